@@ -1,0 +1,1 @@
+"""Thin Ray shells around the algorithms: they move data and decide nothing."""

@@ -1,0 +1,1 @@
+"""The wiring of the actors, the start-up of Ray, and the command line."""

@@ -1,0 +1,1 @@
+"""Many cameras, one accelerator: the detector looks only where a look is worth most."""

@@ -1,0 +1,1 @@
+"""Where to look: the MSPRT, the policies and the budget."""

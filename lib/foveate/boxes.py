@@ -1,0 +1,75 @@
+"""The one column-wise type for boxes, and the geometry that every part shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Rect = tuple[float, float, float, float]
+"""x0, y0, x1, y1, on pixel edges: a whole 640×480 frame is (0, 0, 640, 480)."""
+Size = tuple[int, int]
+"""Width, height."""
+
+
+@dataclass(frozen=True, slots=True)
+class Boxes:
+    """Detections, one to a row. `label` indexes the model's class names."""
+
+    xyxy: Array
+    score: Array
+    label: Array
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, xyxy=self.xyxy[rows], score=self.score[rows], label=self.label[rows])
+
+    def at(self, xyxy: Array) -> Self:
+        """The same detections with other coordinates."""
+        return replace(self, xyxy=xyxy)
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int64))
+
+    @classmethod
+    def join(cls, parts: Sequence["Boxes"]) -> Self:
+        if not parts:
+            return cls.empty()
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("xyxy", "score", "label")))
+
+
+def centres(xyxy: Array) -> Array:
+    return (xyxy[..., :2] + xyxy[..., 2:]) / 2
+
+
+def sides(xyxy: Array) -> Array:
+    return xyxy[..., 2:] - xyxy[..., :2]
+
+
+def areas(xyxy: Array) -> Array:
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
+
+
+def around(centre_xy: Array, size_wh: Array) -> Array:
+    """The xyxy boxes of these centres and sizes."""
+    return np.concatenate([centre_xy - size_wh / 2, centre_xy + size_wh / 2], axis=-1)
+
+
+def shared_areas(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
+    """The area that each box of a shares with each of b. With `wrap`, x repeats every so many pixels."""
+    a, b = a_xyxy[:, None], b_xyxy[None]
+    shift = np.round((a[..., 0] + a[..., 2] - b[..., 0] - b[..., 2]) / (2 * wrap)) * wrap if wrap else 0
+    width = np.minimum(a[..., 2] - shift, b[..., 2]) - np.maximum(a[..., 0] - shift, b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
+    """Intersection over union of each box of a with each of b."""
+    shared = shared_areas(a_xyxy, b_xyxy, wrap)
+    return shared / (areas(a_xyxy)[:, None] + areas(b_xyxy) - shared + 1e-9)

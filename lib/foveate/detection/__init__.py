@@ -1,0 +1,1 @@
+"""Detectors: model formats, the runtime and the hub."""

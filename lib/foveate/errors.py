@@ -1,0 +1,9 @@
+"""The failures that users see as one line. Each message says what was wrong, where, and what to do."""
+
+
+class UsageError(ValueError):
+    """Bad usage, config or input, found before any work: exit status 2."""
+
+
+class SourceError(RuntimeError):
+    """A source broke while it was read. Its camera stops or reconnects; the others go on."""

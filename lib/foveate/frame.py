@@ -1,0 +1,95 @@
+"""A decoded picture, kept as YUV 4:2:0. Only what the detector or a person sees becomes RGB."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Self
+
+import cv2
+import numpy as np
+
+from foveate.boxes import Array, Rect, Size
+from foveate.pose import Pose
+
+LUMA_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
+"""Kr and Kb of each ITU-R recommendation."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One upright picture of one camera.
+
+    The planes are C-contiguous, so the object store shares them without a copy, and may be wider than the
+    picture: decoders pad their rows. Chroma has half the size, rounded up.
+    """
+
+    planes: tuple[Array, Array, Array]
+    size: Size
+    index: int = 0
+    time_s: float = 0.0
+    """Seconds from the camera's first frame. It never goes back."""
+    colours: str = "bt601"
+    full_range: bool = True
+    still: bool = False
+    """A photo: it has nothing to do with the frames before and after it."""
+    origin: str | None = None
+    """The name of the file that holds it, where the camera is a folder."""
+    utc_s: float | None = None
+    """When it was taken, or for a live camera decoded, as Unix time."""
+    pose: Pose | None = None
+
+    @classmethod
+    def from_rgb(cls, rgb: Array, **fields: Any) -> Self:
+        height, width = rgb.shape[:2]
+        y, v, u = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
+        half = ((width + 1) // 2, (height + 1) // 2)
+        return cls((y, resized(u, half), resized(v, half)), (width, height), **fields)
+
+    @property
+    def luma(self) -> Array:
+        return self.planes[0][: self.size[1], : self.size[0]]
+
+    @property
+    def chroma(self) -> tuple[Array, Array]:
+        width, height = (self.size[0] + 1) // 2, (self.size[1] + 1) // 2
+        return self.planes[1][:height, :width], self.planes[2][:height, :width]
+
+    def rgb(self, xyxy: Rect | None = None, size: Size | None = None) -> Array:
+        """The picture, or its part `snapped(xyxy)`, as RGB of the given size."""
+        x0, y0, x1, y1 = snapped(xyxy or (0, 0, *self.size), self.size)
+        half = np.s_[y0 // 2 : (y1 + 1) // 2, x0 // 2 : (x1 + 1) // 2]
+        parts = self.planes[0][y0:y1, x0:x1], self.planes[1][half], self.planes[2][half]
+        return self.to_rgb([resized(part, size or (x1 - x0, y1 - y0)) for part in parts])
+
+    def to_rgb(self, yuv: list[Array]) -> Array:
+        """RGB from three equally sized samplings of this frame's planes."""
+        return cv2.transform(cv2.merge(yuv), _rgb_matrix(self.colours, self.full_range))
+
+
+def snapped(xyxy: Rect, size: Size) -> tuple[int, int, int, int]:
+    """The nearest rectangle that can be cut from a frame: inside it, not empty, and on the chroma grid."""
+    width, height = size
+    x0, y0 = int(min(max(xyxy[0], 0), width - 1)) & ~1, int(min(max(xyxy[1], 0), height - 1)) & ~1
+    x1, y1 = (max(round(xyxy[2]), x0 + 1) + 1) & ~1, (max(round(xyxy[3]), y0 + 1) + 1) & ~1
+    return x0, y0, min(x1, width), min(y1, height)
+
+
+def resized(image: Array, size: Size) -> Array:
+    """Bilinear resizing that averages 16 pixels when it shrinks by more than two.
+
+    That removes most aliasing at a fraction of the cost of INTER_AREA, whose only quick case is a halving.
+    """
+    if image.shape[1] > 2 * size[0] and image.shape[0] > 2 * size[1]:
+        image = cv2.resize(image, (2 * size[0], 2 * size[1]))
+    return cv2.resize(image, size)
+
+
+@cache
+def _rgb_matrix(colours: str, full_range: bool) -> Array:
+    red, blue = LUMA_WEIGHTS[colours]
+    green = 1 - red - blue
+    from_u, from_v = 2 * (1 - blue), 2 * (1 - red)
+    matrix = np.array([[1, 0, from_v], [1, -from_u * blue / green, -from_v * red / green], [1, from_u, 0]])
+    black = 0 if full_range else 16
+    if not full_range:
+        matrix *= (255 / 219, 255 / 224, 255 / 224)
+    return np.column_stack([matrix, -matrix @ (black, 128, 128)]).astype(np.float32)

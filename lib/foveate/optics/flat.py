@@ -1,0 +1,40 @@
+"""The ordinary lens: a view is a crop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foveate.boxes import Array, Rect, Size, sides
+from foveate.frame import Frame, snapped
+
+
+@dataclass(frozen=True, slots=True)
+class Crop:
+    xyxy: Rect
+    size: Size
+
+    def cut(self, frame: Frame) -> Array:
+        return frame.rgb(self.xyxy, self.size)
+
+    def to_source(self, view_xyxy: Array) -> Array:
+        x0, y0, x1, y1 = self.xyxy
+        return view_xyxy * (((x1 - x0) / self.size[0], (y1 - y0) / self.size[1]) * 2) + (x0, y0, x0, y0)
+
+
+class Flat:
+    wrap = 0
+
+    def __init__(self, frame: Frame) -> None:
+        self._size = frame.size
+
+    def extents(self, xyxy: Array) -> Array:
+        return sides(xyxy)
+
+    def view(self, xyxy: Rect, size: Size) -> Crop:
+        return Crop(snapped(xyxy, self._size), size)
+
+    def weights(self, xy: Array) -> Array:
+        return np.ones(xy.shape[:-1], np.float32)
+
+    def bearings(self, xy: Array) -> None:
+        return None

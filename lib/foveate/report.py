@@ -1,0 +1,76 @@
+"""What the graph tells the outputs, once a tick. docs/records.md describes each field of the dicts."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from foveate.boxes import Array, Size
+
+Record = dict[str, Any]
+"""One line of frames.jsonl."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One line of events.jsonl, and the JPEG pictures that go with it: "picture" (close) and "view" (wider)."""
+
+    fields: dict[str, Any]
+    pictures: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class CameraStatus:
+    """One camera's state, and its counts since the run began."""
+
+    state: Literal["connecting", "up", "down", "done", "failed"] = "connecting"
+    reason: str | None = None
+    """Why it is down or failed."""
+    size: Size | None = None
+    time_s: float = 0.0
+    frames: int = 0
+    dropped: int = 0
+    lag_s: float = 0.0
+    """From the decoding of the last frame to its record. Live only."""
+    looks: int = 0
+    calls: float = 0.0
+    """Its share of the detector's calls."""
+    slicing_calls: int = 0
+    """What slicing each of its frames would have taken."""
+    found: dict[str, int] = field(default_factory=dict)
+    """Confirmed objects, by class."""
+    missed_share: float = 0.0
+    """The share of the ground that it saw which was never examined."""
+    oldest_unexamined_s: float = 0.0
+    longest_unexamined_s: float = 0.0
+    """The most that `oldest_unexamined_s` has been: the revisit that the budget can keep."""
+    zones: dict[str, dict[str, int]] = field(default_factory=dict)
+    """The confirmed objects now in each zone, by class."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What the live page shows of one camera. It is made only while someone watches."""
+
+    jpeg: bytes
+    record: Record
+    layers: dict[str, Array]
+    """Small uint8 maps over the whole frame: "saliency", "evidence" and "age"."""
+
+
+@dataclass(slots=True)
+class Report:
+    records: list[Record] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    cameras: dict[str, CameraStatus] = field(default_factory=dict)
+    """Every camera of the run."""
+    previews: dict[str, Preview] = field(default_factory=dict)
+    video: dict[str, bytes] = field(default_factory=dict)
+    """The next bytes of each camera's annotated MP4."""
+    ground: list[dict[str, Any]] = field(default_factory=list)
+    """Lines of ground.jsonl: where cameras with a pose were, and the ground that they examined."""
+    detector_calls: int = 0
+    detector_seconds: float = 0.0
+    provider: str = ""
+    restarts: dict[str, int] = field(default_factory=dict)
+    """By kind of actor."""
+    warnings: list[str] = field(default_factory=list)
+    """New since the last report."""

@@ -1,0 +1,1 @@
+"""Cheap cues to where something may be, and their fusion."""

@@ -1,0 +1,1 @@
+"""What happens between looks: flow, association, events and ground position."""
