@@ -1,0 +1,80 @@
+"""The run folder on disk: claiming one, writing whole lines and files, and reading them back."""
+
+import itertools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from foveate.errors import UsageError
+
+FRAMES, EVENTS, GROUND, SUMMARY = "frames.jsonl", "events.jsonl", "ground.jsonl", "summary.json"
+PICTURES, VIDEO, ARCHIVE, REPORT = "pictures", "video", "archive", "report.html"
+RESULTS = (FRAMES, EVENTS, GROUND, SUMMARY, PICTURES, VIDEO, ARCHIVE, REPORT)
+
+
+def claim(out: Path | None) -> Path:
+    """A folder that is this run's alone, even when two start in the same second."""
+    root = out or Path("runs")
+    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    dated = (root / (f"{stamp}_{n}" if n > 1 else stamp) for n in itertools.count(1))
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        return next(folder for folder in itertools.chain([out] if out else [], dated) if _take(folder))
+    except OSError as error:
+        why = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise UsageError(f"Can't write results to {root}: {why}. Choose another folder with --out.") from None
+
+
+def _take(folder: Path) -> bool:
+    if any(os.path.lexists(folder / name) for name in RESULTS):
+        return False
+    try:
+        folder.mkdir(exist_ok=True)
+        (folder / FRAMES).touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    (folder / EVENTS).touch()
+    return True
+
+
+def append(path: Path, data: bytes, head: bytes = b"") -> None:
+    """Add all of the data or none of it. A new file starts with `head`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab", buffering=0) as file:
+        size = file.tell()
+        left = memoryview(data if size else head + data)
+        try:
+            while left:
+                left = left[file.write(left) :]
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def replace(path: Path, data: bytes) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def parts(folder: Path, name: str) -> list[Path]:
+    """The files of one log, oldest first."""
+    return [*sorted(folder.glob(f"{ARCHIVE}/*/{name}")), folder / name]
+
+
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """The whole lines of a log that may still be written, or was cut by a crash."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(orjson.JSONDecodeError):
+                yield orjson.loads(line)

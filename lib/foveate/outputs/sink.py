@@ -1,0 +1,47 @@
+"""The contract of an output, and how it tells the user of trouble."""
+
+from collections import deque
+from typing import Any, Protocol
+
+import orjson
+
+from foveate.report import Report
+
+
+class Sink(Protocol):
+    def write(self, report: Report) -> None:
+        """Take one tick's results. It changes nothing in them, and never waits for a network."""
+
+    def close(self) -> None:
+        """Send what is left, within a second or two."""
+
+
+class Troubles:
+    """What is wrong with the outputs. Any thread may add to it, and a lasting fault is told once."""
+
+    def __init__(self) -> None:
+        self.now: dict[str, str] = {}
+        self.failed = False
+        self._news: deque[str] = deque(maxlen=100)
+
+    def begin(self, key: str, message: str, *, failed: bool = False) -> None:
+        """`failed`: results were lost, so the run's exit status is 1."""
+        self.failed |= failed
+        if self.now.get(key) != message:
+            self.now[key] = message
+            self._news.append(message)
+
+    def end(self, key: str, message: str) -> None:
+        if self.now.pop(key, None):
+            self._news.append(message)
+
+    def news(self) -> list[str]:
+        return [self._news.popleft() for _ in range(len(self._news))]
+
+
+def to_json(value: Any, option: int = 0) -> bytes:
+    return orjson.dumps(value, option=option | orjson.OPT_SERIALIZE_NUMPY)
+
+
+def to_lines(values: list[Any]) -> bytes:
+    return b"".join([to_json(value, orjson.OPT_APPEND_NEWLINE) for value in values])

@@ -1,0 +1,190 @@
+"""The sink that writes the run folder. A thread of its own waits for the disk."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from foveate.outputs import folder as disk
+from foveate.outputs.retention import Retention, period_name
+from foveate.outputs.sink import Troubles, to_lines
+from foveate.report import Event, Report
+
+WAITING_BYTES = 64 << 20
+"""How far the disk may fall behind. Past it files wait, and a live run keeps only its events."""
+HELD_EVENT_BYTES = 16 << 20
+"""The lines of events.jsonl that wait for a full disk to have room again."""
+SUMMARY_EVERY_S = 2.0
+PRUNE_EVERY_S = 60.0
+LIVE_CLOSE_S = 2.0
+
+
+@dataclass(slots=True)
+class Batch:
+    """One report as bytes, by path in the run folder."""
+
+    period: str
+    records: int
+    events: bytes
+    pictures: dict[str, bytes]
+    logs: dict[str, bytes]
+
+    def __len__(self) -> int:
+        return len(self.events) + sum(map(len, (*self.pictures.values(), *self.logs.values())))
+
+
+class Store:
+    def __init__(
+        self, folder: Path, retention: Retention | None, summary: Callable[[], bytes], troubles: Troubles
+    ) -> None:
+        """Only a live run has a `retention`."""
+        self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, troubles
+        self._lost = 0
+        self._started: dict[tuple[str, int], dict[str, str]] = {}
+        self._video_heads: dict[str, bytes] = {}
+        self._recordings: Counter[str] = Counter()
+        self._period = ""
+        self._begin_period()
+        self._queue: deque[Batch] = deque()
+        self._waiting_bytes = 0
+        self._held_events = bytearray()
+        self._closing = False
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._run, args=(self._period,), name="store", daemon=True)
+        self._thread.start()
+
+    def filed(self, event: Event) -> Event:
+        """The event with the paths of its pictures."""
+        fields = event.fields
+        if "id" not in fields:
+            return event
+        key = (fields["camera"], fields["id"])
+        stem = Path(disk.PICTURES, self._period, fields["camera"], f"{fields['id']}-{fields['event']}").as_posix()
+        paths = self._started.pop(key, {}) | {kind: f"{stem}-{kind}.jpg" for kind in event.pictures}
+        if fields["event"] == "start":
+            self._started[key] = paths
+        return replace(event, fields=fields | paths)
+
+    def write(self, report: Report) -> None:
+        logs = {disk.FRAMES: to_lines(report.records), disk.GROUND: to_lines(report.ground)}
+        logs.update(self._video(camera, data) for camera, data in report.video.items())
+        batch = Batch(
+            self._period,
+            len(report.records),
+            to_lines([event.fields for event in report.events]),
+            {event.fields[kind]: jpeg for event in report.events for kind, jpeg in event.pictures.items()},
+            {name: data for name, data in logs.items() if data},
+        )
+        with self._changed:
+            if not self._retention:
+                self._changed.wait_for(lambda: self._waiting_bytes < WAITING_BYTES)
+            elif self._waiting_bytes >= WAITING_BYTES:
+                self._lose(batch.records, "the disk is too slow")
+                batch.records, batch.logs = 0, {}
+                if self._waiting_bytes >= 2 * WAITING_BYTES:
+                    return
+            if size := len(batch):
+                self._queue.append(batch)
+                self._waiting_bytes += size
+                self._period_bytes += size
+                self._changed.notify_all()
+        if self._retention and (
+            self._period_bytes >= self._retention.period_bytes
+            or time.monotonic() - self._period_began_s >= self._retention.period_s
+        ):
+            self._begin_period()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        self._thread.join(LIVE_CLOSE_S if self._retention else None)
+        if self._thread.is_alive():
+            self._lose(sum(batch.records for batch in list(self._queue)), "the disk is too slow")
+
+    def _begin_period(self) -> None:
+        self._period = period_name(time.time()) if self._retention else ""
+        self._period_began_s, self._period_bytes = time.monotonic(), 0
+
+    def _video(self, camera: str, data: bytes) -> tuple[str, bytes]:
+        """The file and its next fragments. The header is kept apart, as each rotated file needs it."""
+        restarted = data[4:8] == b"ftyp"
+        self._recordings[camera] += restarted
+        count = self._recordings[camera]
+        name = f"{disk.VIDEO}/{camera}{f'~{count}' if count > 1 else ''}.mp4"
+        if restarted:
+            moov = int.from_bytes(data[:4])
+            end = moov + int.from_bytes(data[moov : moov + 4])
+            self._video_heads[name], data = data[:end], data[end:]
+        return name, data
+
+    def _run(self, period: str) -> None:
+        summary_due_s = prune_due_s = 0.0
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self._closing, SUMMARY_EVERY_S)
+                if not self._queue and self._closing:
+                    break
+                batch = self._queue.popleft() if self._queue else None
+            now_s = time.monotonic()
+            if batch and self._retention and batch.period != period:
+                self._try(self._retention.rotate, period)
+                period, prune_due_s = batch.period, now_s
+            if self._retention and now_s >= prune_due_s:
+                self._prune(self._retention)
+                prune_due_s = now_s + PRUNE_EVERY_S
+            if batch:
+                self._save(batch)
+                with self._changed:
+                    self._waiting_bytes -= len(batch)
+                    self._changed.notify_all()
+            if now_s >= summary_due_s:
+                summary_due_s = now_s + SUMMARY_EVERY_S
+                self._checkpoint()
+        self._save_events(b"")
+
+    def _save(self, batch: Batch) -> None:
+        for name, jpeg in batch.pictures.items():
+            self._try(disk.append, self._folder / name, jpeg)
+        self._save_events(batch.events)
+        for name, data in batch.logs.items():
+            saved = self._try(disk.append, self._folder / name, data, self._video_heads.get(name, b""))
+            if name == disk.FRAMES and not saved:
+                self._lost += batch.records
+
+    def _save_events(self, lines: bytes) -> None:
+        if len(self._held_events) < HELD_EVENT_BYTES:
+            self._held_events += lines
+        if self._held_events and self._try(disk.append, self._folder / disk.EVENTS, bytes(self._held_events)):
+            self._held_events.clear()
+
+    def _checkpoint(self) -> None:
+        # The last summary stays if this one can't be written: on Windows, whenever someone is reading it.
+        with suppress(OSError):
+            disk.replace(self._folder / disk.SUMMARY, self._summary())
+            if "disk" in self._troubles.now and time.monotonic() - self._lost_at_s > SUMMARY_EVERY_S:
+                self._troubles.end("disk", f"Results are stored again. So far {self._lost} frame records were lost.")
+
+    def _prune(self, retention: Retention) -> None:
+        try:
+            retention.prune()
+            self._troubles.end("retention", "Old results are deleted again.")
+        except OSError as error:
+            self._troubles.begin("retention", f"Can't delete old results in {self._folder}: {error.strerror}.")
+
+    def _try(self, action: Callable[..., None], *arguments: object) -> bool:
+        try:
+            action(*arguments)
+        except OSError as error:
+            self._lose(0, error.strerror or str(error))
+            return False
+        return True
+
+    def _lose(self, records: int, why: str) -> None:
+        self._lost += records
+        self._lost_at_s = time.monotonic()
+        advice = "Detection and publishing go on. Make room, or set outputs.keep_gb."
+        self._troubles.begin("disk", f"Can't store results in {self._folder}: {why}. {advice}", failed=True)

@@ -1,0 +1,72 @@
+"""The totals of a run so far: what summary.json, the metrics and the live page show."""
+
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from foveate.outputs.sink import to_json
+from foveate.report import CameraStatus, Report
+from foveate.settings import Settings
+
+VERSION = 1
+KEPT_WARNINGS = 100
+
+
+class Summary:
+    def __init__(self, settings: Settings, live: bool) -> None:
+        self._settings, self._live = settings, live
+        self._started = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+        self._started_s = time.monotonic()
+        self.reported_s: float | None = None
+        """The monotonic time of the last report."""
+        self._last = Report(cameras={name: CameraStatus() for name in settings.cameras})
+        self._warnings: list[str] = []
+        self.finished = False
+
+    def write(self, report: Report) -> None:
+        self.reported_s = time.monotonic()
+        if report.cameras:
+            self._last = report
+        self.warn(report.warnings)
+
+    def close(self) -> None:
+        self.finished = True
+
+    def warn(self, warnings: list[str]) -> None:
+        if warnings:
+            self._warnings = list(dict.fromkeys(self._warnings + warnings))[-KEPT_WARNINGS:]
+
+    def fields(self) -> dict[str, Any]:
+        """A copy, which any thread may ask for."""
+        settings, last = self._settings, self._last
+        cameras, restarts = orjson.loads(to_json([last.cameras, last.restarts]))
+        found: Counter[str] = Counter()
+        for name, camera in cameras.items():
+            camera["source"] = settings.cameras[name].source
+            found.update(camera["found"])
+        limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
+        return {
+            "version": VERSION,
+            "finished": self.finished,
+            "live": self._live,
+            "started": self._started,
+            "seconds": round(time.monotonic() - self._started_s, 3),
+            "model": settings.model,
+            "policy": settings.policy,
+            "budget": settings.budget,
+            "provider": last.provider,
+            **{key: sum(camera[key] for camera in cameras.values()) for key in ("frames", "dropped", "slicing_calls")},
+            "detector_calls": last.detector_calls,
+            "detector_seconds": last.detector_seconds,
+            "found": dict(found),
+            "restarts": restarts,
+            "retention": limits if self._live else {},
+            "warnings": list(self._warnings),
+            "cameras": cameras,
+        }
+
+    def json(self) -> bytes:
+        return to_json(self.fields(), orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
