@@ -1,0 +1,40 @@
+"""From a stream's timestamps, which may start late, jump or be missing, to a time that only goes forward."""
+
+import math
+
+_LEAST_STEP_S = 0.001
+
+
+class Timeline:
+    """Seconds from the first picture. It follows the timestamps wherever they can be believed."""
+
+    def __init__(self, start_s: float = 0.0) -> None:
+        self.time_s = start_s
+        self._started = False
+        self._stamp_s: float | None = None
+
+    def advance(self, stamp_s: float | None, guess_s: float, longest_s: float = math.inf) -> float:
+        """The next picture's time: `guess_s` later if its stamp is missing, goes back, or leaps over `longest_s`."""
+        if self._started:
+            step_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
+            self.time_s += step_s if 0 < step_s <= longest_s else max(guess_s, _LEAST_STEP_S)
+        self._started, self._stamp_s = True, stamp_s
+        return round(self.time_s, 6)
+
+
+class Thinner:
+    """Keeps at most `fps` pictures a second, evenly.
+
+    A picture may come almost a period early, so a camera at just that rate loses none to jitter. The
+    tolerance is not a whole period, or the pictures of a camera at a multiple of the rate would sit on its edge.
+    """
+
+    def __init__(self, fps: float) -> None:
+        self._period_s = 1 / fps
+        self._due_s = -math.inf
+
+    def keeps(self, time_s: float) -> bool:
+        if time_s < self._due_s - 0.9 * self._period_s:
+            return False
+        self._due_s = max(self._due_s, time_s) + self._period_s
+        return True
