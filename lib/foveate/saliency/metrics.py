@@ -1,0 +1,55 @@
+"""How well a saliency map predicts fixations (Bylinskii et al., 2019), and how alike two sets of durations are.
+
+Points are integer (x, y) rows. A flat map scores as chance does, never NaN.
+"""
+
+import numpy as np
+
+from foveate.boxes import Array
+
+EPSILON = 1e-12
+
+
+def auc(saliency: Array, fixated_xy: Array, others_xy: Array | None = None) -> float:
+    """The chance that a fixated pixel outranks any pixel, ties counting half.
+
+    With the fixations of other images as `others_xy` this is the shuffled AUC, where a centre bias earns nothing.
+    """
+    hits = _at(saliency, fixated_xy)
+    others = np.sort(saliency.ravel() if others_xy is None else _at(saliency, others_xy))
+    ranks = np.searchsorted(others, hits, "left") + np.searchsorted(others, hits, "right")
+    return float(ranks.mean() / (2 * len(others)))
+
+
+def nss(saliency: Array, fixated_xy: Array) -> float:
+    """Normalised scanpath saliency: the mean z-score at the fixations."""
+    return float(_at(_standardised(saliency), fixated_xy).mean())
+
+
+def cc(saliency: Array, density: Array) -> float:
+    """Pearson's correlation with the density of fixations."""
+    return float((_standardised(saliency) * _standardised(density)).mean())
+
+
+def kl(saliency: Array, density: Array) -> float:
+    """The Kullback-Leibler divergence of the map from the density, in nats. Lower is better."""
+    said, true = ((each + EPSILON) / (each + EPSILON).sum() for each in (saliency.astype(float), density.astype(float)))
+    return float((true * np.log(true / said)).sum())
+
+
+def duration_distances(a_frames: Array, b_frames: Array, bins: int = 45) -> tuple[float, float]:
+    """K-S and χ² between histograms of whole frames (the thesis's 6.11 and 6.12). The last bin takes all longer."""
+    a, b = (
+        np.bincount(np.clip(np.rint(frames), 1, bins).astype(int), minlength=bins + 1) / len(frames)
+        for frames in (a_frames, b_frames)
+    )
+    return float(np.abs(np.cumsum(a - b)).max()), float(((a - b) ** 2 / (a + b + EPSILON)).sum())
+
+
+def _at(saliency: Array, xy: Array) -> Array:
+    return saliency[xy[:, 1], xy[:, 0]]
+
+
+def _standardised(values: Array) -> Array:
+    values = values.astype(float)
+    return (values - values.mean()) / (values.std() + EPSILON)
