@@ -16,7 +16,7 @@ def checked_name(name: str) -> str:
         fault = f"must be 1 to {MAX_NAME_BYTES} bytes long"
     else:
         return name
-    raise ValueError(f"the name {fault}; it names topics and files, so use one like {safe_name(name)!r}")
+    raise ValueError(f"the name {fault}; it names topics and files, so use letters, digits, - and _")
 
 
 def safe_name(text: str) -> str:

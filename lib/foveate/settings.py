@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from foveate.names import checked_name
-from foveate.sources.address import is_url, split_address
+from foveate.sources.address import SCHEMES, is_url, split_address
 
 MAX_CAMERAS = 1000
 
@@ -99,6 +99,8 @@ class Camera(Section):
         if not isinstance(source, str) or not is_url(source.strip()):
             return fields
         address = split_address(source)
+        if (scheme := address.shown.partition(":")[0]) not in SCHEMES:
+            raise ValueError(f"{scheme}:// can't be read: give a path, or a URL of {', '.join(SCHEMES)}")
         moved = {"source": address.shown, "user": address.user, "password": address.password}
         moved["secret_url"] = address.url if address.url != address.shown else None
         return fields | {key: value for key, value in moved.items() if value is not None}

@@ -1,0 +1,30 @@
+# Fixed cameras on one site. Set GATE_PASSWORD, YARD_PASSWORD and MQTT_PASSWORD in the environment, then:
+#   foveate check configs/site.yaml
+#   foveate run configs/site.yaml
+classes: [person, car]
+out: ../runs/site
+
+defaults:
+  user: admin
+  revisit: 30
+
+cameras:
+  gate:
+    source: rtsp://gate.example/main
+    password: "${GATE_PASSWORD}"
+    priority: 2
+    revisit: 10
+    mask:                     # The public road along the top. Corners are shares of the frame.
+      - [[0, 0], [1, 0], [1, 0.2], [0, 0.3]]
+    zones:
+      barrier: [[0.35, 0.45], [0.7, 0.45], [0.8, 1], [0.25, 1]]
+  yard:
+    source: rtsp://yard.example/main
+    password: "${YARD_PASSWORD}"
+    classes: [person]
+
+outputs:
+  zmq: tcp://127.0.0.1:5556
+  mqtt: mqtt://127.0.0.1:1883
+  mqtt_user: foveate
+  mqtt_password: "${MQTT_PASSWORD}"
