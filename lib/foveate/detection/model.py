@@ -1,11 +1,14 @@
-"""What a run knows about its detector before it starts."""
+"""What a run knows about its detector. Every actor imports this, so the heavy imports wait inside load_model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Self
 
 from foveate.boxes import Size
-from foveate.detection.names import COCO_80
+from foveate.detection import hub
+from foveate.detection.formats import FORMATS
+from foveate.detection.names import COCO_91, UNUSED
 from foveate.errors import UsageError
 
 
@@ -13,26 +16,70 @@ from foveate.errors import UsageError
 class Model:
     path: Path
     format: str
+    """A key of FORMATS."""
     size: Size
     names: tuple[str, ...]
     pad: int
+    """The grey of the padding."""
     detectable_px: float
+    """The longer side, in model pixels, of the smallest object that it finds with useful recall."""
+    batch: int | None = None
+    """The batch that the file fixes."""
+    ready: bool = False
+    """Whether the file already takes uint8 planes."""
+    counted: int | None = None
+    """The number of classes, where the file tells."""
+    cache: Path | None = None
+    """The user's cache folder, for engines: Ray's processes have another home."""
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        format: str,
+        size: Size,
+        names: tuple[str, ...],
+        batch: int | None,
+        ready: bool,
+        counted: int | None,
+    ) -> Self:
+        row = FORMATS[format]
+        return cls(
+            path, format, size, names, row.pixels.pad, row.detectable_px, batch, ready, counted, hub.cache_folder()
+        )
 
     def labels(self, classes: list[str] | None) -> list[int]:
-        """The labels of these class names, in any letter case; all labels for None."""
-        known = [name.casefold() for name in self.names]
-        for name in classes or ():
-            if name.casefold() not in known:
-                raise UsageError(f"the model has no class {name!r}: try {get_close_matches(name, known, 1, 0)[0]!r}")
-        return sorted({known.index(name.casefold()) for name in classes or known})
+        """The labels of these class names, in any letter case; with none, all labels."""
+        known = {label: _plain(name) for label, name in enumerate(self.names) if name != UNUSED}
+        asked = {_plain(name): name for name in classes or ()}
+        for plain, name in asked.items():
+            if plain not in known.values():
+                close = get_close_matches(_OTHER_WORDS.get(plain, plain), list(known.values()), 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(known.values())}"
+                raise UsageError(f"The model has no class {name!r}. {hint}")
+        return [label for label, plain in known.items() if plain in asked or not asked]
+
+
+_OTHER_WORDS = dict.fromkeys(("people", "human", "pedestrian"), "person") | {"vehicle": "car", "bike": "bicycle"}
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").split())
 
 
 def load_model(spec: str, class_names: list[str] | None = None) -> Model:
-    """Read a YOLOX export."""
-    import onnx
+    """The model in a file, of a name, or at hf:OWNER/REPO/FILE. Only a first use of the last two needs the network."""
+    if spec.casefold() in (hub.DEFAULT, hub.DEFAULT_REPO):
+        model = Model.of(hub.default_model(), "detr", hub.DEFAULT_SIZE, COCO_91, 1, True, len(COCO_91))
+    else:
+        from foveate.detection.export import read_export
 
-    path = Path(spec).resolve()
-    if not path.is_file():
-        raise UsageError(f"no model at {spec}")
-    *_, height, width = (dim.dim_value for dim in onnx.load(path).graph.input[0].type.tensor_type.shape.dim)
-    return Model(path, "yolox", (width, height), tuple(class_names or COCO_80), 114, 20)
+        path = hub.fetch(spec[3:]) if spec.casefold().startswith("hf:") else Path(spec).expanduser().absolute()
+        if not path.is_file():
+            raise UsageError(f"No model file at {path}: give an ONNX file, {hub.DEFAULT}, or hf:OWNER/REPO/FILE")
+        model = read_export(path)
+    if not class_names:
+        return model
+    if model.counted not in (None, len(class_names)):
+        raise UsageError(f"class_names has {len(class_names)} names, but {spec} has {model.counted} classes: name each")
+    return replace(model, names=tuple(class_names))

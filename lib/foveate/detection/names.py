@@ -1,15 +1,42 @@
 """Class names: COCO's, and those that a model carries with it."""
 
-# COCO's ids run to 90 with gaps, marked "-". DETR keeps the gaps; the other families close them.
+import ast
+from collections.abc import Mapping
+
+UNUSED = "N/A"
+"""COCO's ids run to 90 with gaps. DETR keeps the gaps, under this name; the other families close them."""
+
 COCO_91 = tuple(
     name.strip()
-    for name in """-, person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
-    -, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, -, backpack,
-    umbrella, -, -, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove,
-    skateboard, surfboard, tennis racket, bottle, -, wine glass, cup, fork, knife, spoon, bowl, banana, apple, sandwich,
-    orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, -, dining table, -, -,
-    toilet, -, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, -, book,
-    clock, vase, scissors, teddy bear, hair drier, toothbrush""".split(",")  # noqa: SIM905
+    for name in """N/A, person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light,
+    fire hydrant, N/A, stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra,
+    giraffe, N/A, backpack, umbrella, N/A, N/A, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite,
+    baseball bat, baseball glove, skateboard, surfboard, tennis racket, bottle, N/A, wine glass, cup, fork, knife,
+    spoon, bowl, banana, apple, sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch,
+    potted plant, bed, N/A, dining table, N/A, N/A, toilet, N/A, tv, laptop, mouse, remote, keyboard, cell phone,
+    microwave, oven, toaster, sink, refrigerator, N/A, book, clock, vase, scissors, teddy bear, hair drier,
+    toothbrush""".split(",")  # noqa: SIM905
 )
-UNUSED = "-"
 COCO_80 = tuple(name for name in COCO_91 if name != UNUSED)
+
+
+def carried(about: Mapping[str, str], count: int | None) -> tuple[str, ...]:
+    """The names in a model's metadata: the text of a list, or of a dict by label. Empty if it has none."""
+    try:
+        names = ast.literal_eval(about.get("names", "[]"))
+        by_label = {
+            int(key): str(name) for key, name in (names.items() if isinstance(names, dict) else enumerate(names))
+        }
+    except (ValueError, SyntaxError, TypeError):
+        return ()
+    if not by_label or max(by_label) >= (count or len(by_label)):
+        return tuple(by_label[label] for label in sorted(by_label))
+    # Hugging Face's DETR configs leave out some of the unused ids.
+    return tuple(by_label.get(label, UNUSED) for label in range(max(by_label) + 1))
+
+
+def assumed(count: int | None) -> tuple[str, ...]:
+    """The names of a model that has so many classes and does not name them."""
+    if count in (None, len(COCO_80)):
+        return COCO_80
+    return COCO_91 if count == len(COCO_91) else tuple(f"class{label}" for label in range(count or 0))

@@ -1,51 +1,128 @@
-"""Runs a model on ONNX Runtime."""
+"""The detector: pictures in, boxes out, for any format, batch and device."""
 
-import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from foveate.boxes import Array, Boxes, around
+from foveate.boxes import Array, Boxes, sides
+from foveate.detection import devices, hub
+from foveate.detection.devices import choose_device, gpu_count
+from foveate.detection.formats import FORMATS, MIN_SCORE, Outputs
 from foveate.detection.model import Model
+from foveate.detection.session import Session, reason
 from foveate.errors import UsageError
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
-def gpu_count() -> int:
-    """The GPUs that a detector can use."""
-    return 0
+__all__ = ["Detector", "check_device", "choose_device", "gpu_count"]
+
+MAX_BOXES = 300
+GPU_BATCH = 8
+"""A GPU always runs this many pictures, padded if need be: one shape needs one engine, and gives one answer."""
 
 
 def check_device(device: str) -> None:
-    if device not in ("auto", "cpu"):
-        raise UsageError(f"--device {device} is not available: use --device cpu")
+    """Refuse a device that can't be used here, naming what is missing."""
+    choose_device(device)
 
 
 class Detector:
-    def __init__(self, model: Model, device: str, threads: int, labels: list[int]) -> None:
-        import onnxruntime as ort
+    """`batch` pictures run at once: by default one on a CPU, which gains nothing from more, and GPU_BATCH on a GPU."""
 
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self.provider, self.seconds, self._labels = "CPUExecutionProvider", 0.0, np.array(labels)
-        self._session = ort.InferenceSession(model.path, options, [self.provider])
-        width, height = model.size
-        self._grid = np.array(
-            [(x, y, s) for s in (8, 16, 32) for y in range(height // s) for x in range(width // s)], np.float32
-        )
+    def __init__(self, model: Model, device: str, threads: int, labels: list[int], batch: int | None = None) -> None:
+        self._size, self._format, self._labels = model.size, FORMATS[model.format], np.unique(labels)
+        device = choose_device(device)
+        graph, self.batch = _prepare(model, batch or (1 if device == "cpu" else GPU_BATCH), device)
+        if device == "cpu":
+            self._session = Session(graph, threads=threads)
+        else:
+            self._session = self._start_gpu(model, graph, device, threads)
+        self.provider = self._session.provider
+        # With two threads, one batch is prepared and read while another runs.
+        self._map = map if device == "cpu" else ThreadPoolExecutor(2).map
+
+    def _start_gpu(self, model: Model, graph: "Path | ModelProto", device: str, threads: int) -> Session:
+        try:
+            written = graph.read_bytes() if isinstance(graph, Path) else graph.SerializeToString()
+            session = Session(graph, devices.providers(device, written, model.cache or hub.cache_folder()), threads)
+            session.run(np.zeros((self.batch, 3, *model.size[::-1]), np.uint8))  # kernels are chosen on the first run
+        except Exception as error:  # the runtime's errors have no other base
+            raise UsageError(f"{model.path} does not run on {device}: {reason(error)}. Try another --device") from None
+        session.seconds = 0
+        return session
+
+    @property
+    def seconds(self) -> float:
+        """Time inside the runtime so far."""
+        return self._session.seconds
 
     def detect(self, rgb: Array) -> list[Boxes]:
-        return [self._detect(canvas) for canvas in rgb]
+        """The boxes in each picture of uint8 [n, height, width, 3], best first. They may reach past its edge."""
+        if rgb.dtype != np.uint8 or rgb.shape[1:] != (*self._size[::-1], 3):
+            raise ValueError(f"a model of size {self._size} can't take {rgb.dtype} {rgb.shape}")
+        batches = (rgb[first : first + self.batch] for first in range(0, len(rgb), self.batch))
+        return [boxes for found in self._map(self._detect_batch, batches) for boxes in found]
 
-    def _detect(self, rgb: Array) -> Boxes:
-        feed = {self._session.get_inputs()[0].name: np.array(cv2.split(rgb)[::-1], np.float32)[None]}
-        began = time.perf_counter()
-        rows = self._session.run(None, feed)[0][0]
-        self.seconds += time.perf_counter() - began
-        near = np.flatnonzero(rows[:, 4] >= 0.05)
-        rows, grid = rows[near], self._grid[near]
-        scores = rows[:, 5 + self._labels] * rows[:, 4:5]
-        xyxy = around((rows[:, :2] + grid[:, :2]) * grid[:, 2:], np.exp(rows[:, 2:4]) * grid[:, 2:])
-        found = Boxes(xyxy, scores.max(1), self._labels[scores.argmax(1)])
-        xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])
-        return found[np.array(cv2.dnn.NMSBoxesBatched(xywh, found.score, found.label, 0.05, 0.5), int)[:300]]
+    def _detect_batch(self, rgb: Array) -> list[Boxes]:
+        planes = np.empty((self.batch, 3, *self._size[::-1]), np.uint8)
+        planes[len(rgb) :] = 0
+        for picture, (first, green, last) in zip(rgb, planes, strict=False):
+            cv2.split(picture, [last, green, first] if self._format.pixels.bgr else [first, green, last])
+        outputs = self._session.run(planes)
+        return [self._read({name: array[index] for name, array in outputs.items()}) for index in range(len(rgb))]
+
+    def _read(self, outputs: Outputs) -> Boxes:
+        found = self._format.read(outputs, self._size, self._labels)
+        score = np.interp(found.score, *self._format.calibration) if self._format.calibration else found.score
+        found = Boxes(found.xyxy.astype(np.float32), score.astype(np.float32), found.label.astype(np.int64))
+        extent = sides(found.xyxy)
+        rows = np.flatnonzero((found.score >= MIN_SCORE) & ((extent > 0) & (extent < np.inf)).all(1))
+        rows = rows[np.argsort(-found.score[rows], kind="stable")]
+        if self._format.nms_iou is not None and len(rows) > 1:
+            xywh = np.hstack([found.xyxy[rows, :2], extent[rows]])
+            rows = rows[cv2.dnn.NMSBoxesBatched(xywh, found.score[rows], found.label[rows], 0, self._format.nms_iou)]
+        return found[rows[:MAX_BOXES]]
+
+
+def _prepare(model: Model, batch: int, device: str) -> "tuple[Path | ModelProto, int]":
+    """The graph to run, and its batch: the one asked for where the graph allows it."""
+    if model.ready and batch == model.batch and device == "cpu":
+        return model.path, batch  # the runtime reads the file itself, in far less memory
+    import onnx
+
+    from foveate.detection import rewrite
+
+    proto = onnx.load(model.path, format="protobuf")
+    own = model.batch or 1
+    rewrite.take_planes(proto, FORMATS[model.format].pixels, model.size, own)
+    if own == 1 and batch > 1:
+        wide = onnx.ModelProto()
+        wide.CopyFrom(proto)
+        rewrite.widen_batch(wide, batch)
+        rewrite.take_planes(wide, FORMATS[model.format].pixels, model.size, batch)
+        if _batches_alike(proto, wide, (batch, 3, *model.size[::-1])):
+            proto, own = wide, batch
+    return rewrite.halved(proto) if device == "cuda" else proto, own
+
+
+def _batches_alike(single: "ModelProto", wide: "ModelProto", shape: tuple[int, ...]) -> bool:
+    """Whether the first and last pictures of a batch get the outputs that they get alone."""
+    planes = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    planes[-1] //= 4
+    alone = Session(single)
+    first, last = alone.run(planes[:1]), alone.run(planes[-1:])
+    if all(np.array_equal(first[name], last[name]) for name in first):
+        return False  # a graph with its own NMS finds nothing in noise, and that would prove nothing
+    try:
+        together = Session(wide).run(planes)
+    except Exception:  # the runtime's errors have no other base
+        return False
+    return all(
+        together[name].shape == (len(planes), *first[name].shape[1:])
+        and np.allclose(together[name][[0, -1]], np.concatenate([first[name], last[name]]), rtol=1e-3, atol=1e-3)
+        for name in first
+    )

@@ -1,0 +1,130 @@
+"""Which NVIDIA GPUs are here, whether ONNX Runtime can use them, and with what options."""
+
+import ctypes
+import hashlib
+import io
+import sys
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from foveate.detection.session import Provider
+from foveate.errors import UsageError
+
+CUDA, TENSORRT = "CUDAExecutionProvider", "TensorrtExecutionProvider"
+
+_WINDOWS = sys.platform == "win32"
+_NO_GPU = (34, 100)  # CUDA_ERROR_STUB_LIBRARY, CUDA_ERROR_NO_DEVICE
+_CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, _MINOR
+
+
+@dataclass(frozen=True)
+class Gpus:
+    """What NVIDIA's driver says of the GPUs that this process may use."""
+
+    count: int = 0
+    fault: int = 0
+    """The driver's error code, if it does not start."""
+    cuda: int = 0
+    """The newest CUDA that the driver supports: 13010 is 13.1."""
+    name: str = ""
+    capability: tuple[int, int] = (0, 0)
+
+
+def _library(name: str) -> Any:
+    try:
+        return ctypes.CDLL(name, winmode=0)  # on Windows, 0 searches PATH too
+    except OSError:
+        return None
+
+
+def _gpus() -> Gpus:
+    driver = _library("nvcuda.dll" if _WINDOWS else "libcuda.so.1")
+    if driver is None or (status := driver.cuInit(0)) in _NO_GPU:
+        return Gpus()
+    if status:
+        return Gpus(fault=status)
+
+    def ask(function: Any, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        function(ctypes.byref(answer), *arguments)
+        return answer.value
+
+    first, name = ask(driver.cuDeviceGet, 0), ctypes.create_string_buffer(256)
+    driver.cuDeviceGetName(name, len(name), first)
+    major, minor = (ask(driver.cuDeviceGetAttribute, attribute, first) for attribute in _CAPABILITY)
+    return Gpus(ask(driver.cuDeviceGetCount), 0, ask(driver.cuDriverGetVersion), name.value.decode(), (major, minor))
+
+
+def gpu_count() -> int:
+    return _gpus().count
+
+
+def choose_device(device: str) -> str:
+    """Resolve `auto` to cpu, cuda or tensorrt. A GPU that is asked for, or present, is never passed over in silence."""
+    if device == "cpu":
+        return device
+    gpus = _gpus()
+    if device == "auto" and not gpus.count and not gpus.fault:
+        return "cpu"
+    missing = _missing(gpus, "cuda")
+    if not missing and device != "cuda":
+        missing = _missing(gpus, "tensorrt")
+        if device == "auto":
+            return "cuda" if missing else "tensorrt"
+    if missing:
+        subject = "This machine has an NVIDIA GPU, but using it" if device == "auto" else f"--device {device}"
+        raise UsageError(f"{subject} needs {missing}. To run without it, pass --device cpu")
+    return device
+
+
+def _missing(gpus: Gpus, device: str) -> str | None:
+    """What this provider lacks here. It loads the provider's libraries, which a session then finds."""
+    if gpus.fault:
+        return f"a working driver (cuInit gave error {gpus.fault}; see nvidia-smi)"
+    if not gpus.count:
+        return "an NVIDIA GPU and its driver, and none was found"
+    import onnxruntime as ort
+
+    if (CUDA if device == "cuda" else TENSORRT) not in ort.get_available_providers():
+        return "the onnxruntime-gpu package in place of onnxruntime"
+    major = int((ort.cuda_version or "12").split(".")[0])
+    if gpus.cuda < major * 1000:
+        return f"a driver for CUDA {major} (this one stops at {gpus.cuda // 1000}.{gpus.cuda % 1000 // 10})"
+    if major >= 13 and gpus.capability < (7, 5):
+        return f"compute capability 7.5 for CUDA {major} ({gpus.name} has {'.'.join(map(str, gpus.capability))})"
+    if device == "cuda":
+        with redirect_stdout(io.StringIO()):  # it prints what it can't load
+            ort.preload_dlls()
+        libraries = {"cudart": major, "cublas": major, "cudnn": 9}
+    else:
+        with suppress(ImportError):
+            import_module("tensorrt_libs")  # NVIDIA's wheel loads its libraries on import
+        libraries = {"nvinfer": 10, "nvonnxparser": 10}
+    pattern = "lib{}.so.{}" if not _WINDOWS else "{}64_{}.dll" if device == "cuda" else "{}_{}.dll"
+    absent = [file for pair in libraries.items() if _library(file := pattern.format(*pair)) is None]
+    return f"{', '.join(absent)} (pip install 'foveate[gpu]')" if absent else None
+
+
+def providers(device: str, graph: bytes, cache: Path) -> list[Provider]:
+    """ONNX Runtime's providers for this graph on the first visible GPU, best first."""
+    cuda: Provider = (CUDA, {"cudnn_conv_algo_search": "EXHAUSTIVE", "cudnn_conv_use_max_workspace": "1"})
+    if device == "cuda":
+        return [cuda]
+    import onnxruntime as ort
+
+    # The provider's own key leaves out the weights and the versions, and would load a stale engine.
+    gpus, tensorrt = _gpus(), _library("nvinfer_10.dll" if _WINDOWS else "libnvinfer.so.10").getInferLibVersion()
+    key = hashlib.sha256(graph)
+    key.update(repr((gpus.name, gpus.capability, gpus.cuda, tensorrt, ort.__version__)).encode())
+    folder = cache / "engines" / key.hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    options = {
+        "trt_fp16_enable": "True",
+        "trt_layer_norm_fp32_fallback": "True",
+        "trt_engine_cache_enable": "True",
+        "trt_engine_cache_path": str(folder),
+    }
+    return [(TENSORRT, options), cuda]

@@ -1,0 +1,117 @@
+"""Finds out what an ONNX file is, by running it once on a blank picture."""
+
+import ast
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from foveate.boxes import Size
+from foveate.detection import names, rewrite
+from foveate.detection.formats import FORMATS, Pixels, Trial
+from foveate.detection.model import Model
+from foveate.detection.session import PLANES, Session, reason
+from foveate.errors import UsageError
+
+FREE_SIDE = 640
+"""What all these families train at, or near: taken where an export leaves its size free and names none."""
+
+_SIDE_INPUTS = ("orig_target_sizes", "pixel_mask")
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
+
+
+def read_export(path: Path) -> Model:
+    proto = _parse(path)
+    about = {entry.key: entry.value for entry in proto.metadata_props}
+    if about.get("task", "detect") != "detect":
+        raise UsageError(f"{path} is a {about['task']} model: export one whose task is detect")
+    inputs = rewrite.fed(proto.graph)
+    shapes = ", ".join(map(_shape, inputs))
+    images = [value for value in inputs if value.name not in _SIDE_INPUTS]
+    if len(images) != 1 or not _is_image(images[0]):
+        raise _unknown(path, shapes, ", ".join(map(_shape, proto.graph.output)))
+    batch, _, height, width = rewrite.declared(images[0])
+    ready = images[0].name == PLANES
+    config = _config(path) if any(output.name == "pred_boxes" for output in proto.graph.output) else {}
+    about = config | about
+
+    try:
+        free = _free_size(about)
+        size = width or free[0], height or free[1]
+        rewrite.take_planes(proto, Pixels(), size, batch or 1)
+        outputs = Session(proto).run(np.full((batch or 1, 3, *size[::-1]), Pixels().pad, np.uint8))
+    except Exception as error:  # the runtime's errors have no other base
+        raise UsageError(f"{path} does not run on ONNX Runtime: {reason(error)}") from None
+    said = ", ".join(f"{name} {list(array.shape)}" for name, array in outputs.items())
+    if any(array.shape[:1] != (batch or 1,) for array in outputs.values()):
+        raise _unknown(path, shapes, said)
+    first = {name: array[0] for name, array in outputs.items()}
+    trial = Trial(size, frozenset(value.name for value in inputs), first, about.get("model_type"))
+    name = next((name for name, layout in FORMATS.items() if layout.fits(trial)), None)
+    if name is None:
+        raise _unknown(path, shapes, said)
+
+    count = FORMATS[name].classes(trial) or _classes_ranked(proto.graph)
+    known = names.carried(about, count)
+    if known and count not in (None, len(known)):
+        raise UsageError(f"{path} names {len(known)} classes, but its output ({said}) has {count}: export it again")
+    return Model.of(path, name, size, known or names.assumed(count), batch, ready, count or len(known) or None)
+
+
+def _parse(path: Path) -> onnx.ModelProto:
+    try:
+        proto = onnx.load(path, format="protobuf")
+    except (OSError, onnx.checker.ValidationError) as error:
+        raise UsageError(f"Can't read the model {path}: {reason(error)}") from None
+    except DecodeError:
+        proto = onnx.ModelProto()
+    if not proto.graph.output:
+        raise UsageError(f"{path} is not a whole ONNX file: export the model to ONNX, or copy it again")
+    return proto
+
+
+def _is_image(value: onnx.ValueInfoProto) -> bool:
+    shape = rewrite.declared(value)
+    typed = value.type.tensor_type.elem_type in _FLOATS or value.name == PLANES
+    return typed and len(shape) == 4 and shape[1] in (3, None) and shape[3] != 3
+
+
+def _free_size(about: dict[str, str]) -> Size:
+    height, width = np.broadcast_to(ast.literal_eval(about.get("imgsz", str(FREE_SIDE))), 2)
+    return int(width), int(height)
+
+
+def _config(path: Path) -> dict[str, str]:
+    """A Hugging Face export's config.json, as metadata. It lies beside the file, or above its onnx/ folder."""
+    folders = path.parents[: 2 if path.parent.name == "onnx" else 1]
+    file = next((folder / "config.json" for folder in folders if (folder / "config.json").is_file()), None)
+    try:
+        config = json.loads(file.read_bytes()) if file else {}
+        found = {"names": config.get("id2label"), "model_type": config.get("model_type")}
+    except (OSError, ValueError, AttributeError) as error:
+        raise UsageError(f"Can't read {file}, the model's config: {reason(error)}") from None
+    return {key: str(value) for key, value in found.items() if value}
+
+
+def _classes_ranked(graph: onnx.GraphProto) -> int | None:
+    """The class count of a graph that ranks all pairs of box and class: it divides each pair's index by it."""
+    known = rewrite.constants(graph)
+    indices = {node.output[1] for node in graph.node if node.op_type == "TopK"}
+    for node in reversed(graph.node):
+        if node.op_type in ("Div", "Mod") and node.input[0] in indices and node.input[1] in known:
+            return int(onnx.numpy_helper.to_array(known[node.input[1]]).flat[0])
+    return None
+
+
+def _shape(value: onnx.ValueInfoProto) -> str:
+    element = onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower()
+    return f"{value.name} {element} [{', '.join(str(side or '?') for side in rewrite.declared(value))}]"
+
+
+def _unknown(path: Path, inputs: str, outputs: str) -> UsageError:
+    return UsageError(
+        f"{path} has a layout that foveate does not know (in: {inputs}; out: {outputs}): "
+        "use a YOLOX, Ultralytics, DETR, RT-DETR or D-FINE detector, as its makers export it"
+    )

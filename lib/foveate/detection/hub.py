@@ -1,0 +1,75 @@
+"""Models from the Hugging Face hub, and the folder that keeps them for offline use."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from foveate.detection.formats import FORMATS
+from foveate.detection.session import reason
+from foveate.errors import UsageError
+
+DEFAULT = "detr-resnet-50"
+DEFAULT_REPO = f"facebook/{DEFAULT}"
+DEFAULT_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
+DEFAULT_SIZE = (416, 416)
+_CONVERSION = 1  # raise it when the written graph changes, so that cached ones are made again
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("FOVEATE_CACHE") or user_cache_path("foveate", appauthor=False)).expanduser().absolute()
+
+
+def default_model() -> Path:
+    """The default model's file, downloaded and converted if this is its first use."""
+    path = cache_folder() / f"{DEFAULT}-{DEFAULT_REVISION[:8]}-{DEFAULT_SIZE[0]}-v{_CONVERSION}.onnx"
+    if path.is_file():
+        return path
+    from safetensors.numpy import load_file
+
+    from foveate.detection import detr, rewrite
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            proto = detr.build(load_file(_download(DEFAULT_REPO, "model.safetensors", DEFAULT_REVISION)), DEFAULT_SIZE)
+            rewrite.take_planes(proto, FORMATS["detr"].pixels, DEFAULT_SIZE, 1)
+            written = Path(folder, path.name)
+            with written.open("wb") as file:
+                file.write(proto.SerializeToString())
+                file.flush()
+                os.fsync(file.fileno())
+            written.replace(path)
+    except OSError as error:
+        raise UsageError(f"Can't write {path}: {reason(error)}. Set FOVEATE_CACHE to a folder with room") from None
+    return path
+
+
+def fetch(address: str) -> Path:
+    """The file at OWNER/REPO/FILE, with the repository's config.json, which names the classes."""
+    parts = address.strip("/").split("/", 2)
+    if len(parts) < 3 or not address.casefold().endswith(".onnx"):
+        raise UsageError(f"hf:{address} names no ONNX file: write hf:OWNER/REPO/FILE.onnx")
+    repo = "/".join(parts[:2])
+    return _download(repo, parts[2], None, first="config.json")
+
+
+def _download(repo: str, file: str, revision: str | None, first: str | None = None) -> Path:
+    """A file from the hub's cache, else from the hub. `first` comes before it, if the repository has it."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        if isinstance(cached := try_to_load_from_cache(repo, file, revision=revision), str):
+            return Path(cached)
+        if first:
+            with suppress(errors.RemoteEntryNotFoundError):
+                hf_hub_download(repo, first, revision=revision)
+        return Path(hf_hub_download(repo, file, revision=revision))
+    except Exception as error:  # the hub raises those of its HTTP client, of Xet and of the disk
+        raise UsageError(
+            f"Can't download {file} of {repo} from the Hugging Face hub ({reason(error)}). "
+            "Check the name, connect once, or give a file with --model"
+        ) from None
