@@ -73,3 +73,17 @@ def iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
     """Intersection over union of each box of a with each of b."""
     shared = shared_areas(a_xyxy, b_xyxy, wrap)
     return shared / (areas(a_xyxy)[:, None] + areas(b_xyxy) - shared + 1e-9)
+
+
+def shifted(xyxy: Array, shift: Array | None) -> Array:
+    """Boxes after the ground moved by a 2×3 matrix. They stay upright, and grow with the zoom."""
+    if shift is None:
+        return xyxy
+    return around(centres(xyxy) @ shift[:, :2].T + shift[:, 2], sides(xyxy) * np.hypot(shift[0, :2], shift[1, :2]))
+
+
+def chained(first: Array | None, then: Array | None) -> Array | None:
+    """Two 2×3 movements as one. None stands for no movement."""
+    if first is None or then is None:
+        return then if first is None else first
+    return then @ np.vstack([first, (0, 0, 1)])

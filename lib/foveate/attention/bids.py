@@ -1,0 +1,63 @@
+"""What arbiters, the scheduler and the detectors say to each other. Only `Crops` carry pixels."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from foveate.boxes import Array
+
+
+class Urgency(IntEnum):
+    RIDER = 0
+    """Worth the spare room of a call that is made anyway."""
+    CROSSED = 1
+    """Chosen by the MSPRT: worth a call, if the call as a whole is worth its price."""
+    DUE = 2
+    """Promised to the user: worth a call at any price."""
+    TOGETHER = 3
+    """Due, a whole call, and granted only with all of its camera's other bids."""
+
+
+BID = np.dtype(
+    [
+        ("camera", np.int32),
+        ("look", np.int32),  # its place among its camera's bids
+        ("size", np.int32, 2),  # in model pixels
+        ("stretch", np.float32),  # by how much it may be enlarged where there is room
+        ("value", np.float32),  # roughly the objects that it would put right, times the camera's priority
+        ("urgency", np.int32),
+    ]
+)
+GRANT = np.dtype([("camera", np.int32), ("look", np.int32), ("call", np.int64), ("xy", np.int32, 2), ("size", np.int32, 2)])
+
+
+@dataclass(frozen=True, slots=True)
+class Market:
+    """What the arbiters know of the budget."""
+
+    price: float = 0.0
+    """The value that one call must have."""
+    opens_s: float = 0.0
+    """No call can be paid for before this time, so bidding would be wasted work."""
+
+
+@dataclass(frozen=True, slots=True)
+class Crops:
+    """Granted looks, cut: their RGB pictures end to end."""
+
+    grants: Array
+    pixels: Array
+
+
+FOUND = np.dtype(
+    [
+        ("camera", np.int32),
+        ("look", np.int32),
+        ("xyxy", np.float32, 4),  # in the look's own pixels
+        ("score", np.float32),
+        ("label", np.int32),
+    ]
+)
+Answers = dict[int, Array | None]
+"""By the tick in which they were cut: all that its looks found, or None if they failed."""

@@ -1,0 +1,22 @@
+"""Every policy, with the watcher that makes its cues. Each is imported only by the actor that runs it."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+CUES = "foveate.saliency.cues:Watcher"
+
+POLICIES = {
+    "attend": ("foveate.attention.attend:Attend", CUES),
+    "whole": ("foveate.attention.baselines:Whole", CUES),
+    "slice": ("foveate.attention.baselines:Slice", CUES),
+    "sweep": ("foveate.attention.baselines:Sweep", CUES),
+    "motion": ("foveate.attention.baselines:Motion", CUES),
+}
+
+
+def policy_class(name: str) -> Any:
+    return resolve_name(POLICIES[name][0])
+
+
+def watcher_class(name: str) -> Any:
+    return resolve_name(POLICIES[name][1])

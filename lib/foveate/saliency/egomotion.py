@@ -1,0 +1,69 @@
+"""The camera's own movement, from corners followed between thumbnails."""
+
+import cv2
+import numpy as np
+
+from foveate.boxes import Array
+from foveate.saliency.motion import FAINTEST, relighting, relit
+
+CORNERS = 80
+FEWEST = 8
+STILL_PX = 0.15
+RENEW_S = 5.0
+LONGEST_SIDE = 400
+
+
+class Egomotion:
+    """Compares each thumbnail with an anchor, not with the last one, so that a slow drift adds up and is seen."""
+
+    def __init__(self, grey: Array, time_s: float) -> None:
+        self._halved = max(grey.shape) > LONGEST_SIDE
+        self._last = np.eye(2, 3)
+        self._anchor_at(self._small(grey), time_s)
+
+    def step(self, grey: Array, time_s: float) -> tuple[Array | None, bool]:
+        """The 2×3 movement of the ground in pixels (None if still), and whether this is another view altogether."""
+        grey = self._small(grey)
+        shift, lost = (None, False) if self._unmoved(self._anchor, grey) else self._measure(grey)
+        self._last = np.eye(2, 3) if shift is None else shift
+        if shift is not None or lost or time_s - self._anchor_s > RENEW_S or len(self._corners) < FEWEST:
+            self._anchor_at(grey, time_s)
+        return (shift if shift is None or not self._halved else rescaled(shift, np.array([2.0, 2.0]))), lost
+
+    def _small(self, grey: Array) -> Array:
+        return cv2.resize(grey, None, fx=0.5, fy=0.5) if self._halved and min(grey.shape) > 1 else grey
+
+    def _anchor_at(self, grey: Array, time_s: float) -> None:
+        corners = cv2.goodFeaturesToTrack(grey, CORNERS, 0.01, max(grey.shape) / 20)
+        self._anchor, self._anchor_s = grey, time_s
+        self._corners = np.zeros((0, 2), np.float32) if corners is None else corners.reshape(-1, 2)
+        self._at_corners = tuple(self._corners.astype(int).T[::-1])
+
+    def _unmoved(self, anchor: Array, grey: Array) -> bool:
+        change = anchor[self._at_corners].astype(int) - grey[self._at_corners]
+        return len(change) < FEWEST or np.count_nonzero(abs(change) < FAINTEST / 2) > 0.6 * len(change)
+
+    def _measure(self, grey: Array) -> tuple[Array | None, bool]:
+        anchor = relit(self._anchor, relighting(self._anchor, grey))
+        guess = cv2.transform(self._corners[None], self._last)[0]
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            anchor, grey, self._corners, guess, winSize=(11, 11), maxLevel=3, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+        )
+        start, end = self._corners[found.ravel() > 0], moved[found.ravel() > 0]
+        # Where a good part of the corners stay, the others are a crowd or a lorry.
+        if np.count_nonzero(abs(end - start).max(1, initial=0) < STILL_PX) > 0.4 * len(self._corners):
+            return None, False
+        if len(start) < FEWEST:
+            return None, True
+        shift, agree = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=1.0)
+        if shift is None or agree.sum() < max(FEWEST / 2, 0.25 * len(self._corners)):
+            return None, True
+        if abs(start @ shift[:, :2].T + shift[:, 2] - start).max() < STILL_PX:
+            return None, False
+        return shift, False
+
+
+def rescaled(shift: Array, factor_xy: Array) -> Array:
+    """A movement of pixel centres, for a picture that is `factor_xy` times as large."""
+    enlarge = np.array([[factor_xy[0], 0, (factor_xy[0] - 1) / 2], [0, factor_xy[1], (factor_xy[1] - 1) / 2], [0, 0, 1]])
+    return enlarge[:2, :2] @ shift @ np.linalg.inv(enlarge) + enlarge[:2] * (0, 0, 1)

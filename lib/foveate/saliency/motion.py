@@ -1,0 +1,43 @@
+"""The motion cue: what changed between two grey pictures of the same ground."""
+
+import cv2
+import numpy as np
+
+from foveate.boxes import Array
+
+FAINTEST = 6
+"""Grey levels. Codecs change still pictures by less than this."""
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
+    """How much each pixel changed beyond the picture's own noise, as uint8.
+
+    `shift` is the camera's movement from `before` to `after`, as a 2×3 matrix, and is taken out.
+    """
+    if shift is None:
+        change = cv2.absdiff(before, after)
+    else:
+        before = cv2.warpAffine(before, shift, after.shape[::-1], after.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+        # No alignment is exact, so only what no neighbouring pixel explains counts in full.
+        beyond = cv2.max(
+            cv2.subtract(after, cv2.dilate(before, NEIGHBOURS)), cv2.subtract(cv2.erode(before, NEIGHBOURS), after)
+        )
+        change = cv2.addWeighted(beyond, 0.8, cv2.absdiff(before, after), 0.2, 0)
+    noise = float(np.median(change[::7, ::7]))
+    return cv2.subtract(change, FAINTEST + 4 * noise)  # type: ignore[call-overload]
+
+
+def relighting(before: Array, after: Array) -> tuple[float, float] | None:
+    """The gain and offset that take `before` to the brightness of `after`, if the light has changed."""
+    (mean_before, spread_before), (mean, spread) = (
+        [value.item() for value in cv2.meanStdDev(picture[::4])] for picture in (before, after)
+    )
+    if abs(mean - mean_before) < 2 and abs(spread - spread_before) < 2:
+        return None
+    gain = (spread + 1) / (spread_before + 1)
+    return gain, mean - gain * mean_before
+
+
+def relit(picture: Array, light: tuple[float, float] | None) -> Array:
+    return picture if light is None else cv2.addWeighted(picture, light[0], picture, 0, light[1])
