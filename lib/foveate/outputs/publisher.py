@@ -1,31 +1,48 @@
 """Everything downstream of the graph: each report goes to the run folder and to the sinks that are configured."""
 
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from operator import attrgetter
+from pkgutil import resolve_name
 from typing import Any
 
 from foveate.outputs import folder as disk
 from foveate.outputs.retention import Retention
-from foveate.outputs.sink import Sink, Troubles
+from foveate.outputs.sink import Run, Sink, Troubles
 from foveate.outputs.store import Store
 from foveate.outputs.summary import Summary
 from foveate.report import Report
 from foveate.settings import Settings
 
+SINKS = {
+    "serve": "foveate.outputs.pages.live:LivePage",
+    "outputs.zmq": "foveate.outputs.zeromq:ZmqSink",
+    "outputs.mqtt": "foveate.outputs.mqtt:MqttSink",
+}
+"""The setting that asks for a sink, and what makes it from a Run. Those that may find their port in use come
+first, so that a second copy of a service ends before it has told the broker anything."""
+
 
 class Publisher:
     def __init__(self, settings: Settings, live: bool = False) -> None:
         """Open every output, or raise UsageError and leave nothing behind. A `live` run never waits for one."""
-        self.notices: list[str] = []
         self._troubles = Troubles()
-        self._problems: list[str] = []
-        self._summary = Summary(settings, live)
-        self._sinks: dict[str, Sink] = {}
+        self._summary = Summary(settings, live, self._troubles)
+        self._run = Run(settings, self._summary.fields, self._troubles)
+        self.notices = self._run.notices
         with ExitStack() as opened:
+            self._sinks: dict[str, Sink] = {
+                setting: opened.enter_context(closing(resolve_name(maker)(self._run)))
+                for setting, maker in SINKS.items()
+                if attrgetter(setting)(settings)
+            }
             self.folder = disk.claim(settings.out)
             opened.pop_all()
         retention = Retention(self.folder, settings.outputs, settings.out) if live else None
         self._store = Store(self.folder, retention, self._summary.json, self._troubles)
+        if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
+            self.notices.append("keep_days and keep_gb apply to live runs: this run of files deletes nothing.")
 
     @property
     def failed(self) -> bool:
@@ -33,22 +50,30 @@ class Publisher:
 
     def write(self, report: Report) -> None:
         report = replace(report, events=[self._store.filed(event) for event in report.events])
-        self._store.write(report)
         self._summary.write(report)
+        for name, sink in (*self._sinks.items(), ("the run folder", self._store)):
+            self._guarded(name, sink.write, report)
 
     def watched(self) -> bool:
         """Whether someone has the live page open."""
-        return False
+        return self._run.watched()
 
     def problems(self) -> list[str]:
-        """The warnings that are new since the last call."""
-        news = self._troubles.news()
-        self._summary.warn(news)
-        return news
+        """The warnings that are new since the last call. `close` may add some."""
+        return self._troubles.news()
 
     def close(self) -> dict[str, Any]:
         """Finish the run folder, and return the summary."""
-        self._store.close()
+        for name, sink in (("the run folder", self._store), *self._sinks.items()):
+            self._guarded(name, sink.close)
         self._summary.close()
-        disk.replace(self.folder / disk.SUMMARY, self._summary.json())
+        self._guarded(disk.SUMMARY, disk.replace, self.folder / disk.SUMMARY, self._summary.json())
         return self._summary.fields()
+
+    def _guarded(self, name: str, action: Callable[..., None], *arguments: object) -> None:
+        """One output's fault stops neither the others nor the run."""
+        try:
+            action(*arguments)
+        except Exception as error:
+            why = getattr(error, "strerror", None) or repr(error)
+            self._troubles.begin(name, f"Writing to {name} failed: {why}.", failed=True)

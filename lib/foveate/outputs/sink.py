@@ -1,11 +1,16 @@
 """The contract of an output, and how it tells the user of trouble."""
 
 from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import orjson
 
 from foveate.report import Report
+from foveate.settings import Settings
+
+KEPT_WARNINGS = 100
 
 
 class Sink(Protocol):
@@ -22,21 +27,38 @@ class Troubles:
     def __init__(self) -> None:
         self.now: dict[str, str] = {}
         self.failed = False
-        self._news: deque[str] = deque(maxlen=100)
+        self.told: deque[str] = deque(maxlen=KEPT_WARNINGS)
+        self._news: deque[str] = deque(maxlen=KEPT_WARNINGS)
 
     def begin(self, key: str, message: str, *, failed: bool = False) -> None:
         """`failed`: results were lost, so the run's exit status is 1."""
         self.failed |= failed
         if self.now.get(key) != message:
             self.now[key] = message
-            self._news.append(message)
+            self._tell(message)
 
     def end(self, key: str, message: str) -> None:
         if self.now.pop(key, None):
-            self._news.append(message)
+            self._tell(message)
 
     def news(self) -> list[str]:
         return [self._news.popleft() for _ in range(len(self._news))]
+
+    def _tell(self, message: str) -> None:
+        self.told.append(message)
+        self._news.append(message)
+
+
+@dataclass(slots=True)
+class Run:
+    """What a sink is made from, and may add to."""
+
+    settings: Settings
+    summary: Callable[[], dict[str, Any]]
+    troubles: Troubles
+    notices: list[str] = field(default_factory=list)
+    """Lines to show when the run starts."""
+    watched: Callable[[], bool] = lambda: False
 
 
 def to_json(value: Any, option: int = 0) -> bytes:

@@ -7,37 +7,30 @@ from typing import Any
 
 import orjson
 
-from foveate.outputs.sink import to_json
+from foveate.outputs.sink import KEPT_WARNINGS, Troubles, to_json
 from foveate.report import CameraStatus, Report
 from foveate.settings import Settings
 
 VERSION = 1
-KEPT_WARNINGS = 100
 
 
 class Summary:
-    def __init__(self, settings: Settings, live: bool) -> None:
-        self._settings, self._live = settings, live
+    def __init__(self, settings: Settings, live: bool, troubles: Troubles) -> None:
+        self._settings, self._live, self._troubles = settings, live, troubles
         self._started = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
         self._started_s = time.monotonic()
-        self.reported_s: float | None = None
-        """The monotonic time of the last report."""
         self._last = Report(cameras={name: CameraStatus() for name in settings.cameras})
         self._warnings: list[str] = []
-        self.finished = False
+        self._finished = False
 
     def write(self, report: Report) -> None:
-        self.reported_s = time.monotonic()
         if report.cameras:
             self._last = report
-        self.warn(report.warnings)
+        if report.warnings:
+            self._warnings = list(dict.fromkeys(self._warnings + report.warnings))[-KEPT_WARNINGS:]
 
     def close(self) -> None:
-        self.finished = True
-
-    def warn(self, warnings: list[str]) -> None:
-        if warnings:
-            self._warnings = list(dict.fromkeys(self._warnings + warnings))[-KEPT_WARNINGS:]
+        self._finished = True
 
     def fields(self) -> dict[str, Any]:
         """A copy, which any thread may ask for."""
@@ -50,7 +43,7 @@ class Summary:
         limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
         return {
             "version": VERSION,
-            "finished": self.finished,
+            "finished": self._finished,
             "live": self._live,
             "started": self._started,
             "seconds": round(time.monotonic() - self._started_s, 3),
@@ -64,7 +57,7 @@ class Summary:
             "found": dict(found),
             "restarts": restarts,
             "retention": limits if self._live else {},
-            "warnings": list(self._warnings),
+            "warnings": self._warnings + list(dict.fromkeys(list(self._troubles.told))),
             "cameras": cameras,
         }
 

@@ -18,6 +18,8 @@ SMALLEST = 64
 TICKS_PER_S = 90_000
 FRAGMENT_S = 2.0
 """Each fragment starts with a key frame, so that a file can begin or end at any of them."""
+LONGEST_GAP_S = 3600
+"""A frame's duration must fit 31 bits of ticks, and a camera can be down for days."""
 LOOK_SHOWN_S = 0.3
 """A look belongs to one frame, which would pass too quickly to be seen."""
 COLOUR_TAGS = {"bt601": 6, "bt709": 1, "bt2020": 9}
@@ -48,7 +50,7 @@ class Recorder:
         self._container: av.container.OutputContainer | None = None
         self._looks: list[tuple[float, Record]] = []
         self._ticks = -1
-        self._key_due_s = 0.0
+        self._key_due_s = self._skipped_s = 0.0
 
     def add(self, frame: Frame, record: Record) -> bytes:
         """The next bytes of the file: whole boxes of the MP4, or none."""
@@ -64,7 +66,8 @@ class Recorder:
             else:
                 canvas.box(found["box"], palette.WEAK)
         picture = av.VideoFrame.from_numpy_buffer(canvas.i420, "yuv420p")
-        picture.pts = self._ticks = max(round(frame.time_s * TICKS_PER_S), self._ticks + 1)
+        self._skipped_s = max(self._skipped_s, frame.time_s - self._ticks / TICKS_PER_S - LONGEST_GAP_S)
+        picture.pts = self._ticks = max(round((frame.time_s - self._skipped_s) * TICKS_PER_S), self._ticks + 1)
         if frame.time_s >= self._key_due_s:
             picture.pict_type, self._key_due_s = PictureType.I, frame.time_s + FRAGMENT_S
         container.mux(self._stream.encode(picture))

@@ -1,0 +1,184 @@
+"""The connection to an MQTT broker, kept by one thread, and the events that wait while it is down.
+
+paho's own queue is not used for the waiting: after a reconnection it sends new messages ahead of old ones.
+Here each connection has a fresh client, and an event stays in the backlog until the broker acknowledges it.
+"""
+
+import secrets
+import ssl
+import threading
+import time
+from collections import deque
+from typing import Any
+from urllib.parse import urlsplit
+
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+from paho.mqtt.enums import CallbackAPIVersion
+
+from foveate.errors import UsageError
+from foveate.outputs.sink import Troubles
+from foveate.settings import Outputs
+from foveate.sources.address import split_address
+
+ROOT = "foveate"
+STATUS = f"{ROOT}/status"
+PORTS = {"mqtt": 1883, "mqtts": 8883}
+BACKLOG_EVENTS = 10_000
+BACKLOG_BYTES = 256 << 20
+IN_FLIGHT = 20
+KEEPALIVE_S = 4
+"""A broker that goes silent is noticed within twice this."""
+RETRY_S = 1.0
+SUBSCRIBERS_RETURN_S = 2.0
+"""A restarted broker has lost its subscribers too. The backlog gives them this long to come back."""
+CLOSE_S = 1.5
+
+Messages = list[tuple[str, bytes]]
+
+
+class Broker:
+    def __init__(self, outputs: Outputs, troubles: Troubles, retained: dict[str, str], counts: list[str]) -> None:
+        """`counts` are topic filters: what an earlier run left retained under them is set to 0."""
+        self.retained = retained
+        """By topic. Replace it whole; what has changed is sent."""
+        self._troubles, self._counts = troubles, counts
+        self._read(outputs)
+        self._id = f"foveate{secrets.token_hex(8)}"
+        self._lock = threading.Lock()
+        self._backlog: deque[Messages] = deque()
+        self._backlog_bytes = 0
+        self._unacknowledged: deque[Messages] = deque()
+        self._reached = False
+        self._closing, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
+        self._thread.start()
+
+    def send(self, event: Messages) -> None:
+        with self._lock:
+            self._backlog.append(event)
+            self._backlog_bytes += _size(event)
+            while len(self._backlog) > BACKLOG_EVENTS or self._backlog_bytes > BACKLOG_BYTES:
+                self._backlog_bytes -= _size(self._backlog.popleft())
+                message = f"Too many events wait for {self._name}: the oldest are dropped. events.jsonl has them all."
+                self._troubles.begin("mqtt backlog", message, failed=True)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(CLOSE_S)
+        self._closed.set()
+        left = len(self._backlog) + len(self._unacknowledged)
+        if left or not self._reached:
+            message = f"{left} events never reached {self._name}. events.jsonl has them all."
+            self._troubles.begin("mqtt", message if left else f"Never reached {self._name}.", failed=True)
+
+    def _read(self, outputs: Outputs) -> None:
+        try:
+            address = split_address(outputs.mqtt.get_secret_value() if outputs.mqtt else "")
+            url = urlsplit(address.url)
+            if url.scheme not in PORTS or url.path.strip("/") or url.query:
+                raise ValueError
+        except ValueError:
+            raise UsageError("outputs.mqtt: write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS.") from None
+        self._host, self._port = url.hostname or "", url.port or PORTS[url.scheme]
+        self._name = f"the MQTT broker at {self._host}:{self._port}"
+        self._user = outputs.mqtt_user or address.user
+        self._password = outputs.mqtt_password.get_secret_value() if outputs.mqtt_password else address.password
+        if self._password and not self._user:
+            raise UsageError("outputs.mqtt_password needs a user: set outputs.mqtt_user.")
+        if outputs.mqtt_ca and url.scheme != "mqtts":
+            raise UsageError("outputs.mqtt_ca is set, but outputs.mqtt is not encrypted: start it with mqtts://.")
+        try:
+            self._tls = ssl.create_default_context(cafile=outputs.mqtt_ca) if url.scheme == "mqtts" else None
+        except OSError:
+            raise UsageError(f"outputs.mqtt_ca: {outputs.mqtt_ca} is missing, or is no PEM certificate.") from None
+
+    def _run(self) -> None:
+        while True:
+            last_try = self._closing.is_set()
+            try:
+                return self._session()
+            except (OSError, UnicodeError) as error:
+                why = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
+                waiting = f"Up to {BACKLOG_EVENTS:,} events wait for it."
+                self._troubles.begin("mqtt", f"Can't reach {self._name}: {why.rstrip('.')}. {waiting}")
+            if last_try:
+                return None
+            self._closing.wait(RETRY_S)
+
+    def _session(self) -> None:
+        """Runs until the sink closes, or raises OSError."""
+        client = self._connect()
+        hold_until_s = time.monotonic() + (SUBSCRIBERS_RETURN_S if "mqtt" in self._troubles.now else 0)
+        self._troubles.end("mqtt", f"Reached {self._name} again.")
+        self._reached = True
+        client.publish(STATUS, "online", qos=1, retain=True)
+        client.subscribe([(topic, 0) for topic in self._counts])
+        told: dict[str, str] = {}
+        receipts: deque[MQTTMessageInfo] = deque()
+        while not self._closed.is_set():
+            closing, retained = self._closing.is_set(), self.retained
+            # States wait behind unsent bytes, so that a slow broker gets the latest and no pile of old ones.
+            if closing or not client.want_write():
+                for topic, value in retained.items() - told.items():
+                    client.publish(topic, value, qos=1, retain=True)
+                told = retained
+            while receipts and receipts[0].is_published():
+                receipts.popleft()
+                self._unacknowledged.popleft()
+            if closing or time.monotonic() >= hold_until_s:
+                self._send_backlog(client, receipts)
+            if closing and not receipts:
+                goodbye = client.publish(STATUS, "offline", qos=1, retain=True)
+                while not goodbye.is_published():
+                    _turn(client)
+                break
+            _turn(client)
+        client.disconnect()
+
+    def _send_backlog(self, client: Client, receipts: deque[MQTTMessageInfo]) -> None:
+        """After a reconnection, what the last connection left unacknowledged goes first."""
+        while len(receipts) < IN_FLIGHT:
+            if len(receipts) == len(self._unacknowledged):
+                with self._lock:
+                    if not self._backlog:
+                        self._troubles.end("mqtt backlog", f"No more events are dropped on the way to {self._name}.")
+                        return
+                    self._unacknowledged.append(self._backlog.popleft())
+                    self._backlog_bytes -= _size(self._unacknowledged[-1])
+            sent = [client.publish(*message, qos=1) for message in self._unacknowledged[len(receipts)]]
+            if sent[-1].rc:
+                raise ConnectionError("the connection was lost")
+            receipts.append(sent[-1])
+
+    def _connect(self) -> Client:
+        # With one id for the whole run, the broker ends a half-dead connection, will and all, before this one.
+        client = Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
+        client.connect_timeout = KEEPALIVE_S
+        client.max_inflight_messages = 0
+        client.username_pw_set(self._user, self._password)
+        client.will_set(STATUS, "offline", qos=1, retain=True)
+        client.on_connect, client.on_message = _check_answer, self._zero_stale_count
+        if self._tls:
+            client.tls_set_context(self._tls)
+        client.connect(self._host, self._port, KEEPALIVE_S)
+        while not client.is_connected():
+            _turn(client)
+        return client
+
+    def _zero_stale_count(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        if message.retain and message.payload != b"0" and message.topic not in self.retained:
+            client.publish(message.topic, "0", qos=1, retain=True)
+
+
+def _check_answer(_client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
+    if reason.is_failure:
+        raise ConnectionError(f"it answered '{reason}'; check outputs.mqtt_user and outputs.mqtt_password")
+
+
+def _turn(client: Client) -> None:
+    if client.loop(timeout=0.05):
+        raise ConnectionError("the connection was lost")
+
+
+def _size(event: Messages) -> int:
+    return sum(len(payload) for _, payload in event)

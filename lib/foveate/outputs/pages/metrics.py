@@ -1,0 +1,65 @@
+"""The summary as Prometheus metrics, and as the answer to a health check."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
+
+STALLED_S = 15.0
+OUTPUTS = ("disk", "retention", "mqtt", "zmq", "cot")
+OF_CAMERAS = (
+    ("frames", Counter, "frames", "Frames processed."),
+    ("dropped", Counter, "dropped_frames", "Frames dropped because the machine fell behind."),
+    ("looks", Counter, "looks", "Looks of the detector."),
+    ("calls", Counter, "calls", "The camera's share of the detector's calls."),
+    ("lag_s", Gauge, "lag_seconds", "From the decoding of the last frame to its record."),
+    ("oldest_unexamined_s", Gauge, "oldest_unexamined_seconds", "Age of the place that has waited longest."),
+)
+
+
+@dataclass(frozen=True)
+class Metrics:
+    summary: dict[str, Any]
+    troubles: dict[str, str]
+
+    def collect(self) -> Iterator[Metric]:
+        cameras = self.summary["cameras"].items()
+        for field, kind, name, meaning in OF_CAMERAS:
+            rows = {(camera,): status[field] for camera, status in cameras}
+            yield _family(kind, f"camera_{name}", meaning, ["camera"], rows)
+        rows = {(camera,): status["state"] == "up" for camera, status in cameras}
+        yield _family(Gauge, "camera_up", "1 while the camera sends frames.", ["camera"], rows)
+        found = {(camera, kind): count for camera, status in cameras for kind, count in status["found"].items()}
+        yield _family(Counter, "found", "Confirmed objects.", ["camera", "class"], found)
+        restarts = {(actor,): count for actor, count in self.summary["restarts"].items()}
+        yield _family(Counter, "restarts", "Actors that died and were restarted.", ["actor"], restarts)
+        failing = {(output,): output in self.troubles for output in OUTPUTS}
+        yield _family(Gauge, "output_failing", "1 while the output does not work.", ["output"], failing)
+        yield Counter("foveate_detector_calls", "Model-sized inputs run.", self.summary["detector_calls"])
+        yield Counter("foveate_detector_seconds", "Time inside the runtime.", self.summary["detector_seconds"])
+
+
+def health(summary: dict[str, Any], troubles: dict[str, str], silent_s: float | None) -> tuple[int, dict[str, Any]]:
+    """The HTTP status and the answer. `silent_s` is the age of the graph's last report, if it has made one."""
+    states = {name: camera["state"] for name, camera in summary["cameras"].items()}
+    working = sum(state in ("up", "done") for state in states.values())
+    if silent_s is None:
+        status = "starting"
+    elif silent_s > STALLED_S:
+        status = "stalled"
+    elif not working:
+        status = "blind"
+    else:
+        status = "degraded" if troubles or working < len(states) else "ok"
+    answer = {"status": status, "cameras": states, "problems": list(troubles.values())}
+    return 200 if status in ("ok", "degraded") else 503, answer
+
+
+def _family(kind: Any, name: str, meaning: str, labels: list[str], rows: dict[Any, Any]) -> Metric:
+    family = kind(f"foveate_{name}", meaning, labels=labels)
+    for values, value in rows.items():
+        family.add_metric(values, value)
+    return family

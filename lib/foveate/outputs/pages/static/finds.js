@@ -1,0 +1,36 @@
+// How a find is shown, in the report and in the review.
+
+const VERDICT_TONES = { confirmed: "good", dismissed: "quiet" };
+
+const pictureUrl = (path) => path?.split("/").map(encodeURIComponent).join("/");
+const coordinates = (geo) => `${geo.lat.toFixed(6)}, ${geo.lon.toFixed(6)}`;
+const findTitle = (find) => [el("b", find.class), " ", el("span.quiet", percent(find.score))];
+const verdictPill = (verdict) => verdict && pill(verdict, VERDICT_TONES[verdict]);
+
+function findDetail(find) {
+  const shot = (path, caption) => el("figure", picture(pictureUrl(path), caption), el("figcaption", caption));
+  const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
+  const { geo } = find;
+  const where = geo && [
+    el("code", coordinates(geo)), geo.error_m != null && ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
+  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"),
+    el("dl.facts.panel.padded",
+      fact(find.confirmed ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && ", not moving"),
+      fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),
+      fact("In the stream", dots(find.origin, clock(find.time), find.duration > 0 && `seen for ${span(find.duration)}`)),
+      fact("Time", find.utc && dateTime(find.utc)),
+      fact("Zones", find.zones?.join(", ")),
+      fact(geo?.basis === "camera" ? "Position of the drone, not of the find" : "Latitude, longitude", where)));
+}
+
+/** What a searcher must know before trusting a list of finds. */
+function cautions({ summary, left_out: leftOut }) {
+  const cameras = Object.entries(summary.cameras);
+  const missed = cameras.filter(([, camera]) => camera.missed_share > 0);
+  const shares = missed.map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
+  return [
+    missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.`),
+    cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),
+    leftOut && banner("Only the latest finds of this long run are shown. The earlier ones are in its archive folder."),
+  ];
+}

@@ -1,0 +1,112 @@
+// What all three pages are built of. Text only ever enters a page as a text node, so names and notes stay text.
+
+const DATA = JSON.parse(document.getElementById("data").textContent);
+const STATE_TONES = { up: "good", done: "quiet", connecting: "warn", down: "bad", failed: "bad" };
+
+/** el("a.row.wrap", {href}, "text", child): `style` is an object, and names with a dash are attributes. */
+function el(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag || "div");
+  node.classList.add(...classes.filter(Boolean));
+  const { style = {}, ...properties } = rest[0]?.constructor === Object ? rest.shift() : {};
+  for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes("-")) node.setAttribute(name, value);
+    else node[name] = value;
+  }
+  return fill(node, ...rest);
+}
+
+function fill(node, ...children) {
+  node.replaceChildren(...children.flat(2).filter((child) => child || child === 0));
+  return node;
+}
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const count = (value) => Math.round(value).toLocaleString("en");
+const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+const figure = (value) => (value < 9.95 ? value.toFixed(1) : count(value));
+const percent = (share) => (share > 0 && share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
+const span = (s) => (s < 120 ? `${figure(s)} s` : s < 7200 ? `${count(s / 60)} min` : `${figure(s / 3600)} h`);
+const dots = (...parts) => parts.filter(Boolean).join(" · ");
+const css = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const dateTime = (utc) => new Date(utc).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
+const byClass = (found) =>
+  Object.entries(found).sort((a, b) => b[1] - a[1]).map(([kind, number]) => `${count(number)} ${kind}`).join(", ");
+
+/** Stream time, as a video player shows it. */
+function clock(seconds) {
+  const two = (value) => String(Math.floor(value)).padStart(2, "0");
+  const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}`;
+  return `${minutes}:${two(seconds % 60)}`;
+}
+
+/** The time of day for live cameras; for files, the place in the file. */
+const when = (event) =>
+  DATA.summary.live && event.utc ? new Date(event.utc).toLocaleTimeString() : dots(event.origin, clock(event.time));
+
+const masthead = (page, ...children) => el("header.masthead.row.wrap", el("h1", "foveate ", el("span", page)), children);
+const tile = (label, value, note) => el(".tile.panel.padded", el("span", label), el("b", value), el("span.clip", { title: note }, note));
+const pill = (text, tone) => el(`span.pill.${tone}`, text);
+const bar = (share) => el("span.bar", el("i", { style: { width: share > 0 ? `max(3px, ${share * 100}%)` : 0 } }));
+const banner = (text, tone = "warn") => el(`p.banner.${tone}`, { role: "status" }, text);
+const key = (colour, text) => el("span.key", el("i", { style: { background: colour } }), text);
+const item = (image, title, detail, mark) => el(".item.row", image, el(".grow", el(".clip", title), el(".clip.quiet", detail)), mark);
+
+function picture(source, alt) {
+  const missing = () => el(".picture", "no picture");
+  return source ? el("img.picture", { loading: "lazy", src: source, alt, onerror() { this.replaceWith(missing()); } }) : missing();
+}
+
+/** Buttons of which one is pressed. */
+function choice(labels, chosen, onchoose) {
+  const buttons = Object.entries(labels).map(([value, label]) =>
+    el("button", { value, "aria-pressed": value === chosen, onclick() {
+      for (const button of buttons) button.setAttribute("aria-pressed", button === this);
+      onchoose(value);
+    } }, label));
+  return el(".choice", buttons);
+}
+
+function copyButton(text) {
+  return el("button.copy", { onclick() {
+    // navigator.clipboard does not exist on a plain http:// address of the local network.
+    document.addEventListener("copy", (event) => {
+      event.clipboardData.setData("text/plain", text());
+      event.preventDefault();
+    }, { once: true });
+    this.textContent = document.execCommand("copy") ? "Copied" : "Can't copy";
+    setTimeout(() => (this.textContent = "Copy"), 1200);
+  } }, "Copy");
+}
+
+function openDialog(title, ...children) {
+  const close = el("button", { onclick: () => dialog.close() }, "Close");
+  const dialog = el("dialog", el(".stack", el(".row", el("h2.grow.clip", title), close), children));
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+async function ask(url, body) {
+  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(url, { signal: AbortSignal.timeout(30000), ...post });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+/** Repeats a step while the page can be seen. The next begins only when the last is done, so none pile up. */
+async function poll(step, everyMs, onfailure) {
+  for (;;) {
+    const pause = sleep(everyMs);
+    try {
+      if (!document.hidden) await step();
+    } catch (error) {
+      onfailure(error);
+      await sleep(2000);
+    }
+    await pause;
+  }
+}

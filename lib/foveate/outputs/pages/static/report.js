@@ -1,0 +1,88 @@
+// report.html.
+
+const FIRST_CARDS = 48;
+const MORE_CARDS = 480;
+const TIMELINE_BINS = 120;
+
+const { summary, finds, verdicts, ground, outages } = DATA;
+const statuses = Object.entries(summary.cameras);
+const verdictOf = (find) => verdicts[find.keys[0]]?.verdict;
+const section = (title, ...children) => el("section.stack", el("h2", title), children);
+
+function openFind(find) {
+  const note = verdicts[find.keys[0]]?.note;
+  openDialog([find.class, " ", verdictPill(verdictOf(find))], findDetail(find), note && el("p.panel.padded", `Note: ${note}`));
+}
+
+function cards(list) {
+  const grid = el(".cards");
+  const card = (find) => el("button.card", { onclick: () => openFind(find) },
+    picture(pictureUrl(find.picture), find.class), verdictPill(verdictOf(find)),
+    el("span.words", el("span.clip", findTitle(find)), el("span.clip.quiet", dots(when(find), find.cameras[0]))));
+  const more = el("button.more", { onclick: () => add(MORE_CARDS) });
+  function add(number) {
+    grid.append(...list.slice(grid.children.length, grid.children.length + number).map(card));
+    more.textContent = `Show more (${count(list.length - grid.children.length)} left)`;
+    more.hidden = grid.children.length === list.length;
+  }
+  add(FIRST_CARDS);
+  return [grid, more];
+}
+
+/** When a camera found things, and when it was down. */
+function timeline(name, times, longest) {
+  const canvas = el("canvas", { width: 4 * TIMELINE_BINS, height: 44 });
+  const pen = canvas.getContext("2d");
+  const bins = new Array(TIMELINE_BINS).fill(0);
+  for (const time of times) bins[Math.min(TIMELINE_BINS - 1, Math.floor((time / longest) * TIMELINE_BINS))]++;
+  pen.fillStyle = css("bad");
+  for (const [from, to] of outages[name] ?? []) {
+    pen.fillRect((from / longest) * canvas.width, 0, Math.max(2, (((to ?? longest) - from) / longest) * canvas.width), 8);
+  }
+  pen.fillStyle = css("accent");
+  const most = Math.max(2, ...bins);
+  bins.forEach((number, bin) => number && pen.fillRect(4 * bin, 44, 3, -10 - (26 * number) / most));
+  return canvas;
+}
+
+function cameraTable() {
+  const longest = Math.max(1, ...statuses.map(([, camera]) => camera.time_s));
+  const times = new Map(statuses.map(([name]) => [name, []]));
+  for (const find of finds) if (find.confirmed) times.get(find.cameras[0])?.push(find.time);
+  const heads = ["Camera", "Frames", "Dropped", "Calls", "Never examined", "Longest wait", "Found", `When, from 0:00 to ${clock(longest)}`];
+  const row = ([name, camera]) => el("tr", [
+    [el("b", { title: camera.source }, name), " ", camera.state !== "done" && pill(camera.state, STATE_TONES[camera.state])],
+    count(camera.frames), count(camera.dropped), count(camera.calls),
+    el(`span.${camera.missed_share > 0 ? "warn" : ""}`, percent(camera.missed_share)),
+    el("span", { title: "The longest that any place went unexamined" }, span(camera.longest_unexamined_s)),
+    el("span", { title: byClass(camera.found) }, count(sum(Object.values(camera.found)))),
+    timeline(name, times.get(name), longest),
+  ].map((cell) => el("td", cell)));
+  return el(".panel.scroll", el("table", el("tr", heads.map((head) => el("th", head))), statuses.map(row)));
+}
+
+const [found, sightings] = [true, false].map((confirmed) => finds.filter((find) => find.confirmed === confirmed));
+const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
+const classes = Object.create(null);
+for (const find of found) classes[find.class] = (classes[find.class] ?? 0) + 1;
+const worst = statuses.reduce((a, b) => (b[1].missed_share > a[1].missed_share ? b : a));
+const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
+const map = new GroundMap(openFind);
+map.show(ground, finds, verdictOf);
+
+document.body.append(
+  masthead("report", el("span.quiet", dots(dateTime(summary.started), summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy))),
+  el("main.stack",
+    el(".banners.stack", !summary.finished && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA)),
+    el(".tiles",
+      tile("Found", count(found.length), byClass(classes) || "nothing"),
+      tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
+      tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
+      tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of what the cameras saw")),
+    !map.node.hidden && section("Ground", map.node),
+    section(`Finds (${count(found.length)})`, found.length ? cards(found) : el("p.empty.panel", "Nothing was confirmed.")),
+    section("Cameras", cameraTable()),
+    section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
+    sightings.length > 0 && section(`Unconfirmed sightings (${count(sightings.length)})`, cards(sightings)),
+    summary.warnings.length > 0 && section("Warnings", summary.warnings.map((text) => banner(text))),
+    el("p.quiet", "To confirm or dismiss finds, run ", el("code", "foveate review"), " on this folder.")));

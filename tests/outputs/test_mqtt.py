@@ -1,0 +1,205 @@
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from paho.mqtt.client import CallbackAPIVersion, Client
+
+from foveate.outputs import broker
+from tests.outputs.made import event, jpeg, report
+from tests.servers import free_port, wait_for
+
+MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+ZONED = {"gate": {"source": "gate.mp4", "zones": {"door": [[0, 0], [1, 0], [1, 1]]}}}
+PASSWORD = "p#a?s@s/word"
+pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
+
+
+class Mosquitto:
+    def __init__(self, folder):
+        self.folder, self.port, self.process, self.clients = folder, free_port(), None, []
+        self.outputs = {"mqtt": f"mqtt://127.0.0.1:{self.port}"}
+
+    def start(self, *more):
+        """`more` describes a second listener."""
+        config = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 0"]
+        config += ["persistence true", f"persistence_location {self.folder}/"]
+        config += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", *more]
+        (self.folder / "mosquitto.conf").write_text("\n".join(config))
+        self.process = subprocess.Popen([MOSQUITTO, "-c", self.folder / "mosquitto.conf"], stderr=subprocess.DEVNULL)
+        wait_for(self.listens)
+
+    def listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def subscribe(self):
+        """A subscriber whose session outlasts the broker, and the list that its messages are added to."""
+        heard, ready = [], []
+        client = Client(CallbackAPIVersion.VERSION2, f"test{len(self.clients)}", clean_session=False)
+        client.on_message = lambda _client, _data, message: heard.append((message.topic, message.payload))
+        client.on_subscribe = lambda *_: ready.append(True)
+        client.reconnect_delay_set(1, 1)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe("foveate/#", qos=1)
+        client.loop_start()
+        self.clients.append(client)
+        wait_for(lambda: ready)
+        return heard
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    server = Mosquitto(tmp_path)
+    yield server
+    for client in server.clients:
+        client.disconnect()
+        client.loop_stop()
+    if server.process:
+        server.process.kill()
+        server.process.wait()
+
+
+def ids(heard):
+    return [json.loads(payload)["id"] for topic, payload in list(heard) if topic == "foveate/gate/events"]
+
+
+def says(heard, **values):
+    """Waits until these are the latest payloads of their topics, in which _ stands for /."""
+    wanted = {"foveate/" + topic.replace("_", "/"): value.encode() for topic, value in values.items()}
+    return wait_for(lambda: wanted.items() <= dict(list(heard)).items())
+
+
+def test_an_event_follows_its_picture_and_states_and_counts_are_retained(publish, mosquitto):
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    publisher = publish(live=True, outputs=mosquitto.outputs, cameras=ZONED, classes=["person", "car"])
+    publisher.write(report(events=[event(7)], zones={"door": {"person": 2, "a/b#": 1}}))
+    assert wait_for(lambda: ids(heard)) == [7]
+    assert next(payload for topic, payload in heard if topic.endswith(("picture", "events"))) == jpeg()
+    late = mosquitto.subscribe()
+    says(late, status="online", gate_status="up", gate_zones_door_person="2", gate_zones_door_car="0")
+    assert dict(late)["foveate/gate/zones/door/a_b_"] == b"1"
+    assert not ids(late)
+    publisher.write(report(state="down"))
+    says(late, gate_status="down", gate_zones_door_person="0")
+    publisher.write(report(events=[event(7, "end")]))
+    publisher.close()
+    says(late, status="offline", gate_status="done")
+    assert ids(late) == [7]
+    assert not publisher.failed
+
+
+def test_events_raised_while_the_broker_is_down_arrive_in_order_when_it_returns(publish, mosquitto):
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    publisher = publish(live=True, outputs=mosquitto.outputs)
+    says(heard, status="online")
+    mosquitto.stop()
+    for number in range(300):
+        publisher.write(report(events=[event(number)]))
+    assert "Can't reach" in wait_for(publisher.problems)[0]
+    mosquitto.start()
+    returned = time.monotonic()
+    for number in range(300, 400):
+        publisher.write(report(events=[event(number)]))
+        time.sleep(0.02)
+    wait_for(lambda: len(ids(heard)) >= 400)
+    assert time.monotonic() - returned < 8
+    assert ids(heard) == list(range(400))
+    says(heard, status="online", gate_status="up")
+    publisher.close()
+    assert not publisher.failed
+
+
+def test_events_sent_to_a_frozen_broker_are_sent_again(publish, mosquitto, monkeypatch):
+    monkeypatch.setattr(broker, "KEEPALIVE_S", 1)
+    mosquitto.start()
+    publisher = publish(live=True, outputs=mosquitto.outputs)
+    says(mosquitto.subscribe(), status="online")
+    psutil.Process(mosquitto.process.pid).suspend()
+    publisher.write(report(events=[event(number) for number in range(50)]))
+    assert "Can't reach" in wait_for(publisher.problems)[0]
+    mosquitto.process.kill()
+    mosquitto.process.wait()
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    wait_for(lambda: len(ids(heard)) >= 50)
+    assert ids(heard) == list(range(50))
+
+
+def test_past_the_limit_the_oldest_events_are_dropped_and_the_run_says_so(publish, mosquitto, monkeypatch):
+    monkeypatch.setattr(broker, "BACKLOG_EVENTS", 5)
+    publisher = publish(live=True, outputs=mosquitto.outputs)
+    wait_for(publisher.problems)
+    publisher.write(report(events=[event(number) for number in range(8)]))
+    assert "oldest are dropped" in publisher.problems()[0]
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    wait_for(lambda: 7 in ids(heard))
+    assert ids(heard) == [3, 4, 5, 6, 7]
+    assert publisher.failed
+
+
+def test_a_killed_run_leaves_its_will_and_the_next_clears_its_counts(publish, mosquitto, tmp_path):
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    program = f"""
+from foveate.outputs.publisher import Publisher, Report, Settings
+from foveate.report import CameraStatus
+publisher = Publisher(Settings(cameras={ZONED}, outputs={mosquitto.outputs}), live=True)
+publisher.write(Report(cameras={{"gate": CameraStatus(zones={{"door": {{"dog": 3}}}})}}))
+input()"""
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        says(heard, status="online", gate_zones_door_dog="3")
+        process.kill()
+    says(heard, status="offline")
+    publish(live=True, outputs=mosquitto.outputs, cameras=ZONED)
+    says(heard, status="online", gate_zones_door_dog="0")
+
+
+@pytest.fixture
+def guarded(mosquitto, tmp_path):
+    """The port of a listener that needs TLS and a password."""
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem -subj /CN=test"
+    openssl = ["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    for command in (openssl, ["mosquitto_passwd", "-c", "-b", "passwords", "me", PASSWORD]):
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    port, files = free_port(), {"certfile": "ca.pem", "keyfile": "key.pem", "password_file": "passwords"}
+    mosquitto.start(f"listener {port} 127.0.0.1", *(f"{key} {tmp_path / name}" for key, name in files.items()))
+    return port
+
+
+@pytest.mark.parametrize("in_url", [True, False])
+def test_tls_and_a_password_with_odd_characters_work(publish, mosquitto, guarded, tmp_path, in_url):
+    heard = mosquitto.subscribe()
+    outputs = {"mqtt": f"mqtts://{f'me:{PASSWORD}@' * in_url}127.0.0.1:{guarded}", "mqtt_ca": tmp_path / "ca.pem"}
+    publisher = publish(outputs=outputs | ({} if in_url else {"mqtt_user": "me", "mqtt_password": PASSWORD}))
+    publisher.write(report(events=[event(1)]))
+    publisher.close()
+    assert wait_for(lambda: ids(heard)) == [1]
+    assert not publisher.failed
+    assert not any(PASSWORD.encode() in path.read_bytes() for path in publisher.folder.rglob("*.*"))
+
+
+@pytest.mark.parametrize(("trusted", "words"), [(True, "Not authorized"), (False, "certificate")])
+def test_a_wrong_password_and_an_unknown_certificate_each_get_their_message(publish, guarded, tmp_path, trusted, words):
+    authority = tmp_path / "ca.pem" if trusted else None
+    publisher = publish(outputs={"mqtt": f"mqtts://me:mistaken@127.0.0.1:{guarded}", "mqtt_ca": authority})
+    (problem,) = wait_for(publisher.problems)
+    assert words in problem
+    assert "mistaken" not in problem
+    publisher.close()
+    assert publisher.failed
