@@ -56,7 +56,7 @@ def test_a_camera_is_named_after_its_file_folder_or_host(tmp_path):
     (tmp_path / "x=1.mp4").touch()
     sources = ["a/gate.mp4", tmp_path / "card.1", "rtsp://u:p@Cam.example:554/s?a=b", "mast=b.mp4", "/dev/video0"]
     settings = make_settings([*sources, str(tmp_path / "x=1.mp4"), "a+b#c.mp4", "con.mp4", "rtsp://[::1]/s"])
-    assert list(settings.cameras) == "gate card.1 cam.example mast video0 x=1 a_b_c _con __1".split()
+    assert list(settings.cameras) == ["gate", "card.1", "cam.example", "mast", "video0", "x=1", "a_b_c", "_con", "__1"]
     assert settings.cameras["mast"].source == str(Path("b.mp4").absolute())
 
 

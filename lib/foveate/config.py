@@ -106,8 +106,8 @@ def _split_name(entry: Any, folder: Path) -> tuple[Any, Any]:
 def _camera(name: str | None, entry: Any, folder: Path) -> Camera:
     about = "a camera" if name is None else f"{place_of(name)}camera {shown(name)}"
     fields = _camera_fields({"source": entry} if isinstance(entry, str | os.PathLike | None) else entry, _CAMERA, about)
-    source = fields.get("source")
-    if not isinstance(source, str | os.PathLike) or not (source := os.fspath(source)).strip():
+    source = str(fields["source"]) if isinstance(fields.get("source"), str | os.PathLike) else ""
+    if not source.strip():
         raise UsageError(f"{about} has no source: give it one file, folder or URL")
     if not is_live(source.strip()):
         if not exists(path := _path(source, folder)) and _MANGLED_URL.match(source):  # Don't echo its password.
@@ -208,7 +208,8 @@ def _validated(model: type[S], fields: Fields, camera: str | None = None) -> S:
         return model.model_validate(fields)
     except ValidationError as invalid:
         error = invalid.errors()[0]
-    place, value, steps = place_of(camera), fields, []
+    place, steps = place_of(camera), []
+    value: Any = fields
     for step in error["loc"]:
         if isinstance(step, str) and step != "[key]":
             key = next((key for key in value if key == step), step) if isinstance(value, dict) else step

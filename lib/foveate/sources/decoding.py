@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from foveate.boxes import Array
 from foveate.errors import SourceError
@@ -73,14 +73,15 @@ class Converter:
         matrix, interlaced = picture.side_data.get("DISPLAYMATRIX"), picture.interlaced_frame
         if picture.format.name not in ("yuv420p", "yuvj420p"):
             picture = self._as_yuv420p(picture)
-        planes = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in picture.planes]
+        buffers: tuple[Any, ...] = picture.planes
+        planes = [np.frombuffer(buffer, np.uint8).reshape(buffer.height, -1) for buffer in buffers]
         size = picture.width, picture.height
         if interlaced:
             planes = [_deinterlaced(plane) for plane in planes]
         if matrix is not None:
             turn = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].astype(float)
             if turn[0, 0] <= abs(turn[0, 1]) or turn[1, 1] < 0:
-                planes = [_upright(p[:, : s.width], turn) for p, s in zip(planes, picture.planes, strict=True)]
+                planes = [_upright(p[:, : s.width], turn) for p, s in zip(planes, buffers, strict=True)]
                 size = planes[0].shape[1], planes[0].shape[0]
         for plane in planes:
             plane.flags.writeable = False  # The decoder predicts later pictures from these buffers.
@@ -98,7 +99,7 @@ class Converter:
         return self._reformatter.reformat(
             picture,
             format="yuv420p",
-            dst_colorspace="ITU601" if rgb else None,
+            dst_colorspace=Colorspace.ITU601 if rgb else None,
             dst_color_range=ColorRange.JPEG if full else ColorRange.MPEG,
             threads=1,
         )

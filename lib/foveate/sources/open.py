@@ -1,7 +1,7 @@
 """A camera that is a video, a photo, or a folder of them: what it holds, and its frames."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +42,7 @@ def inspect(camera: Camera) -> SourceInfo:
     return replace(first, duration_s=duration_s, frames=photos + sum(info.frames or 0 for info in infos))
 
 
-def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) -> Iterator[Frame]:
+def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) -> Generator[Frame]:
     """Every frame that can be read, in order. Then SourceError, if any file was broken."""
     source = Path(camera.source)
     try:

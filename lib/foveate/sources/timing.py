@@ -21,6 +21,10 @@ class Timeline:
         self._started, self._stamp_s = True, stamp_s
         return round(self.time_s, 6)
 
+    def forget_stamps(self) -> None:
+        """A new connection's timestamps have nothing to do with the last one's."""
+        self._stamp_s = None
+
 
 class Thinner:
     """Keeps at most `fps` pictures a second, evenly.
@@ -38,3 +42,22 @@ class Thinner:
             return False
         self._due_s = max(self._due_s, time_s) + self._period_s
         return True
+
+
+class Backlog:
+    """Skips to a later key frame when decoding has fallen behind, or a slow machine would lag ever more.
+
+    It counts only time spent decoding, so a camera's drifting clock or a network stall does not set it off.
+    """
+
+    def __init__(self, limit_s: float = 1.0) -> None:
+        self._limit_s = limit_s
+        self._behind_s = 0.0
+        self._skipping = False
+
+    def skips(self, busy_s: float, step_s: float, key_frame: bool) -> bool:
+        """Whether to skip a packet that is `step_s` after the last one, which took `busy_s`."""
+        self._behind_s = max(self._behind_s + busy_s - step_s, 0)
+        if key_frame:
+            self._skipping = self._behind_s > self._limit_s
+        return self._skipping

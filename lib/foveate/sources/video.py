@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
@@ -32,7 +33,8 @@ def video_frames(path: Path, threads: int = 1, hardware: bool = False) -> Iterat
     """Every frame that can be decoded, numbered and timed from 0. Then SourceError, if any could not."""
     with _opened(path, threads, hardware) as (container, stream):
         convert, timeline, period_s = Converter(), Timeline(), 1 / _fps(stream)
-        longest_s = _DISCONTINUITY_S if container.format.flags & av.format.Flags.ts_discont.value else math.inf
+        restarts = container.format.flags & Flags.ts_discont.value  # type: ignore[operator]  # The stub is wrong.
+        longest_s = _DISCONTINUITY_S if restarts else math.inf
         # AVI stores only the order of decoding; the presentation times that FFmpeg makes up for it are shuffled.
         by_dts, tick_s = container.format.name == "avi", float(stream.time_base or 0)
         for index, picture in enumerate(_pictures(container, stream)):

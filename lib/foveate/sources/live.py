@@ -1,0 +1,136 @@
+"""A live camera: a thread that stays connected to it, and keeps its newest frames."""
+
+import math
+import statistics
+import threading
+import time
+from collections import deque
+from contextlib import closing
+from itertools import pairwise
+from typing import Literal
+
+from foveate.errors import SourceError, UsageError
+from foveate.frame import Frame
+from foveate.settings import Camera
+from foveate.sources.address import is_live
+from foveate.sources.decoding import Converter, lens_of
+from foveate.sources.info import SourceInfo
+from foveate.sources.open import inspect, read_frames
+from foveate.sources.stream import Connection, push_addresses
+from foveate.sources.timing import Thinner, Timeline
+
+__all__ = ["Change", "LiveSource", "probe", "push_addresses"]
+
+Change = tuple[Literal["up", "down"], str | None]
+QUEUE_FRAMES = 4
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 2.0
+_LEAP_S = 2.0
+"""A timestamp that gains this much on the clock in one step has jumped."""
+
+
+class LiveSource:
+    """Connects at once, and again after every fault, until it is closed.
+
+    `index` and `time_s` are those of its first frame, for carrying on from an earlier reader of the camera.
+    """
+
+    def __init__(self, camera: Camera, threads: int = 1, index: int = 0, time_s: float = 0.0) -> None:
+        self._camera, self._threads, self._index = camera, threads, index
+        self._timeline, self._thinner = Timeline(time_s), Thinner(camera.fps)
+        self._decoded_at = time.monotonic()
+        self._reasons: set[str] | None = set()
+        """Those given since it went down. None while it is up."""
+        self._lock = threading.Lock()
+        self._frames: deque[Frame] = deque(maxlen=QUEUE_FRAMES)
+        self._changes: deque[Change] = deque(maxlen=100)
+        self._dropped = 0.0
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=f"live {camera.source}", daemon=True)
+        self._thread.start()
+
+    def poll(self) -> tuple[list[Frame], list[Change], int]:
+        """What is new since the last call: frames, changes of state, and the number of frames dropped.
+
+        "up" comes with the first frame of a connection. "down" comes again in one outage only for a new reason.
+        """
+        with self._lock:
+            news = list(self._frames), list(self._changes), int(self._dropped)
+            self._frames.clear()
+            self._changes.clear()
+            self._dropped %= 1
+        return news
+
+    def close(self) -> None:
+        """Returns at once. The thread ends with its next packet, or at its timeout: PyAV can't be interrupted."""
+        self._closed.set()
+
+    def _run(self) -> None:
+        retry_s = _FIRST_RETRY_S
+        while not self._closed.is_set():
+            began = time.monotonic()
+            try:
+                self._read(Connection(self._camera, self._threads, self._closed.is_set, self._skipped))
+            except SourceError as error:
+                self._down(str(error))
+            except Exception as error:  # The thread must outlive anything. The error's text may hold the URL.
+                self._down(f"reading it failed: {type(error).__name__}")
+            # The wait counts from the attempt's start, so a stream that ran, or a listener, goes again at once.
+            lasted_s = time.monotonic() - began
+            self._closed.wait(retry_s - lasted_s)
+            retry_s = _FIRST_RETRY_S if lasted_s > _LONGEST_RETRY_S else min(2 * retry_s, _LONGEST_RETRY_S)
+
+    def _read(self, connection: Connection) -> None:
+        convert, due = Converter(), -math.inf
+        self._timeline.forget_stamps()
+        for picture, stamp_s in connection:
+            waited_s, last_s = time.monotonic() - self._decoded_at, self._timeline.time_s
+            time_s = self._timeline.advance(stamp_s, waited_s, waited_s + _LEAP_S)
+            if connection.in_bursts:  # Play them out, a little fast so as to catch up, or most would be dropped.
+                due = max(due + 0.95 * (time_s - last_s), time.monotonic() - 0.1)
+                self._closed.wait(due - time.monotonic())
+            self._decoded_at = time.monotonic()
+            if self._thinner.keeps(time_s):
+                self._put(convert(picture, index=self._index, time_s=time_s, utc_s=time.time()))
+                self._index += 1
+
+    def _put(self, frame: Frame) -> None:
+        with self._lock:
+            if self._reasons is not None:
+                self._changes.append(("up", None))
+                self._reasons = None
+            self._dropped += len(self._frames) == QUEUE_FRAMES
+            self._frames.append(frame)
+
+    def _skipped(self, step_s: float) -> None:
+        with self._lock:
+            self._dropped += min(step_s * self._camera.fps, 1)  # Thinning would have taken the rest.
+
+    def _down(self, reason: str) -> None:
+        with self._lock:
+            self._reasons = self._reasons or set()
+            if reason not in self._reasons and not self._closed.is_set():
+                self._reasons.add(reason)
+                self._changes.append(("down", reason))
+
+
+def probe(camera: Camera) -> tuple[SourceInfo, Frame]:
+    """What any camera holds, and one frame. Of a live one it reads about a second, to measure its rate."""
+    if not is_live(camera.source):
+        try:
+            info = inspect(camera)
+        except UsageError as error:
+            raise SourceError(str(error)) from None
+        with closing(read_frames(camera, warn=lambda _: None)) as frames:
+            return info, next(frames)
+    connection, times_s = Connection(camera, 1, lambda: False, lambda _: None), []
+    with closing(iter(connection)) as pictures:
+        for picture, stamp_s in pictures:
+            times_s.append((stamp_s, time.monotonic()))
+            if len(times_s) > 2 and (times_s[-1][1] - times_s[0][1] > 1 or len(times_s) > 30):
+                frame = Converter()(picture, utc_s=time.time())
+                break
+    # The first pictures may lack a timestamp, and come in a burst.
+    steps_s = [b[1] - a[1] if a[0] is None or b[0] is None else b[0] - a[0] for a, b in pairwise(times_s)]
+    step_s = statistics.fmean(steps_s[len(steps_s) // 2 :])
+    fps = round(1 / step_s, 2) if step_s > 0 else None
+    return SourceInfo(True, False, frame.size, fps, None, None, connection.codec, lens_of(picture)), frame

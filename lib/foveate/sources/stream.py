@@ -1,0 +1,160 @@
+"""One connection to a live source, and why it failed. No message holds a secret, as FFmpeg's own do."""
+
+import ipaddress
+import socket
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+import av
+import psutil
+
+from foveate.errors import SourceError
+from foveate.settings import Camera
+from foveate.sources.address import HIDDEN, is_url, with_login
+from foveate.sources.decoding import codec_of, open_input, video_stream
+from foveate.sources.timing import Backlog
+
+TIMEOUT_S = 5.0
+"""For opening, and for each packet of video."""
+_SEGMENT_S = 15.0
+"""HLS is silent from one segment to the next."""
+_KEY_FRAME_S = 30.0
+_ACCEPT_S = 2
+"""A listener comes back this often, to see whether it was closed."""
+_PROTOCOLS = "rtsp,rtsps,rtmp,rtmps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"
+"""Without `file`: a server's playlist must not name files on this machine."""
+_UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "image2", "h264", "hevc")
+"""These carry no timestamps, and FFmpeg makes up 25 a second."""
+
+
+def listens(camera: Camera) -> bool:
+    return camera.source.startswith("rtmp://") and (camera.listen or urlsplit(camera.source).hostname == "0.0.0.0")
+
+
+def push_addresses(camera: Camera) -> list[str]:
+    """What to type into a drone's controller: one address for each network that this camera listens on."""
+    if not listens(camera):
+        return []
+    url = urlsplit(camera.source)
+    path = url.path.replace(HIDDEN, "drone") if url.path.strip("/") else "/live"  # Any stream key is accepted.
+    if url.hostname != "0.0.0.0":
+        return [f"rtmp://{url.netloc}{path}"]
+    cards = psutil.net_if_addrs().values()
+    hosts = [a.address for card in cards for a in card if a.family == socket.AF_INET and not _is_loopback(a.address)]
+    return [f"rtmp://{host}:{url.port or 1935}{path}" for host in hosts or ["127.0.0.1"]]
+
+
+class Connection:
+    """Iterating connects, and gives each picture with its timestamp. It ends with SourceError, or when told."""
+
+    def __init__(self, camera: Camera, threads: int, closed: Callable[[], bool], skipped: Callable[[float], Any]):
+        """`skipped` hears of each picture that was not decoded for lack of time, and how long it lasted."""
+        self._camera, self._threads, self._closed, self._skipped = camera, threads, closed, skipped
+        hls = urlsplit(camera.source).path.lower().endswith(".m3u8")
+        self._timeout_s = max(_SEGMENT_S if hls else TIMEOUT_S, 2 / camera.fps)
+        self._frozen = f"the stream froze: no picture for {self._timeout_s:g} s"
+        self.codec: str | None = None
+        """None until it has connected."""
+        self.in_bursts = False
+        """Its pictures come a segment at a time, faster than they were taken."""
+
+    def __iter__(self) -> Generator[tuple[av.VideoFrame, float | None]]:
+        began = time.monotonic()
+        try:
+            with self._open() as container:
+                stream = video_stream(container, self._threads)
+                stamped = container.format.name not in _UNSTAMPED
+                self.codec, self.in_bursts = codec_of(stream), stamped and self._camera.source.startswith("http")
+                for picture in self._pictures(container, stream, stamped):
+                    yield picture, picture.time if stamped and picture.pts is not None else None
+        except av.FFmpegError as error:
+            fault = self._explain(error, time.monotonic() - began)
+        else:
+            fault = "the stream ended"
+        raise SourceError(fault)  # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
+
+    def _open(self) -> av.container.InputContainer:
+        camera = self._camera
+        # Probe briefly, and don't let FFmpeg hold packets back to work out missing timestamps.
+        options = {"analyzeduration": "100000", "fpsprobesize": "0", "fflags": "-genpts"}
+        timeout = (TIMEOUT_S + (_ACCEPT_S if listens(camera) else 0), self._timeout_s)
+        if not is_url(camera.source):
+            return open_input(camera.source, options, camera.hardware_decode, format="v4l2", timeout=timeout)
+        url = camera.secret_url.get_secret_value() if camera.secret_url else camera.source
+        scheme, host = urlsplit(url).scheme, urlsplit(url).hostname or ""
+        options["protocol_whitelist"] = _PROTOCOLS
+        if listens(camera):
+            options |= {"rtmp_listen": "1", "timeout": str(_ACCEPT_S)}
+        elif scheme == "udp":
+            options |= {"overrun_nonfatal": "1", "buffer_size": str(4 << 20)}
+            if _is_loopback(host):  # FFmpeg would listen on every interface.
+                options["localaddr"] = host
+        else:
+            url = with_login(url, camera.user, camera.password.get_secret_value() if camera.password else None)
+            options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"} if "rtsp" in scheme else {}
+            options |= {"live_start_index": "-1", "tcp_nodelay": "1"}
+        return open_input(url, options, camera.hardware_decode, timeout=timeout)
+
+    def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[av.VideoFrame]:
+        backlog, busy_s, stamp_s = Backlog(), 0.0, None
+        packet_at = picture_at = time.monotonic()
+        # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
+        for packet in container.demux():
+            now = time.monotonic()
+            if self._closed():
+                return
+            if packet.stream is not stream:
+                if now - packet_at - busy_s > self._timeout_s:
+                    raise SourceError(self._frozen)
+                continue
+            if now - picture_at > _KEY_FRAME_S + self._timeout_s:
+                raise SourceError("it sends video that can't be decoded, or no key frames: check its encoder settings")
+            step_s = now - packet_at - busy_s  # The wait for this packet.
+            if stamped and packet.dts is not None:
+                last_s, stamp_s = stamp_s, float(packet.dts * packet.time_base)
+                step_s = step_s if last_s is None or not 0 < stamp_s - last_s < 2 else stamp_s - last_s
+            if backlog.skips(busy_s, step_s, packet.is_keyframe):
+                self._skipped(step_s)
+            else:
+                try:
+                    pictures = packet.decode()
+                except av.FFmpegError:  # Packets get lost, and a connection starts between key frames.
+                    pictures = []
+                picture_at = now if pictures else picture_at
+                yield from pictures
+            packet_at, busy_s = now, time.monotonic() - now
+
+    def _explain(self, error: av.FFmpegError, lasted_s: float) -> str:
+        silent = isinstance(error, av.ExitError | TimeoutError)
+        if self.codec:
+            return self._frozen if silent else f"the connection was lost: {error.strerror}"
+        silent |= lasted_s >= TIMEOUT_S  # RTSP reports its timeout as invalid data.
+        if silent and listens(self._camera):
+            return f"waiting for a push to {' or '.join(push_addresses(self._camera))}"
+        if silent and self._camera.source.startswith("udp"):
+            return f"nothing arrived in {TIMEOUT_S:g} s: check where the camera sends its stream, and the firewall"
+        if silent:
+            return f"no answer in {TIMEOUT_S:g} s: check that the camera is on, and its address and port"
+        if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
+            if self._camera.password or self._camera.secret_url:
+                return "the user, password or token was not accepted: check them"
+            return "it asks for a user and password: set `user` and `password`"
+        if isinstance(error, av.HTTPNotFoundError | av.HTTPBadRequestError):
+            return "the server has no stream at this path: check the path, and that the stream is being published"
+        if isinstance(error, ConnectionRefusedError):
+            return "the connection was refused: check the port, and that the camera's streaming is switched on"
+        if isinstance(error, av.InvalidDataError):
+            return "what answers is not a video stream: check the scheme, port and path"
+        if listens(self._camera) or not self._camera.source.startswith(("rt", "http")):
+            return f"it can't be opened: {error.strerror}"
+        # FFmpeg has one code for a name that does not resolve and for any refusal by an RTMP server.
+        return f"it can't be opened ({error.strerror}): check the host's name, the path and the login"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,232 @@
+import os
+import signal
+import socket
+import threading
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+
+from foveate.errors import SourceError
+from foveate.settings import Camera
+from foveate.sources import live, stream
+from foveate.sources.live import QUEUE_FRAMES, LiveSource, probe, push_addresses
+from tests.servers import PASSWORD, USER, MediaServer, ffmpeg, free_port, publish, wait_for
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+
+    def clip(rate=10, size="160x120", codec="libx264", *options):
+        path = folder / f"{rate}-{size}-{codec}-{len(options)}.mp4"
+        source = ["-f", "lavfi", "-i", f"testsrc2={size}:r={rate}:d=10"]
+        return path if path.exists() else ffmpeg(*source, *options, "-c:v", codec, "-g", rate // 2, "-bf", 0, path)
+
+    return clip
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, clip):
+    with (
+        MediaServer(tmp_path_factory.mktemp("server")) as server,
+        publish(clip(), server.url("ten")),
+        publish(clip(30), server.url("private")),
+    ):
+        server.wait_until_published("ten")
+        server.wait_until_published("private")
+        yield server
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(stream, "TIMEOUT_S", 1.0)
+
+
+class Watched(LiveSource):
+    """A source that keeps all that polling it has given."""
+
+    def __init__(self, url, index=0, time_s=0.0, **settings):
+        self.frames, self.changes, self.dropped = [], [], 0
+        super().__init__(Camera(source=url, **settings), index=index, time_s=time_s)
+
+    def until(self, condition):
+        def polled():
+            frames, changes, dropped = self.poll()
+            self.frames += frames
+            self.changes += changes
+            self.dropped += dropped
+            return condition()
+
+        wait_for(polled)
+
+    def take(self, count):
+        wanted = len(self.frames) + count
+        self.until(lambda: len(self.frames) >= wanted)
+        return self.frames[-count:]
+
+    def reason(self):
+        self.until(lambda: self.changes and self.changes[-1][0] == "down")
+        return self.changes[-1][1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+def steps_s(frames):
+    return np.diff([frame.time_s for frame in frames])
+
+
+@pytest.mark.parametrize("protocol", ["rtsp", "rtmp", "hls"])
+def test_a_camera_at_the_wanted_rate_loses_no_frame(server, protocol):
+    with Watched(server.url("ten", protocol), index=70, time_s=7.0) as source:
+        first = source.take(8)[-1]  # Past the burst that probing leaves.
+        dropped, frames = source.dropped, source.take(15)
+    assert source.changes[-1] == ("up", None)
+    assert 70 < first.index < 90 and first.time_s == pytest.approx(first.index / 10, abs=0.3)
+    assert steps_s(frames) == pytest.approx(0.1, abs=0.002)
+    assert source.dropped == dropped
+    assert time.time() - frames[-1].utc_s < 1
+
+
+def test_a_faster_camera_is_thinned_and_a_slow_reader_gets_the_newest_frames(server):
+    with Watched(server.url("private").replace("//", f"//{USER}:{PASSWORD}@")) as source:
+        frames = source.take(14)[-8:]
+        assert steps_s(frames) == pytest.approx(0.1, abs=0.002)
+        dropped = source.dropped
+        time.sleep(1)
+        newest = source.take(QUEUE_FRAMES)
+    assert source.dropped - dropped == newest[0].index - frames[-1].index - 1 > 0
+
+
+def test_udp_is_received_on_loopback_alone(clip):
+    port = free_port(socket.SOCK_DGRAM)
+    with publish(clip(), f"udp://127.0.0.1:{port}?pkt_size=1316"), Watched(f"udp://@127.0.0.1:{port}") as source:
+        assert steps_s(source.take(10)[-5:]) == pytest.approx(0.1, abs=0.002)
+        assert [c.laddr.ip for c in psutil.Process().net_connections("udp") if c.laddr.port == port] == ["127.0.0.1"]
+
+
+def test_mjpeg_has_no_timestamps_so_it_is_timed_by_its_arrival(clip):
+    url = f"http://127.0.0.1:{free_port()}/video"
+    with publish(clip(10, "160x120", "mjpeg"), url, "-listen", 1), Watched(url) as source:
+        frames = source.take(14)[-10:]
+    assert steps_s(frames).mean() == pytest.approx(0.1, abs=0.03)
+    assert frames[0].full_range
+
+
+def test_a_controller_can_push_to_the_address_shown_and_push_again(clip):
+    url = f"rtmp://127.0.0.1:{free_port()}/live/hunter2"
+    (address,) = push_addresses(Camera(source=url, listen=True))
+    with Watched(url, listen=True) as source:
+        assert source.reason() == f"waiting for a push to {address}"
+        with publish(clip(), address):
+            source.take(3)
+        source.reason()
+        with publish(clip(10, "320x180", "libx264", "-f", "lavfi", "-i", "sine=d=10"), address):
+            assert source.take(3)[-1].size == (320, 180)
+    assert "hunter2" not in address
+
+
+def test_a_listener_on_every_network_shows_real_addresses():
+    addresses = push_addresses(Camera(source="rtmp://0.0.0.0"))
+    assert addresses and all(address.endswith(":1935/live") and "0.0.0.0" not in address for address in addresses)
+    assert push_addresses(Camera(source="rtmp://127.0.0.1/live")) == []
+
+
+def test_each_failure_has_its_own_message_and_none_shows_a_secret(server, capfd):
+    def fault(url):
+        with pytest.raises(SourceError) as raised:
+            probe(Camera(source=url.replace("LOGIN", f"{USER}:hunter2#@")))
+        assert raised.value.__context__ is None
+        return "".join(traceback.format_exception(raised.value, limit=0))
+
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(8) as pool:
+        expected = {
+            server.url("private").replace("//", "//LOGIN"): "password or token was not accepted",
+            server.url("private"): "asks for a user and password",
+            server.url("nothing?key=hunter2"): "no stream at this path",
+            server.url("nothing/hunter2", "rtmp"): "check the host's name, the path and the login",
+            f"rtsp://LOGIN127.0.0.1:{free_port()}/a": "connection was refused",
+            f"rtsp://LOGIN127.0.0.1:{silent.getsockname()[1]}/a": "no answer in 5 s",
+            f"http://LOGIN127.0.0.1:{silent.getsockname()[1]}/a": "no answer in 5 s",
+            f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}": "nothing arrived",
+        }
+        for message, said in zip(expected.values(), pool.map(fault, expected), strict=True):
+            assert message in said
+            assert "hunter2" not in said
+    assert "hunter2" not in "".join(capfd.readouterr())
+
+
+def test_probing_gives_the_codec_size_rate_and_a_frame(server, clip):
+    for camera in Camera(source=server.url("private"), user=USER, password=PASSWORD), Camera(source=str(clip(30))):
+        info, frame = probe(camera)
+        assert (info.codec, info.size, frame.size, round(info.fps)) == ("h264", (160, 120), (160, 120), 30)
+
+
+def test_time_runs_on_while_the_server_restarts_and_the_size_changes(tmp_path, clip):
+    with MediaServer(tmp_path) as server, Watched(server.url("gate")) as source:
+        with publish(clip(), server.url("gate")):
+            before = source.take(8)[-1]
+        server.stop()
+        source.until(lambda: "refused" in str(source.changes[-1]))
+        server.start()
+        with publish(clip(10, "320x180"), server.url("gate")):
+            server.wait_until_published("gate")
+            back_at = time.time()
+            source.until(lambda: source.frames[-1].size == (320, 180))
+    after = next(frame for frame in source.frames if frame.size == (320, 180))
+    assert after.utc_s - back_at < 5
+    assert after.time_s - before.time_s == pytest.approx(after.utc_s - before.utc_s, abs=0.5)
+    assert (steps_s(source.frames) > 0).all()
+    assert [state for state, _ in source.changes].count("up") == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it freezes the camera with SIGSTOP")
+def test_a_frozen_stream_goes_down_and_comes_back(server, clip, impatient):
+    with publish(clip(), server.url("yard")) as camera, Watched(server.url("yard")) as source:
+        source.take(3)
+        camera.process.send_signal(signal.SIGSTOP)
+        assert "froze" in source.reason()
+        camera.process.send_signal(signal.SIGCONT)
+        source.until(lambda: source.changes[-1] == ("up", None))
+
+
+def test_sound_does_not_hide_a_frozen_picture(tmp_path, impatient):
+    inputs = ["-f", "lavfi", "-i", "testsrc2=160x120:r=10:d=2", "-f", "lavfi", "-i", "sine=d=30"]
+    video, url = ffmpeg(*inputs, "-g", 5, tmp_path / "a.mp4"), f"udp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+    with publish(video, url, "-max_interleave_delta", 1), Watched(url) as source:
+        source.take(1)
+        assert "froze" in source.reason()
+
+
+def test_a_decoder_that_is_too_slow_skips_ahead_and_counts_it(server, monkeypatch):
+    convert = live.Converter()
+    monkeypatch.setattr(live, "Converter", lambda: lambda *a, **k: time.sleep(0.35) or convert(*a, **k))
+    with Watched(server.url("ten")) as source:
+        source.until(lambda: source.frames and steps_s(source.frames).max(initial=0) > 0.5)
+    assert source.dropped >= 4
+
+
+def test_reconnecting_leaks_nothing_and_closing_is_quick(server, monkeypatch):
+    def readers():
+        return [thread for thread in threading.enumerate() if thread.name.startswith("live ")]
+
+    monkeypatch.setattr(live, "_FIRST_RETRY_S", 0.001)
+    monkeypatch.setattr(live, "_LONGEST_RETRY_S", 0.001)
+    wait_for(lambda: not readers())
+    process, attempts = psutil.Process(), lambda: server.log.read_text().count("'absent'")
+    held = len(process.net_connections("all")), process.num_threads()
+    with closing(LiveSource(Camera(source=server.url("absent")))) as failing, Watched(server.url("ten")) as working:
+        wait_for(lambda: attempts() > 50)
+        working.take(1)
+        started = time.monotonic()
+    assert time.monotonic() - started < 0.2
+    assert len(failing.poll()[1]) == 1
+    wait_for(lambda: len(process.net_connections("all")) <= held[0] and process.num_threads() <= held[1], 3)

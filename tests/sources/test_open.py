@@ -1,0 +1,281 @@
+import os
+import shutil
+import socket
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from foveate.errors import SourceError, UsageError
+from foveate.settings import Camera
+from foveate.sources import decoding
+from foveate.sources.open import inspect, read_frames
+
+RGB = np.random.default_rng(0).integers(30, 226, (2, 3, 3), np.uint8).repeat(32, 0).repeat(32, 1)
+
+
+def write(path, count=20, codec="libx264", pixels="yuv420p", rgb=RGB, ticks=None, rate=10, **more):
+    """A video of `rgb`. `prepare` may change its stream; `sound_s`, `muxer` and `encoder` add to it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(f"file:{path}", "w", options=more.get("muxer", {})) as container:
+        stream = container.add_stream(codec, rate, more.get("encoder", {}), width=rgb.shape[1], height=rgb.shape[0])
+        stream.pix_fmt = pixels
+        more.get("prepare", id)(stream)
+        if samples := 8000 * more.get("sound_s", 0):
+            sound = av.AudioFrame.from_ndarray(np.zeros((1, samples), np.float32), "fltp", "mono")
+            sound.sample_rate, sound.pts = 8000, 0
+            track = container.add_stream("aac", 8000, layout="mono")
+            container.mux(track.encode(sound) + track.encode())
+        for tick in ticks or range(count):
+            picture = av.VideoFrame.from_ndarray(rgb).reformat(format=pixels, **more.get("colours", {}))
+            picture.pts, picture.time_base = tick, 1 / Fraction(rate)
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    return path
+
+
+def read(path, **more):
+    return list(read_frames(Camera(source=str(path)), **more))
+
+
+def read_until_broken(path):
+    frames = []
+    with pytest.raises(SourceError) as raised:
+        for frame in read_frames(Camera(source=str(path))):
+            frames.append(frame)
+    return frames, str(raised.value)
+
+
+def times_s(frames):
+    return [frame.time_s for frame in frames]
+
+
+def error_of(frame, rgb):
+    """The largest error at the centres of the patches."""
+    return np.abs(frame.rgb().astype(int) - rgb)[16::32, 16::32].max()
+
+
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("plain.mp4", {}),
+        ("raw.h264", {}),
+        ("b-frames.avi", {}),
+        ("b-frames-mpeg4.avi", {"codec": "mpeg4", "encoder": {"bf": "2"}}),
+        ("late.ts", {"ticks": range(5000, 5020)}),
+        ("late.mkv", {"ticks": range(5000, 5020)}),
+        ("late.mp4", {"ticks": range(5000, 5020)}),
+        ("fragments.mp4", {"muxer": {"movflags": "frag_keyframe+empty_moov"}, "encoder": {"g": "5"}}),
+        ("unfinished.mkv", {"muxer": {"live": "1"}}),
+        *[(f"longer-sound.{suffix}", {"sound_s": 5}) for suffix in ("mp4", "mkv", "flv")],
+        ("Überflug 駅 100%d.MP4", {}),
+        pytest.param("rtsp:12:30.mp4", {}, marks=pytest.mark.skipif(os.name == "nt", reason="no such name there")),
+    ],
+)
+def test_a_video_as_cameras_save_it_gives_the_clean_result(tmp_path, monkeypatch, name, more):
+    write(tmp_path / name, **more)
+    monkeypatch.chdir(tmp_path)
+    frames = read(name)
+    assert [frame.index for frame in frames] == list(range(20))
+    assert times_s(frames) == pytest.approx(np.arange(20) / 10, abs=1e-3)
+    assert error_of(frames[-1], RGB) <= 4
+    assert inspect(Camera(source=name)).size == (96, 64)
+
+
+def test_time_keeps_gaps_and_fractional_rates(tmp_path):
+    assert times_s(read(write(tmp_path / "a.mp4", ticks=[0, 1, 5, 600, 601]))) == [0, 0.1, 0.5, 60, 60.1]
+    film = write(tmp_path / "film.mp4", 25, rate=Fraction(24000, 1001))
+    assert read(film)[-1].time_s == 1.001
+    info = inspect(Camera(source=str(film)))
+    assert (round(info.fps, 3), info.frames, info.codec, info.live, info.still) == (23.976, 25, "h264", False, False)
+
+
+def test_time_runs_on_where_the_clock_jumps_and_the_size_changes(tmp_path):
+    parts = [(RGB, 900), (RGB[:32], 5), (RGB, 90_000)]
+    data = [write(tmp_path / "part.ts", rgb=rgb, ticks=range(at, at + 10)).read_bytes() for rgb, at in parts]
+    (tmp_path / "a.ts").write_bytes(b"".join(data))
+    frames = read(tmp_path / "a.ts")
+    assert times_s(frames) == pytest.approx(np.arange(30) / 10)
+    assert [frame.size for frame in frames[::10]] == [(96, 64), (96, 32), (96, 64)]
+
+
+def test_ordinary_frames_are_views_of_the_decoders_buffers_and_outlive_it(tmp_path):
+    picture = av.VideoFrame.from_ndarray(RGB).reformat(format="yuv420p")
+    planes = decoding.Converter()(picture).planes
+    assert [plane.ctypes.data for plane in planes] == [plane.buffer_ptr for plane in picture.planes]
+    path = write(tmp_path / "a.mp4")
+    for one, many in zip(read(path), read(path, threads=3), strict=True):
+        assert all(p.flags.c_contiguous and not p.flags.owndata and not p.flags.writeable for p in one.planes)
+        assert np.array_equal(one.luma, many.luma)
+
+
+def tagged(space, tag, full):
+    def prepare(stream):
+        stream.codec_context.colorspace, stream.codec_context.color_range = tag, 1 + full
+
+    return {"prepare": prepare, "colours": {"dst_colorspace": space, "dst_color_range": 1 + full}}
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixels", "more"),
+    [
+        ("libx264", "yuv420p", tagged("ITU709", 1, False)),
+        ("libx264", "yuv420p", tagged("ITU709", 1, True)),
+        ("ffv1", "yuv444p10le", tagged("BT2020", 9, False)),
+        ("ffv1", "yuv422p", tagged("ITU709", 1, True)),
+        ("mjpeg", "yuvj422p", {}),
+        ("libx264rgb", "rgb24", {}),
+        ("ffv1", "gbrp10le", {}),
+        ("ffv1", "gray", {"rgb": RGB[..., [0, 0, 0]].copy()}),
+        ("ffv1", "yuv444p", {"rgb": RGB[:63, :95].copy()}),
+    ],
+)
+def test_every_pixel_format_keeps_its_colours(tmp_path, codec, pixels, more):
+    (frame,) = read(write(tmp_path / "a.mkv", 1, codec, pixels, **more))
+    assert error_of(frame, more.get("rgb", RGB)) <= 4
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", [0, 1, 2, 3])
+def test_frames_are_upright_as_a_player_shows_them(tmp_path, turns, mirrored):
+    path = write(tmp_path / "a.mp4", 1, prepare=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirrored))
+    upright = np.rot90(RGB, turns)[:, :: -1 if mirrored else 1]
+    (frame,) = read(path)
+    assert frame.size == inspect(Camera(source=str(path))).size == upright.shape[1::-1]
+    assert error_of(frame, upright) <= 4
+    assert all(plane.flags.c_contiguous for plane in frame.planes)
+
+
+def test_interlaced_video_has_no_combs(tmp_path):
+    combs = np.full((64, 96, 3), 40, np.uint8)
+    combs[1::2] = 200
+    (frame,) = read(write(tmp_path / "a.mp4", 1, rgb=combs, encoder={"x264-params": "interlaced=1"}))
+    assert np.ptp(frame.luma[:-1]) < 10
+
+
+@pytest.mark.parametrize("projection", ["equirectangular", "none"])
+def test_spherical_metadata_gives_the_lens(tmp_path, projection):
+    data = bytearray(write(tmp_path / "a.mp4", 1).read_bytes())
+    fields = {"Spherical": "true", "Stitched": "true", "StitchingSoftware": "x", "ProjectionType": projection}
+    xml = "".join(f"<GSpherical:{key}>{value}</GSpherical:{key}>" for key, value in fields.items()).encode()
+    box = (24 + len(xml)).to_bytes(4) + b"uuid" + bytes.fromhex("ffcc8263f8554a938814587a02521fdd") + xml
+    for name in b"moov", b"trak":
+        at = data.index(name) - 4
+        size = int.from_bytes(data[at : at + 4])
+        data[at : at + 4] = (size + len(box)).to_bytes(4)
+    (tmp_path / "a.mp4").write_bytes(data[: at + size] + box + data[at + size :])
+    assert inspect(Camera(source=str(tmp_path / "a.mp4"))).lens == ("flat" if projection == "none" else "equirect")
+
+
+@pytest.mark.parametrize(
+    ("name", "muxer"),
+    [
+        ("a.mp4", {"movflags": "faststart"}),
+        ("fragments.mp4", {"movflags": "frag_keyframe+empty_moov"}),
+        ("a.mkv", {}),
+        ("a.avi", {}),
+        ("a.flv", {}),
+    ],
+)
+def test_a_cut_off_video_gives_its_good_frames_and_then_an_error(tmp_path, name, muxer):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    path = write(tmp_path / name, 40, rgb=noise, muxer=muxer, encoder={"g": "1"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    frames, error = read_until_broken(path)
+    assert 15 <= len(frames) <= 21
+    assert name in error
+
+
+def test_reading_goes_on_past_damage_and_reports_it(tmp_path):
+    path = write(tmp_path / "a.mp4", encoder={"g": "1"})
+    with av.open(path) as container:
+        position = container.streams.video[0].index_entries[7].pos
+    with path.open("r+b") as file:
+        file.seek(position)
+        file.write(b"\xff" * 8)
+    frames, error = read_until_broken(path)
+    assert (len(frames), frames[-1].time_s) == (19, 1.9)
+    assert "damaged" in error
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("missing.mp4", None, "no such file"),
+        ("a" * 300, None, "can't be read|no such file"),
+        ("empty.mp4", b"", "is empty"),
+        ("text.mp4", b"hello\n" * 500, "not a video"),
+        ("notes.txt", b"hello\n" * 5000, "no video|not a video"),
+        ("a.srt", b"1\n00:00:00,000 --> 00:00:01,000\nhello\n", "no video"),
+        ("text.jpg", b"hello", "not a photo"),
+        ("a.HEIC", b"x", "export it as JPEG"),
+        ("cut.mp4", b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\0mdat" + bytes(999), "cut off"),
+        ("huge.y4m", b"YUV4MPEG2 W14000 H14000 F25:1 C420\nFRAME\n", "over the limit"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_what_is_no_video_is_refused_by_name(tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(UsageError, match=f"{name}: .*({message})"):
+        inspect(Camera(source=str(tmp_path / name)))
+
+
+def test_neither_a_playlist_on_disk_nor_inspecting_a_url_contacts_the_network(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        (tmp_path / "a.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n")
+        with pytest.raises(UsageError, match="only files that are on disk"):
+            inspect(Camera(source=str(tmp_path / "a.m3u8")))
+        assert inspect(Camera(source=url)).live
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_a_card_is_read_in_natural_order_without_its_previews(tmp_path):
+    video, media = write(tmp_path / "a.mp4", 3), tmp_path / "card/DCIM/100MEDIA"
+    wanted = ["100MEDIA/DJI_2.MP4", "100MEDIA/DJI_10.MP4", "100MEDIA/dji_11.jpg", "101MEDIA/DJI_1.MP4"]
+    previews = ["100MEDIA/DJI_2.LRF", "100MEDIA/._DJI_2.MP4", "100MEDIA/a_thumb.jpg", "../MISC/THM/a.jpg", ".x/a.mp4"]
+    for name in [*wanted, *previews, "runs/1/frames.jsonl", "runs/1/video/a.mp4", "100MEDIA/dji_11.DNG", "b.heic"]:
+        (path := media.parent / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(RGB).save(path) if name.endswith("jpg") else shutil.copy(video, path)
+    warnings = []
+    frames = read(tmp_path / "card", warn=warnings.append)
+    assert list(dict.fromkeys(frame.origin for frame in frames)) == [f"DCIM/{name}" for name in wanted]
+    assert times_s(frames) == [0, 0.1, 0.2, 0.3, 0.4, 0.5, 1.5, 2.5, 2.6, 2.7]
+    assert [(frame.index, frame.still) for frame in frames] == [(i, i == 6) for i in range(10)]
+    assert len(warnings) == 1 and "1 file(s) such as b.heic" in warnings[0]
+    info = inspect(Camera(source=str(tmp_path / "card")))
+    assert (info.still, info.frames, info.duration_s) == (False, 10, pytest.approx(1.9))
+
+
+def test_one_bad_file_does_not_stop_a_folder(tmp_path):
+    with pytest.raises(UsageError, match="holds no video or photo"):
+        inspect(Camera(source=str(tmp_path)))
+    for name in "2.png", "4.png":
+        Image.fromarray(RGB).save(tmp_path / name)
+    (tmp_path / "1.jpg").touch()
+    (tmp_path / "3.jpg").write_text("no")
+    assert inspect(Camera(source=str(tmp_path))).still
+    frames, error = read_until_broken(tmp_path)
+    assert [(frame.origin, frame.time_s) for frame in frames] == [("2.png", 0), ("4.png", 1)]
+    assert error_of(frames[0], RGB) <= 2
+    assert "1.jpg" in error and "3.jpg" in error
+
+
+def test_hardware_decoding_never_falls_back_silently(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "hwdevices_available", list)
+    with pytest.raises(SourceError, match="hardware_decode is set, but"):
+        next(read_frames(Camera(source=str(write(tmp_path / "a.mp4")), hardware_decode=True)))
+
+
+def test_every_odd_video_reads_as_its_header_says(data):
+    paths = sorted((data / "odd-videos").iterdir())
+    assert paths
+    for path in paths:
+        info, frames = inspect(Camera(source=str(path))), read(path)
+        assert (len(frames), frames[-1].size) == (info.frames, info.size), path.name
+        assert times_s(frames) == pytest.approx(np.arange(len(frames)) / info.fps, abs=1e-3), path.name
