@@ -1,11 +1,20 @@
-"""Where a camera was, and where it pointed."""
+"""Where a camera was and where it pointed, and the little geodesy that a few kilometres need."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+GPS_ERROR_M = 5.0
+COMPASS_ERROR_DEG = 6.0
+"""What foveate assumes of a drone's uncorrected GPS and magnetic compass, 95 times in 100."""
+
+_EQUATOR_M, _ECCENTRICITY_2 = 6378137.0, 6.69437999014e-3  # WGS 84
 
 
 @dataclass(frozen=True, slots=True)
 class Pose:
-    """What telemetry says of one frame. What it does not say is None, and is never guessed."""
+    """What telemetry says of one frame. What it does not say is None, and is never guessed silently."""
 
     lat: float
     lon: float
@@ -16,4 +25,37 @@ class Pose:
     pitch_deg: float | None = None
     """0 at the horizon, -90 straight down."""
     roll_deg: float = 0.0
+    """Clockwise, seen from behind the camera."""
     hfov_deg: float | None = None
+    position_error_m: float = GPS_ERROR_M
+    yaw_error_deg: float = COMPASS_ERROR_DEG
+
+
+def is_fix(lat: float, lon: float) -> bool:
+    """Receivers give (0, 0) until they lock."""
+    return abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0)
+
+
+def signed_deg(degrees: Any) -> Any:
+    """The same angles or longitudes, from -180 to 180."""
+    return (degrees + 180) % 360 - 180
+
+
+def metres_per_degree(lat: Any) -> tuple[Any, Any]:
+    """Eastwards and northwards."""
+    radians = np.radians(lat)
+    squash = 1 - _ECCENTRICITY_2 * np.sin(radians) ** 2
+    across = np.radians(_EQUATOR_M) / np.sqrt(squash)
+    return across * np.cos(radians), across * (1 - _ECCENTRICITY_2) / squash
+
+
+def moved(lat: float, lon: float, east_m: Any, north_m: Any) -> tuple[Any, Any]:
+    """The latitudes and longitudes at these offsets."""
+    east, north = metres_per_degree(lat)
+    return np.clip(lat + north_m / north, -90, 90), signed_deg(lon + east_m / east)
+
+
+def offset_m(lat: Any, lon: Any, to_lat: Any, to_lon: Any) -> tuple[Any, Any]:
+    """How far east and north the second places are of the first."""
+    east, north = metres_per_degree(lat)
+    return signed_deg(to_lon - lon) * east, (to_lat - lat) * north

@@ -1,0 +1,114 @@
+"""The poses of a live camera: fixed in the config, or published as msgpack over ZeroMQ."""
+
+import functools
+import math
+import threading
+from bisect import insort
+from typing import TYPE_CHECKING
+
+import msgpack
+import zmq
+
+from foveate.errors import UsageError
+from foveate.pose import Pose, is_fix
+from foveate.sources.telemetry.readings import Reading, Warn, completed, fixed_pose, reading_at
+
+if TYPE_CHECKING:
+    from foveate.settings import Camera
+
+REACH_S = 2.0
+"""A pose holds for this long."""
+LAG_S = 0.5
+"""A frame is stamped when it is decoded, which is about this long after it was taken."""
+PATIENCE_S = 5.0
+KEPT = 2000
+MAX_MESSAGE_BYTES = 65536
+_OPTIONAL = ("height", "yaw", "pitch", "roll", "hfov")
+
+
+class LivePoses:
+    """From a frame's Unix time to its pose. It never waits: each call takes in what has arrived."""
+
+    def __init__(self, camera: "Camera", warn: Warn) -> None:
+        self._camera, self._warn = camera, functools.cache(warn)
+        self._fixed = completed(Reading(0, fixed_pose(camera)), camera, self._warn)
+        self._readings: list[Reading] = []
+        self._posed_s: float | None = None
+        self._lock = threading.Lock()
+        self._socket: zmq.Socket[bytes] | None = None
+        if camera.poses and not camera.pose:
+            self._subscribe(camera.poses.strip())
+        elif not camera.pose and _may_be_a_drone(camera):
+            warn(
+                "live video carries no telemetry, so finds get the camera's name, UTC and video time but no position; "
+                "to place them, set `poses` or `pose`"
+            )
+
+    def __call__(self, utc_s: float) -> Pose | None:
+        with self._lock:
+            if self._socket is None:
+                return self._fixed
+            for _ in range(KEPT):
+                if not self._socket.poll(0):
+                    break
+                self._take(self._socket.recv_multipart()[-1])
+        reading = reading_at(self._readings, utc_s, REACH_S, LAG_S)
+        if reading or self._posed_s is None:
+            self._posed_s = utc_s
+        elif utc_s - self._posed_s > PATIENCE_S:
+            fault = "the poses have stopped, or their `time` is not Unix time" if self._readings else "no pose has come"
+            self._warn(f"{self._camera.poses}: {fault}, so finds get no position")
+        return reading and completed(reading, self._camera, self._warn)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._socket is not None:
+                self._socket.context.destroy(0)
+                self._socket = None
+
+    def _subscribe(self, address: str) -> None:
+        self._socket = zmq.Context().socket(zmq.SUB)
+        self._socket.maxmsgsize, self._socket.ipv6 = MAX_MESSAGE_BYTES, "[" in address
+        self._socket.subscribe(b"")
+        try:
+            self._socket.connect(address)
+        except zmq.ZMQError:
+            self.close()
+            raise UsageError(f"poses: {address} is not a ZeroMQ address: write it like tcp://127.0.0.1:5557") from None
+
+    def _take(self, message: bytes) -> None:
+        try:
+            reading = _reading(message)
+        except (ValueError, TypeError, KeyError):
+            self._warn(f"{self._camera.poses}: a pose was left out: send a msgpack map of numbers with time, lat, lon")
+            return
+        if reading.pose is None:
+            self._warn("some poses have no GPS fix, so those frames get no position")
+        insort(self._readings, reading, key=lambda each: each.time_s)
+        if len(self._readings) > KEPT:
+            # Drop from the end that is further from this one, or a wrong clock's poses would crowd out all others.
+            first, last = self._readings[0].time_s, self._readings[-1].time_s
+            del self._readings[0 if reading.time_s - first >= last - reading.time_s else -1]
+
+
+def live_poses(camera: "Camera", warn: Warn) -> LivePoses:
+    """Raises UsageError if `camera.poses` is no address."""
+    return LivePoses(camera, warn)
+
+
+def _may_be_a_drone(camera: "Camera") -> bool:
+    """Controllers push RTMP. A site's hundred RTSP cameras should not each be warned about."""
+    aimed = camera.lens != "fisheye" and (camera.pitch is not None or camera.hfov is not None)
+    return aimed or camera.source.lower().startswith(("rtmp", "udp"))
+
+
+def _reading(message: bytes) -> Reading:
+    fields = msgpack.unpackb(message)
+    time_s, lat, lon = (float(fields[name]) for name in ("time", "lat", "lon"))
+    if not math.isfinite(time_s):
+        raise ValueError(time_s)
+    # Autopilots send NaN for what they don't know.
+    numbers = (math.nan if fields.get(name) is None else float(fields[name]) for name in _OPTIONAL)
+    height_m, yaw_deg, pitch_deg, roll_deg, hfov_deg = (n if abs(n) < 1e6 else None for n in numbers)
+    pose = Pose(lat, lon, height_m, yaw_deg, pitch_deg, roll_deg or 0, hfov_deg)
+    return Reading(time_s, pose if is_fix(lat, lon) else None)

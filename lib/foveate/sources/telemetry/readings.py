@@ -1,0 +1,106 @@
+"""What every kind of telemetry shares: poses between readings, and what the config adds to them."""
+
+import math
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from foveate.pose import Pose, offset_m, signed_deg
+
+if TYPE_CHECKING:
+    from foveate.settings import Camera
+
+Warn = Callable[[str], None]
+
+FILM_WIDTH_MM = 36
+ROUNDING_S = 0.002
+"""Subtitles are timed to the millisecond, so a frame's own may seem to begin just after it."""
+JUMP_DEG = 45
+"""Straight down, yaw and roll may both flip at once, and nothing between the two readings is true."""
+
+
+class Reading(NamedTuple):
+    time_s: float
+    pose: Pose | None
+    """None where there was no fix."""
+    clock_s: float | None = None
+    """The camera's own date and time, in seconds since 1970."""
+    focal_mm: float | None = None
+    """As on 35 mm film."""
+    zoom: float = 1.0
+
+
+def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s: float = 0) -> Reading | None:
+    """The reading in force at a time, with its pose carried there. None holds for longer than `reach_s`.
+
+    `lag_s` is how far the time itself may be out, which costs a moving camera some certainty.
+    """
+    index = max(bisect(readings, time_s + ROUNDING_S, key=lambda reading: reading.time_s) - 1, 0)
+    if not readings or abs(time_s - readings[index].time_s) > reach_s:
+        return None
+    own = readings[index]
+    for other in (*readings[index + 1 : index + 2], *readings[max(index - 1, 0) : index]):
+        span_s = other.time_s - own.time_s
+        if own.pose and other.pose and 0 < abs(span_s) <= 2 * reach_s:
+            share = min(max((time_s - own.time_s) / span_s, -1), 1)
+            doubt = (abs(time_s - own.time_s) / 2 + lag_s) / abs(span_s)
+            return own._replace(pose=_between(own.pose, other.pose, share, doubt))
+    return own
+
+
+def _between(a: Pose, b: Pose, share: float, doubt: float) -> Pose:
+    fields = {"lat": a.lat + share * (b.lat - a.lat), "lon": signed_deg(a.lon + share * signed_deg(b.lon - a.lon))}
+    if a.height_m is not None and b.height_m is not None:
+        fields["height_m"] = a.height_m + share * (b.height_m - a.height_m)
+    angles = {name: (getattr(a, name), getattr(b, name)) for name in ("yaw_deg", "pitch_deg", "roll_deg")}
+    turns = {name: signed_deg(to - start) for name, (start, to) in angles.items() if None not in (start, to)}
+    if all(abs(turn) < JUMP_DEG for turn in turns.values()):
+        fields |= {name: angles[name][0] + share * turn for name, turn in turns.items()}
+    step_m = math.hypot(*offset_m(a.lat, a.lon, b.lat, b.lon))
+    fields["position_error_m"] = math.hypot(a.position_error_m, doubt * step_m)
+    fields["yaw_error_deg"] = min(math.hypot(a.yaw_error_deg, doubt * turns.get("yaw_deg", 0)), 180)
+    return replace(a, **fields)
+
+
+def fixed_pose(camera: "Camera") -> Pose | None:
+    at = camera.pose
+    return None if at is None else Pose(at.lat, at.lon, at.height, at.yaw, at.pitch, at.roll)
+
+
+def completed(
+    reading: Reading, camera: "Camera", warn: Warn, film_mm: float = FILM_WIDTH_MM, widest_mm: float | None = None
+) -> Pose | None:
+    """The reading's pose with its field of view and the config's `pitch`. It warns of what is still missing.
+
+    `film_mm` is the picture's width on 35 mm film, and `widest_mm` the shortest focal length in its file.
+    """
+    if (pose := reading.pose) is None:
+        return None
+    pose = replace(
+        pose,
+        pitch_deg=camera.pitch if pose.pitch_deg is None else pose.pitch_deg,
+        hfov_deg=pose.hfov_deg or _hfov_deg(reading, camera.hfov, film_mm, widest_mm),
+    )
+    needs = {
+        "height": pose.height_m,
+        "heading": pose.yaw_deg,
+        "camera pitch (set `pitch`)": pose.pitch_deg,
+        "field of view (set `hfov`)": 360 if camera.lens in ("equirect", "fisheye") else pose.hfov_deg,
+    }
+    if missing := [name for name, value in needs.items() if value is None]:
+        warn(f"its pose has no {' and no '.join(missing)}, so finds get the camera's own position, marked as that")
+    return pose
+
+
+def _hfov_deg(reading: Reading, hfov_deg: float | None, film_mm: float, widest_mm: float | None) -> float | None:
+    """The config's `hfov` is that of the widest lens without zoom, and corrects its nominal focal length."""
+    if hfov_deg is not None and hfov_deg >= 180:
+        return hfov_deg
+    spread = None if hfov_deg is None else math.tan(math.radians(hfov_deg) / 2)
+    if reading.focal_mm:
+        widest_mm = widest_mm or reading.focal_mm
+        nominal = film_mm / 2 / widest_mm
+        # Far wider than this file's widest: the file is from another of the drone's lenses.
+        spread = (nominal if spread is None or spread > 1.5 * nominal else spread) * widest_mm / reading.focal_mm
+    return None if spread is None else math.degrees(2 * math.atan(spread / reading.zoom))
