@@ -1,0 +1,78 @@
+"""The many small rings of ground.jsonl, united into the ground that was examined and the ground that was missed."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely import MultiPolygon
+
+from foveate.pose import metres_per_degree, signed_deg
+
+GRAIN_DEG = 2e-6
+"""About 0.2 m. Finer detail is dropped, and so are the slivers that rounding leaves between rings."""
+BATCH = 5000
+
+
+def covered(lines: Iterable[Mapping[str, Any]]) -> list[tuple[str, MultiPolygon, float]]:
+    """The name, shape and square metres of what was "examined" by any camera, and "missed": seen, but no more."""
+    seen, examined = _Union(), _Union()
+    for line in lines:
+        seen.add([line["seen"]] if line.get("seen") else [])
+        examined.add(line.get("examined") or [])
+    done = _grown(_grown(examined.shape(), GRAIN_DEG), -GRAIN_DEG)
+    missed = _grown(_grown(seen.shape() - done, -2 * GRAIN_DEG), 2 * GRAIN_DEG)
+    shapes = {"examined": _tidy(done), "missed": _tidy(missed)}
+    return [(name, shape, _area_m2(shape)) for name, shape in shapes.items() if not shape.is_empty]
+
+
+class _Union:
+    """Unites rings a batch at a time, so that memory follows the result and not the length of the flight."""
+
+    def __init__(self) -> None:
+        self._rings: list[Any] = []
+        self._parts: list[Any] = []
+
+    def add(self, rings: list[Any]) -> None:
+        self._rings += [ring for ring in rings if ring and len(ring) >= 3]
+        if len(self._rings) >= BATCH:
+            self._unite()
+
+    def shape(self) -> Any:
+        self._unite()
+        return shapely.union_all(self._parts)
+
+    def _unite(self) -> None:
+        if not self._rings:
+            return
+        lengths = [len(ring) for ring in self._rings]
+        points, owners = np.concatenate(self._rings, dtype=float), np.repeat(np.arange(len(lengths)), lengths)
+        # Let each ring run on past the antimeridian, then cut it there, as RFC 7946 asks.
+        first = points[np.cumsum(lengths) - lengths, 0][owners]
+        points[:, 0] = np.where(abs(points[:, 0] - first) > 180, first + signed_deg(points[:, 0] - first), points[:, 0])
+        polygons = shapely.polygons(shapely.linearrings(points, indices=owners))
+        whole = shapely.union_all(shapely.make_valid(polygons, method="structure", keep_collapsed=False))
+        whole = whole.simplify(GRAIN_DEG / 4)
+        for turn in (-360, 0, 360):
+            self._parts.append(_on_the_map(shapely.transform(whole, lambda xy, turn=turn: np.add(xy, (turn, 0)))))
+        self._rings = []
+
+
+def _on_the_map(shape: Any) -> MultiPolygon:
+    parts = shapely.get_parts(shapely.make_valid(shape) & shapely.box(-180, -90, 180, 90))
+    return MultiPolygon([part for part in shapely.get_parts(parts) if part.area > 0])
+
+
+def _grown(shape: Any, degrees: float) -> Any:
+    return shape.buffer(degrees, join_style="mitre")
+
+
+def _tidy(shape: Any) -> MultiPolygon:
+    rounded = shapely.set_precision(shapely.make_valid(shape.simplify(GRAIN_DEG)), 1e-7)
+    return shapely.orient_polygons(_on_the_map(rounded))
+
+
+def _area_m2(shape: MultiPolygon) -> float:
+    parts = shapely.get_parts(shape)
+    east, north = metres_per_degree(shapely.get_y(shapely.centroid(parts)))
+    return float((shapely.area(parts) * east * north).sum())

@@ -1,0 +1,131 @@
+"""The finds and the examined ground, as files that maps and spreadsheets open."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from foveate.outputs import folder as disk
+from foveate.outputs.sink import to_json
+from foveate.tracking.fleet import Fields, Find
+
+FINDS = ("finds.geojson", "finds.kml", "finds.csv")
+GROUND = ("ground.geojson", "ground.kml", "ground.csv")
+COLUMNS = (
+    *("name", "class", "score", "lat", "lon", "error_m", "basis", "verdict", "note"),
+    *("cameras", "tracks", "utc", "camera", "origin", "time_s", "picture"),
+)
+
+Row = dict[str, Any]
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_COLOURS = {"find": "0000ff", "examined": "00c000", "missed": "0080ff"}  # KML's order is blue, green, red.
+
+
+def write_exports(folder: Path, finds: Iterable[Find], verdicts: Mapping[str, Fields]) -> list[Path]:
+    """Write `FINDS`, and `GROUND` if a camera had a pose, into a run folder. Returns the files."""
+    rows = [describe(find, verdicts) for find in finds if _is_wanted(find, verdicts)]
+    points = [
+        None if row["lat"] is None else {"type": "Point", "coordinates": [row["lon"], row["lat"]]} for row in rows
+    ]
+    contents = _geojson(rows, points), _kml("finds", map(_find_placemark, rows)), _csv(COLUMNS, rows)
+    files = dict(zip(FINDS, contents, strict=True))
+    if logs := [path for path in disk.parts(folder, disk.GROUND) if path.exists()]:
+        files |= zip(GROUND, _ground(logs), strict=True)
+    for name, data in files.items():
+        disk.replace(folder / name, data)
+    return [folder / name for name in files]
+
+
+def describe(find: Find, verdicts: Mapping[str, Fields]) -> Row:
+    """A find as `COLUMNS`, with text that any format can hold."""
+    best, geo = find.best, find.geo or {}
+    row = {"name": f"{best['class']} {find.key}", "class": best["class"], "score": find.score}
+    row |= {name: geo.get(name) for name in ("lat", "lon", "error_m", "basis")}
+    row |= {**find.verdict(verdicts), "cameras": ", ".join(find.cameras), "tracks": len(find.members)}
+    row |= {name: best.get(name) for name in ("utc", "camera", "origin")}
+    row |= {"time_s": round(best["time"] - best.get("duration", 0), 3), "picture": best.get("picture")}
+    if geo.get("basis") == "camera":
+        row["name"] += " (camera's position)"
+    return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
+
+
+def _is_wanted(find: Find, verdicts: Mapping[str, Fields]) -> bool:
+    verdict = find.verdict(verdicts)["verdict"]
+    return verdict == "confirmed" or (find.confirmed and verdict is None)
+
+
+def _ground(logs: list[Path]) -> tuple[bytes, bytes, bytes]:
+    from foveate.outputs.coverage import covered
+
+    areas = covered(line for log in logs for line in disk.read_lines(log))
+    rows: list[Row] = [{"name": name, "area_m2": round(area_m2)} for name, _, area_m2 in areas]
+    shapes = [shape.__geo_interface__ for _, shape, _ in areas]
+    marks = [_placemark(row, row["name"], shape["coordinates"]) for row, shape in zip(rows, shapes, strict=True)]
+    # GDAL and QGIS take a column named WKT as the geometry.
+    table = [row | {"WKT": shape.wkt} for row, (_, shape, _) in zip(rows, areas, strict=True)]
+    return _geojson(rows, shapes), _kml("ground", marks), _csv(("name", "area_m2", "WKT"), table)
+
+
+def _geojson(rows: list[Row], geometries: list[Any]) -> bytes:
+    pairs = zip(rows, geometries, strict=True)
+    features = [{"type": "Feature", "geometry": geometry, "properties": row} for row, geometry in pairs]
+    return to_json({"type": "FeatureCollection", "features": features})
+
+
+def _csv(columns: tuple[str, ...], rows: list[Row]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8.
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _kml(name: str, placemarks: Iterable[Element]) -> bytes:
+    root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
+    document = SubElement(root, "Document")
+    SubElement(document, "name").text = name
+    for style_id, colour in _COLOURS.items():
+        style = SubElement(document, "Style", id=style_id)
+        SubElement(SubElement(style, "LineStyle"), "color").text = f"ff{colour}"
+        SubElement(SubElement(style, "PolyStyle"), "color").text = f"50{colour}"
+    layer = SubElement(document, "Folder")
+    SubElement(layer, "name").text = name
+    layer.extend(placemarks)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _find_placemark(row: Row) -> Element:
+    mark = _placemark(row, "find", [])
+    if row["lat"] is not None:
+        SubElement(SubElement(mark, "Point"), "coordinates").text = _coordinates([(row["lon"], row["lat"])])
+    return mark
+
+
+def _placemark(row: Row, style_id: str, polygons: Any) -> Element:
+    mark = Element("Placemark")
+    SubElement(mark, "name").text = row["name"]
+    SubElement(mark, "styleUrl").text = f"#{style_id}"
+    data = SubElement(mark, "ExtendedData")
+    for name, value in row.items():
+        if name != "name" and value not in (None, ""):
+            SubElement(SubElement(data, "Data", name=name), "value").text = str(value)
+    if polygons:
+        parts = SubElement(mark, "MultiGeometry")
+        for rings in polygons:
+            polygon = SubElement(parts, "Polygon")
+            for index, ring in enumerate(rings):
+                boundary = SubElement(polygon, "innerBoundaryIs" if index else "outerBoundaryIs")
+                SubElement(SubElement(boundary, "LinearRing"), "coordinates").text = _coordinates(ring)
+    return mark
+
+
+def _coordinates(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{lon:.7f},{lat:.7f}" for lon, lat in points)

@@ -1,0 +1,218 @@
+"""From the tracks of all cameras to finds: one still object is one find, however often it was seen.
+
+A wrong merge hides a person and a missed one only shows them twice, so every doubt keeps tracks apart.
+"""
+
+import math
+from bisect import bisect, insort
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foveate.boxes import Array
+from foveate.pose import metres_per_degree, offset_m
+
+Fields = Mapping[str, Any]
+
+OBJECT_EVENTS = ("start", "end", "sighting")
+FARTHEST_M = 20.0
+"""Tracks further apart are never one find, however uncertain their places."""
+SAME_PASS_M, DRIFT_M_PER_S = 2.0, 0.5
+"""Within a pass the errors are shared, so tracks must agree this well, and less well as time goes by."""
+PASS_GAP_S = 10.0
+AGREEMENT_M = 1.5
+"""Pairs whose offsets agree this well vouch for each other."""
+NEIGHBOURS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Find:
+    key: str
+    """The key of the member that was reported first."""
+    members: tuple[str, ...]
+    """The key of each track, "camera/id", in the order of their first events."""
+    events: tuple[Fields, ...]
+    """The latest event of each member, with the fields of its earlier ones."""
+    best: Fields
+    """Of those, the one to show: confirmed if any is, and with the highest score."""
+    geo: Fields | None
+    """The most certain of the members' places."""
+
+    @property
+    def confirmed(self) -> bool:
+        """By the detector; a reviewer's word is the `verdict`."""
+        return bool(self.best["event"] != "sighting")
+
+    @property
+    def score(self) -> float:
+        return float(self.best["score"])
+
+    @property
+    def cameras(self) -> list[str]:
+        return list(dict.fromkeys(event["camera"] for event in self.events))
+
+    def verdict(self, verdicts: Mapping[str, Fields]) -> Fields:
+        """The reviewer's "verdict" and "note", from those stored by member. Where they differ, confirmed wins."""
+        given = [verdicts[member] for member in self.members if member in verdicts]
+        words = {each.get("verdict") for each in given}
+        notes = dict.fromkeys(each["note"] for each in given if each.get("note"))
+        return {"verdict": next((w for w in ("confirmed", "dismissed") if w in words), None), "note": "; ".join(notes)}
+
+
+def member_key(event: Fields) -> str:
+    return f"{event['camera']}/{event['id']}"
+
+
+def merge_finds(events: Iterable[Fields]) -> list[Find]:
+    """The finds among the lines of events.jsonl: the confirmed ones by score, then the sightings."""
+    latest: dict[str, Fields] = {}
+    began_s: dict[str, float] = {}
+    for event in events:
+        if event["event"] in OBJECT_EVENTS:
+            key = member_key(event)
+            latest[key] = {**latest[key], **event} if key in latest else event
+            began_s[key] = min(began_s.get(key, math.inf), event["time"] - event.get("duration", 0))
+
+    tracks = sorted(_track(key, event, began_s[key]) for key, event in latest.items() if _stays_put(event))
+    leaders = _leaders(tracks)
+    groups: dict[str, list[str]] = {}
+    for key in latest:
+        groups.setdefault(leaders.get(key, key), []).append(key)
+    finds = [_find(keys, [latest[key] for key in keys]) for keys in groups.values()]
+    return sorted(finds, key=lambda find: _rank(find.best), reverse=True)
+
+
+def _rank(event: Fields) -> tuple[bool, float]:
+    return event["event"] != "sighting", event["score"]
+
+
+def _find(keys: list[str], events: list[Fields]) -> Find:
+    geo = min((event["geo"] for event in events if event.get("geo")), key=lambda geo: geo["error_m"], default=None)
+    return Find(keys[0], tuple(keys), tuple(events), max(events, key=_rank), geo)
+
+
+def _stays_put(event: Fields) -> bool:
+    """A photo can't tell whether an object moves, so only a `still` that is false rules it out."""
+    return bool(event.get("geo")) and event["geo"].get("basis") != "camera" and event.get("still") is not False
+
+
+class _Track(NamedTuple):
+    camera: str
+    began_s: float
+    ended_s: float
+    key: str
+    origin: str
+    frame: int
+    kind: str
+    lat: float
+    lon: float
+    error_m: float
+
+
+def _track(key: str, event: Fields, began_s: float) -> _Track:
+    ended_s, geo = math.inf if event["event"] == "start" else event["time"], event["geo"]
+    seen = event.get("origin") or "", event["frame"], event["class"]
+    return _Track(event["camera"], began_s, ended_s, key, *seen, geo["lat"], geo["lon"], geo["error_m"])
+
+
+def _leaders(tracks: list[_Track]) -> dict[str, str]:
+    """For each track, a key that all of its find share. The likeliest pairs are joined first."""
+    if len(tracks) < 2:
+        return {}
+    lat, lon, error_m = np.array([track[-3:] for track in tracks]).T
+    # On a globe, so that the antimeridian is no edge.
+    radius_m, north, east = np.degrees(metres_per_degree(0)[0]), np.radians(lat), np.radians(lon)
+    xyz = radius_m * np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+    places = xyz.tolist()
+    groups = [_Group([index], index) for index in range(len(tracks))]
+
+    def apart(earlier: int, later: int) -> bool:
+        """Whether one camera's own view of two tracks shows them to be two objects."""
+        a, b = tracks[earlier], tracks[later]
+        if a.camera != b.camera:
+            return False
+        if b.began_s < a.ended_s or a.frame == b.frame:
+            return True
+        slack_m = SAME_PASS_M + DRIFT_M_PER_S * (b.began_s - a.ended_s)
+        return a.origin == b.origin and math.dist(places[earlier], places[later]) > slack_m
+
+    refused = set()
+    for first, second, gate_m in _pairs(tracks, xyz, lat, lon, error_m):
+        large, small = groups[first], groups[second]
+        if large is small or (pair := (large.anchor, small.anchor)) in refused:
+            continue
+        if len(large.members) < len(small.members):
+            large, small = small, large
+        # Comparing anchors keeps a find from creeping along a row of objects.
+        if math.dist(places[large.anchor], places[small.anchor]) > gate_m:
+            continue
+        if any(apart(*neighbours) for index in small.members for neighbours in large.beside(index)):
+            refused.add(pair)
+            continue
+        for index in small.members:
+            insort(large.members, index)
+            groups[index] = large
+        large.anchor = min(large.anchor, small.anchor, key=lambda index: tracks[index].error_m)
+    return {track.key: tracks[group.anchor].key for track, group in zip(tracks, groups, strict=True)}
+
+
+@dataclass(slots=True)
+class _Group:
+    members: list[int]
+    """In order, and so by camera and time."""
+    anchor: int
+    """The member whose place is most certain."""
+
+    def beside(self, index: int) -> list[tuple[int, int]]:
+        """A track with the member just before it, and with the one just after."""
+        at = bisect(self.members, index)
+        return [(min(index, other), max(index, other)) for other in self.members[max(at - 1, 0) : at + 1]]
+
+
+def _pairs(tracks: list[_Track], xyz: Array, lat: Array, lon: Array, error_m: Array) -> list[tuple[int, int, float]]:
+    """The pairs of tracks that may be one object, the likeliest first, and how far apart each may be."""
+    from scipy.spatial import KDTree
+
+    count = len(tracks)
+    kinds = np.unique([track.kind for track in tracks], return_inverse=True)[1]
+    points = np.column_stack([xyz, kinds * 2 * FARTHEST_M])
+    near = KDTree(points).query(points, NEIGHBOURS + 1, distance_upper_bound=FARTHEST_M)[1]
+    own = np.arange(count)[:, None]
+    codes = (np.minimum(own, near) * count + np.maximum(own, near))[(near < count) & (near != own)]
+    first, second = np.divmod(np.unique(codes), count)
+
+    offsets = np.column_stack(offset_m(lat[first], lon[first], lat[second], lon[second]))
+    gates_m = np.clip(np.hypot(error_m[first], error_m[second]), SAME_PASS_M, FARTHEST_M)
+    shares = np.linalg.norm(offsets, axis=1) / gates_m
+    passes = _passes(tracks)
+    # A pass's GPS error moves all its tracks alike, often by more than people stand apart. So the nearest track
+    # of another pass may be the wrong one, and the right one is at an offset that other pairs share.
+    # The first term is the negative log-likelihood of a normal error whose 95% radius is the gate.
+    costs = 3 * shares**2 - 2 * np.log(_votes(passes[first] * count + passes[second], offsets))
+    order = np.argsort(costs, kind="stable")
+    order = order[shares[order] <= 1]
+    return list(zip(first[order].tolist(), second[order].tolist(), gates_m[order].tolist(), strict=True))
+
+
+def _passes(tracks: list[_Track]) -> Array:
+    """A number for each run of tracks that one camera saw in one file with no long pause."""
+    numbers, number, source, until_s = [], 0, None, 0.0
+    for track in tracks:
+        if (track.camera, track.origin) != source or track.began_s > until_s + PASS_GAP_S:
+            number, source, until_s = number + 1, (track.camera, track.origin), track.ended_s
+        until_s = max(until_s, track.ended_s)
+        numbers.append(number)
+    return np.array(numbers, np.int64)
+
+
+def _votes(pass_pairs: Array, offsets_m: Array) -> Array:
+    """How many pairs of the same two passes have about each pair's offset, itself included."""
+    votes = np.ones(len(pass_pairs))
+    for shift in ((0, 0), (0, 0.5), (0.5, 0), (0.5, 0.5)):  # So that no cell's border parts two close offsets.
+        cells = np.floor(offsets_m / AGREEMENT_M + shift).astype(np.int64) % 256
+        codes = (pass_pairs * 256 + cells[:, 0]) * 256 + cells[:, 1]
+        _, cell, counts = np.unique(codes, return_inverse=True, return_counts=True)
+        votes = np.maximum(votes, counts[cell])
+    return votes
