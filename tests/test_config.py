@@ -111,6 +111,7 @@ def test_python_may_give_cameras_as_paths_dicts_or_objects():
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("  ", "\t"),
         CLEAN.replace(": ", ":\t"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         CLEAN.replace("videos/", "videos\\").replace("models/", ".\\models\\"),
         CLEAN.replace("cameras", "Cameras").replace("min_score", "Min-Score").replace("equirect", "EQUIRECT"),
         CLEAN.replace("[person, car]", "person, car").replace("10", "'10'"),

@@ -43,7 +43,7 @@ def read_text(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise UsageError(f"{path}: the file is over the limit of {MAX_BYTES // 10**6} MB")
-        return data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data)).replace("\N{NO-BREAK SPACE}", " ")  # Web pages paste these.
     except OSError as error:
         raise UsageError(f"{path}: the file can't be read: {error.strerror}") from None
     except UnicodeDecodeError:

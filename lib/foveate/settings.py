@@ -123,7 +123,7 @@ class Outputs(Section):
 class Settings(Section):
     cameras: dict[Name, Camera] = Field(max_length=MAX_CAMERAS)
     model: str = "detr-resnet-50"
-    class_names: list[str] | None = None
+    class_names: list[str] | None = Field(None, min_length=1)
     """The model's classes, in order, where its metadata has none."""
     classes: Classes | None = None
     budget: Positive | None = None

@@ -52,7 +52,7 @@ class Watched(LiveSource):
 
     def __init__(self, url, index=0, time_s=0.0, **settings):
         self.frames, self.changes, self.dropped = [], [], 0
-        super().__init__(Camera(source=url, **settings), index=index, time_s=time_s)
+        super().__init__(Camera(source=url, **settings), index=index, time_s=time_s, warn=id)
 
     def until(self, condition):
         def polled():
@@ -104,6 +104,11 @@ def test_a_faster_camera_is_thinned_and_a_slow_reader_gets_the_newest_frames(ser
         time.sleep(1)
         newest = source.take(QUEUE_FRAMES)
     assert source.dropped - dropped == newest[0].index - frames[-1].index - 1 > 0
+
+
+def test_live_frames_carry_their_cameras_pose(server):
+    with Watched(server.url("ten"), pose={"lat": 46, "lon": 8, "height": 9, "yaw": 0, "pitch": -30}) as source:
+        assert source.take(1)[0].pose.height_m == 9
 
 
 def test_udp_is_received_on_loopback_alone(clip):

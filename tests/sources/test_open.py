@@ -6,7 +6,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from foveate.errors import SourceError, UsageError
 from foveate.settings import Camera
@@ -264,6 +264,27 @@ def test_one_bad_file_does_not_stop_a_folder(tmp_path):
     assert [(frame.origin, frame.time_s) for frame in frames] == [("2.png", 0), ("4.png", 1)]
     assert error_of(frames[0], RGB) <= 2
     assert "1.jpg" in error and "3.jpg" in error
+
+
+def test_each_video_of_a_folder_gets_the_poses_beside_it(tmp_path):
+    for name, lat in ("a", 46.5), ("b", 47.5):
+        write(tmp_path / f"{name}.mp4", 3)
+        cue = f"1\n00:00:00,000 --> 00:00:01,000\n[latitude: {lat}] [longitude: 8.1] [rel_alt: 50.0 abs_alt: 900.0]\n"
+        (tmp_path / f"{name}.SRT").write_text(cue)
+    assert [frame.pose.lat for frame in read(tmp_path, warn=id)] == [46.5] * 3 + [47.5] * 3
+
+
+def test_a_photo_gets_its_position(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (46.0, 30.0, 0.0), 3: "W", 4: (8.0, 15.0, 0.0)}
+    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
+    (frame,) = read(tmp_path / "a.jpg", warn=id)
+    assert (frame.pose.lat, frame.pose.lon, frame.still, frame.origin) == (46.5, -8.25, True, None)
+
+
+def test_a_mistyped_address_of_poses_is_refused_before_the_run():
+    with pytest.raises(UsageError, match="not a ZeroMQ address"):
+        inspect(Camera(source="rtmp://127.0.0.1/live", poses="127.0.0.1:5557"))
 
 
 def test_hardware_decoding_never_falls_back_silently(tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 """What files and live streams share: FFmpeg's decoder, and its pictures as upright 8-bit 4:2:0 frames."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from typing import Any, Literal
 
 import av
@@ -22,11 +24,12 @@ _TEXT_ART = ("ansi", "bintext", "xbin", "idf")
 """FFmpeg plays text files as video."""
 
 
-def open_input(url: str, options: dict[str, str], hardware: bool, **more: Any) -> InputContainer:
+def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = False, **more: Any) -> InputContainer:
+    """`quick` spares the pictures that FFmpeg decodes to probe a file; it may then misjudge their order."""
     return av.open(
         url,
         "r",
-        options={"max_pixels": str(MAX_PIXELS), "threads": "1"},  # For the decoders that probe it.
+        options={"max_pixels": str(MAX_PIXELS), "threads": "1", "skip_frame": "all" if quick else "default"},
         container_options=options,
         metadata_errors="replace",
         hwaccel=_accelerator() if hardware else None,
@@ -50,6 +53,11 @@ def video_stream(container: InputContainer, threads: int) -> av.VideoStream:
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     stream.thread_count, stream.thread_type = threads, "AUTO"
     return stream
+
+
+def packets(container: InputContainer) -> Iterator[av.Packet]:
+    """Those of every stream, without the empty ones that PyAV adds at the end: it fails there if a stream was added."""
+    return takewhile(lambda packet: packet.size or packet.dts is not None, container.demux())
 
 
 def codec_of(stream: av.VideoStream) -> str:

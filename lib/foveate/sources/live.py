@@ -4,6 +4,7 @@ import math
 import statistics
 import threading
 import time
+import warnings
 from collections import deque
 from contextlib import closing
 from itertools import pairwise
@@ -15,8 +16,9 @@ from foveate.settings import Camera
 from foveate.sources.address import is_live
 from foveate.sources.decoding import Converter, lens_of
 from foveate.sources.info import SourceInfo
-from foveate.sources.open import inspect, read_frames
+from foveate.sources.open import Warn, inspect, read_frames
 from foveate.sources.stream import Connection, push_addresses
+from foveate.sources.telemetry import live_poses
 from foveate.sources.timing import Thinner, Timeline
 
 __all__ = ["Change", "LiveSource", "probe", "push_addresses"]
@@ -32,11 +34,15 @@ class LiveSource:
     """Connects at once, and again after every fault, until it is closed.
 
     `index` and `time_s` are those of its first frame, for carrying on from an earlier reader of the camera.
+    `warn` may be called from its thread.
     """
 
-    def __init__(self, camera: Camera, threads: int = 1, index: int = 0, time_s: float = 0.0) -> None:
+    def __init__(
+        self, camera: Camera, threads: int = 1, index: int = 0, time_s: float = 0.0, warn: Warn = warnings.warn
+    ) -> None:
         self._camera, self._threads, self._index = camera, threads, index
         self._timeline, self._thinner = Timeline(time_s), Thinner(camera.fps)
+        self._pose_at = live_poses(camera, warn)
         self._decoded_at = time.monotonic()
         self._reasons: set[str] | None = set()
         """Those given since it went down. None while it is up."""
@@ -63,6 +69,7 @@ class LiveSource:
     def close(self) -> None:
         """Returns at once. The thread ends with its next packet, or at its timeout: PyAV can't be interrupted."""
         self._closed.set()
+        self._pose_at.close()
 
     def _run(self) -> None:
         retry_s = _FIRST_RETRY_S
@@ -90,7 +97,8 @@ class LiveSource:
                 self._closed.wait(due - time.monotonic())
             self._decoded_at = time.monotonic()
             if self._thinner.keeps(time_s):
-                self._put(convert(picture, index=self._index, time_s=time_s, utc_s=time.time()))
+                utc_s = time.time()
+                self._put(convert(picture, index=self._index, time_s=time_s, utc_s=utc_s, pose=self._pose_at(utc_s)))
                 self._index += 1
 
     def _put(self, frame: Frame) -> None:

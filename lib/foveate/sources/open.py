@@ -1,5 +1,6 @@
 """A camera that is a video, a photo, or a folder of them: what it holds, and its frames."""
 
+import re
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
@@ -13,18 +14,21 @@ from foveate.sources.address import is_live
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
 from foveate.sources.info import SourceInfo
 from foveate.sources.photo import photo_info, read_rgb
+from foveate.sources.telemetry import photo_pose, video_poses
 from foveate.sources.video import video_frames, video_info
 
 __all__ = ["SourceInfo", "inspect", "read_frames"]
 
 Warn = Callable[[str], None]
-_MOST_VIDEOS_INSPECTED = 30
+_MOST_VIDEOS_INSPECTED = 100
 """Adding up the lengths of more would delay the start."""
 
 
 def inspect(camera: Camera) -> SourceInfo:
     """Raises UsageError if nothing in it can be read. It does not connect to a live source."""
     if is_live(camera.source):
+        if camera.poses and not re.fullmatch(r"tcp://[\w.:\[\]-]+:\d+|ipc://.+", camera.poses.strip()):
+            raise UsageError(f"poses: {camera.poses} is not a ZeroMQ address: write it like tcp://127.0.0.1:5557")
         return SourceInfo(live=True)
     paths = _files(Path(camera.source), lambda _: None)
     first, rest = _first_readable(paths)
@@ -35,7 +39,7 @@ def inspect(camera: Camera) -> SourceInfo:
     infos, photos = [first], len(rest) - len(videos)
     for path in videos:
         with suppress(SourceError):  # Reading reports it.
-            infos.append(video_info(path))
+            infos.append(video_info(path, decode=False))
     if not all(info.frames for info in infos):
         return replace(first, duration_s=None, frames=None)
     duration_s = photos + sum(info.duration_s or 0 for info in infos)
@@ -70,11 +74,15 @@ def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) ->
 
 
 def _photo(path: Path, camera: Camera, warn: Warn) -> Iterator[Frame]:
-    yield Frame.from_rgb(read_rgb(path), still=True)
+    rgb, (pose, utc_s) = read_rgb(path), photo_pose(path, camera, warn)
+    yield Frame.from_rgb(rgb, still=True, pose=pose, utc_s=utc_s)
 
 
 def _video(path: Path, camera: Camera, threads: int, warn: Warn) -> Iterator[Frame]:
-    yield from video_frames(path, threads, camera.hardware_decode)
+    pose_at = video_poses(path, camera, warn)
+    for frame in video_frames(path, threads, camera.hardware_decode):
+        pose, utc_s = pose_at(frame.time_s)
+        yield replace(frame, pose=pose, utc_s=utc_s)
 
 
 def _files(source: Path, warn: Warn) -> list[Path]:

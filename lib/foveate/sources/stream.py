@@ -13,7 +13,7 @@ import psutil
 from foveate.errors import SourceError
 from foveate.settings import Camera
 from foveate.sources.address import HIDDEN, is_url, with_login
-from foveate.sources.decoding import codec_of, open_input, video_stream
+from foveate.sources.decoding import codec_of, open_input, packets, video_stream
 from foveate.sources.timing import Backlog
 
 TIMEOUT_S = 5.0
@@ -101,7 +101,7 @@ class Connection:
         backlog, busy_s, stamp_s = Backlog(), 0.0, None
         packet_at = picture_at = time.monotonic()
         # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
-        for packet in container.demux():
+        for packet in packets(container):
             now = time.monotonic()
             if self._closed():
                 return

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -11,7 +12,7 @@ from av.format import Flags
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
-from foveate.sources.decoding import Converter, codec_of, lens_of, open_input, video_stream
+from foveate.sources.decoding import Converter, codec_of, lens_of, open_input, packets, video_stream
 from foveate.sources.info import SourceInfo
 from foveate.sources.timing import Timeline
 
@@ -19,14 +20,16 @@ _DISCONTINUITY_S = 10
 """In formats whose clock may restart, such as MPEG-TS, a longer step is no real gap. FFmpeg's own figure."""
 
 
-def video_info(path: Path) -> SourceInfo:
-    with _opened(path) as (container, stream):
-        # Only a decoded picture tells its rotation and projection.
-        picture = next(_pictures(container, stream))
+def video_info(path: Path, decode: bool = True) -> SourceInfo:
+    """The size and lens come from the first picture, so without `decode` they are left out."""
+    with _opened(path, quick=True) as (container, stream):
         fps, duration_s = _fps(stream), _duration_s(container, stream)
         frames = round(duration_s * fps) if duration_s else None
-        size = Converter()(picture).size
-        return SourceInfo(False, False, size, fps, duration_s, frames, codec_of(stream), lens_of(picture))
+        info = SourceInfo(fps=fps, duration_s=duration_s, frames=frames, codec=codec_of(stream))
+        if not decode:
+            return info
+        picture = next(_pictures(container, stream))
+        return replace(info, size=Converter()(picture).size, lens=lens_of(picture))
 
 
 def video_frames(path: Path, threads: int = 1, hardware: bool = False) -> Iterator[Frame]:
@@ -44,10 +47,12 @@ def video_frames(path: Path, threads: int = 1, hardware: bool = False) -> Iterat
 
 
 @contextmanager
-def _opened(path: Path, threads: int = 1, hardware: bool = False) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def _opened(
+    path: Path, threads: int = 1, hardware: bool = False, quick: bool = False
+) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # The prefix keeps a name with a colon from being a protocol; the whitelist keeps a playlist off the network.
-        with open_input(f"file:{path}", {"protocol_whitelist": "file"}, hardware) as container:
+        with open_input(f"file:{path}", {"protocol_whitelist": "file"}, hardware, quick) as container:
             yield container, video_stream(container, threads)
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from None
@@ -70,7 +75,7 @@ def _why_unreadable(path: Path) -> str:
 def _pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     decoded = damaged = 0
     end_s = 0.0
-    for packet in _packets(container):
+    for packet in _then_drain(container):
         if packet is not None and (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             end_s = max(end_s, (stamp + (packet.duration or 0)) * float(packet.time_base))
         if packet is not None and packet.stream is not stream:
@@ -90,10 +95,10 @@ def _pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[av.
         raise SourceError(f"it is damaged: {decoded} frames were read, and at least {damaged} could not be")
 
 
-def _packets(container: InputContainer) -> Iterator[av.Packet | None]:
+def _then_drain(container: InputContainer) -> Iterator[av.Packet | None]:
     """The packets of all streams, then None to drain the decoder, even where reading breaks."""
     try:
-        yield from (packet for packet in container.demux() if packet.size)
+        yield from (packet for packet in packets(container) if packet.size)
     except av.FFmpegError as error:
         yield None
         raise SourceError(f"it breaks off part-way: {error.strerror}") from None
