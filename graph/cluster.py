@@ -13,6 +13,8 @@ import psutil
 
 from foveate.errors import UsageError
 
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+"""The actors already fill the cores."""
 QUIET = {
     # Bookkeeping for a dashboard that is not there; it costs CPU on every call.
     "task_events_report_interval_ms": 0,
@@ -30,7 +32,7 @@ def cores() -> int:
 
 
 @contextmanager
-def connected(address: str | None, processes: int, store_bytes: int) -> Iterator[None]:
+def connected(address: str | None, store_bytes: int) -> Iterator[None]:
     """Be connected to Ray. A program that has called `ray.init` itself keeps its connection."""
     with ExitStack() as stack:
         if address is None:
@@ -43,22 +45,22 @@ def connected(address: str | None, processes: int, store_bytes: int) -> Iterator
             if address is None:
                 home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fv", ignore_cleanup_errors=True)))
                 stack.callback(ray.shutdown)
-                _start(home, processes, store_bytes)
+                _start(home, store_bytes)
             else:
                 stack.callback(ray.shutdown)
                 _join(address)
         yield
 
 
-def _start(home: Path, processes: int, store_bytes: int) -> None:
+def _start(home: Path, store_bytes: int) -> None:
     import ray
 
     # Unless its HOME has this file, Ray asks cloud metadata addresses where it runs. No switch stops that.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    with patch.dict(os.environ, HOME=str(home), USERPROFILE=str(home), OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1"):
+    with patch.dict(os.environ, HOME=str(home), USERPROFILE=str(home), **ONE_THREAD):
         ray.init(
             address="local",
-            num_cpus=processes,  # Ray starts this many workers ahead, beside its own start-up
+            num_cpus=cores(),
             object_store_memory=store_bytes,
             include_dashboard=False,
             log_to_driver=False,

@@ -7,3 +7,7 @@ class UsageError(ValueError):
 
 class SourceError(RuntimeError):
     """A source broke while it was read. Its camera stops or reconnects; the others go on."""
+
+
+class GraphError(RuntimeError):
+    """A part of the run failed in a way that a restart can't mend. What was written so far is kept: exit status 1."""

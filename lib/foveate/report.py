@@ -1,6 +1,7 @@
 """What the graph tells the outputs, once a tick. docs/records.md describes each field of the dicts."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from foveate.boxes import Array, Size
@@ -74,3 +75,11 @@ class Report:
     """By kind of actor."""
     warnings: list[str] = field(default_factory=list)
     """New since the last report."""
+
+
+def utc_text(unix_s: float) -> str:
+    """
+    >>> utc_text(86400.5)
+    '1970-01-02T00:00:00.500Z'
+    """
+    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -48,13 +48,15 @@ class Arbiter:
         self.camera, self.model, self.tuning = camera, model, tuning
         self.tracker = Tracker(camera.min_score, tuning, first_id)
         self.questions: dict[int, Question] = {}
+        self.begun = False
+        """Whether it has seen a frame, and so has a scene and a policy."""
         self._policy_class = policy
         self._wanted = np.isin(np.arange(len(model.names)), model.labels(camera.classes))
         self._offered: list[Look] = []
         self._earlier_views = np.zeros(2)
 
     def observe(self, frame: Frame, cues: Cues) -> None:
-        if cues.new_view:
+        if cues.new_view or not self.begun:
             self._begin_view(frame)
         scene = self.scene
         scene.time_s, scene.origins = frame.time_s, None
@@ -128,8 +130,9 @@ class Arbiter:
         return float(missed / seen)
 
     def _begin_view(self, frame: Frame) -> None:
-        if hasattr(self, "scene"):
+        if self.begun:
             self._earlier_views += self.scene.coverage.tally()
+        self.begun = True
         self.questions.clear()
         lens = LENSES[self.camera.lens or "flat"](frame)
         grid = Grid(frame.size, self.camera.min_size, lens.wrap)

@@ -85,7 +85,11 @@ class Attend(Policy):
         if not len(xyxy):
             return xyxy
         blob = sides(xyxy)
-        size_px = np.clip(blob.max(1) * k.blob_size, min(usual_px, k.blob_least * usual_px), max(usual_px, 2 * self.scene.camera.min_size))
+        size_px = np.clip(
+            blob.max(1) * k.blob_size,
+            min(usual_px, k.blob_least * usual_px),
+            max(usual_px, 2 * self.scene.camera.min_size),
+        )
         wanted = np.maximum(blob + 2 * k.blob_margin * size_px[:, None], np.outer(size_px, (k.blob_w, k.blob_h)))
         return _rows(around(centres(xyxy), wanted), size_px, evidence, k.blob_value, MOTION)
 
@@ -96,7 +100,9 @@ class Attend(Policy):
         if not len(tracks):
             return tracks
         belief, looks = tracks["belief"], tracks["hits"] + tracks["misses"]
-        unsure = k.confirm * (~tracks["confirmed"] * (looks < 2) + (tracks["misses"] == 1) * tracks["confirmed"] * k.recheck)
+        unsure = k.confirm * (
+            ~tracks["confirmed"] * (looks < 2) + (tracks["misses"] == 1) * tracks["confirmed"] * k.recheck
+        )
         doubt = k.doubt * tracks["doubt"]
         size = sides(tracks["xyxy"])
         size_px = size.max(1)
@@ -104,7 +110,9 @@ class Attend(Policy):
         xyxy = around(centres(tracks["xyxy"]), size + 2 * margin[:, None] * (1, k.margin_y))
         worth = np.minimum(belief / k.full_belief, 1)
         zoom = np.where(belief < 0.5, k.weak_zoom, 1)
-        return _rows(xyxy, size_px / zoom, np.log(doubt + unsure + 1e-9), worth, np.where(unsure > doubt, CONFIRM, TRACK))
+        return _rows(
+            xyxy, size_px / zoom, np.log(doubt + unsure + 1e-9), worth, np.where(unsure > doubt, CONFIRM, TRACK)
+        )
 
     def _edges(self) -> Array:
         if not len(self._cut_off):
@@ -149,7 +157,14 @@ class Attend(Policy):
         holder = merge(xyxy, scale, *map(float, scene.model.size), k.merge)
         value, crossed = np.bincount(holder, value), np.bincount(holder, crossed)
         return [
-            Look(tuple(xyxy[n].tolist()), scale[n], WHY[int(why[n])], value[n], Urgency(crossed[n] > 0), k.stretch if k.zoom else 1)
+            Look(
+                tuple(xyxy[n].tolist()),
+                scale[n],
+                WHY[int(why[n])],
+                value[n],
+                Urgency(crossed[n] > 0),
+                k.stretch if k.zoom else 1,
+            )
             for n in np.unique(holder).tolist()
         ]
 

@@ -1,11 +1,13 @@
 """What arbiters, the scheduler and the detectors say to each other. Only `Crops` carry pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from foveate.boxes import Array
+from foveate.report import Event, Preview, Record
 
 
 class Urgency(IntEnum):
@@ -29,7 +31,9 @@ BID = np.dtype(
         ("urgency", np.int32),
     ]
 )
-GRANT = np.dtype([("camera", np.int32), ("look", np.int32), ("call", np.int64), ("xy", np.int32, 2), ("size", np.int32, 2)])
+GRANT = np.dtype(
+    [("camera", np.int32), ("look", np.int32), ("call", np.int64), ("xy", np.int32, 2), ("size", np.int32, 2)]
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,13 @@ class Crops:
     pixels: Array
 
 
+def split_crops(grants: Array, pictures: list[Array], parts: int) -> list[Crops]:
+    """The crops for each of a pool's detectors, which take the calls in turn."""
+    shares = [np.flatnonzero(grants["call"] % parts == part) for part in range(parts)]
+    nothing = np.zeros(0, np.uint8)
+    return [Crops(grants[rows], np.concatenate([nothing, *(pictures[row].ravel() for row in rows)])) for rows in shares]
+
+
 FOUND = np.dtype(
     [
         ("camera", np.int32),
@@ -61,3 +72,18 @@ FOUND = np.dtype(
 )
 Answers = dict[int, Array | None]
 """By the tick in which they were cut: all that its looks found, or None if they failed."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a group has to tell after one call."""
+
+    bids: Array = field(default_factory=lambda: np.zeros(0, BID))
+    holding: bool = False
+    """A photo waits for answers."""
+    records: list[Record] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    ground: list[dict[str, Any]] = field(default_factory=list)
+    gauges: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """Fields of CameraStatus, by camera."""
+    previews: dict[str, Preview] = field(default_factory=dict)

@@ -11,6 +11,10 @@ POLICIES = {
     "slice": ("foveate.attention.baselines:Slice", CUES),
     "sweep": ("foveate.attention.baselines:Sweep", CUES),
     "motion": ("foveate.attention.baselines:Motion", CUES),
+    "thesis": ("foveate.attention.foveal:Thesis", "foveate.saliency.thesis:ThesisWatcher"),
+    "mr-aim": ("foveate.attention.foveal:MrAim", CUES),
+    "fixed-fovea": ("foveate.attention.foveal:FixedFovea", CUES),
+    "random-fovea": ("foveate.attention.foveal:RandomFovea", CUES),
 }
 
 

@@ -31,6 +31,7 @@ class Scheduler:
         self._slot_px = canvas[0] / COLUMNS
         self._rows = math.ceil(canvas[1] / self._slot_px)
         self._calls = 0
+        pack(np.zeros((0, 2), np.int64), np.zeros(0, np.int64), 1)  # compiled now, so that no bid waits for that
 
     def grant(self, bids: Array, time_s: float, room: float = math.inf) -> tuple[Array, Market]:
         """Grants for these bids, in at most `room` calls: what the detectors can take now."""
@@ -60,11 +61,11 @@ class Scheduler:
             fresh = np.arange(rest, min(rest + CANDIDATES - len(queue), len(bids)))
             queue, rest = np.append(queue, fresh[waiting[fresh]]), rest + len(fresh)
             # A call that riders alone would fill is led by the best bid that asked for one.
-            offered = queue if wanted[0] in queue[:1] or self._tuning.packing == 0 else queue
+            offered = queue
             placed, xy, size = self._fill(bids[offered])
             if not (bids["urgency"][offered[placed]] > Urgency.RIDER).any():
                 offered = np.append(wanted[0], queue[queue != wanted[0]])
-                placed, xy, size = self._fill(bids[offered], lead=True)
+                placed, xy, size = self._fill(bids[offered])
             chosen = bids[offered[placed]]
             worth = float(chosen["value"].sum())
             if worth < self._price() and not (bids["urgency"][wanted] == Urgency.DUE).any():
@@ -75,7 +76,7 @@ class Scheduler:
             queue = queue[waiting[queue]]
         return grants
 
-    def _fill(self, bids: Array, lead: bool = False) -> tuple[Array, Array, Array]:
+    def _fill(self, bids: Array) -> tuple[Array, Array, Array]:
         """Which of these bids go on one canvas, and their corners and sizes in pixels. The first always does."""
         bids = bids if self._tuning.packing else bids[:1]
         size = bids["size"]

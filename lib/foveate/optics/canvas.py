@@ -26,7 +26,9 @@ def detect_crops(parts: Sequence[Crops], size: Size, pad: int, detect: Callable[
             for row, (x0, y0, x1, y1) in zip(rows.tolist(), places[rows].tolist(), strict=True):
                 canvas[y0:y1, x0:x1] = pictures[row].reshape(y1 - y0, x1 - x0, 3)
         for boxes, rows in zip(detect(canvases), batch, strict=True):
-            looks, own = np.nonzero(shared_areas(places[rows], boxes.xyxy) > OWN_SHARE * np.maximum(areas(boxes.xyxy), 1))
+            looks, own = np.nonzero(
+                shared_areas(places[rows], boxes.xyxy) > OWN_SHARE * np.maximum(areas(boxes.xyxy), 1)
+            )
             source, found = grants[rows[looks]], np.zeros(len(own), FOUND)
             found["camera"], found["look"] = source["camera"], source["look"]
             found["xyxy"] = boxes.xyxy[own] - np.tile(source["xy"], 2)

@@ -79,3 +79,8 @@ def merge(xyxy: Array, scale: Array, canvas_w: float, canvas_h: float, slack: fl
                 if holder[b] == best:
                     holder[b] = a
     return holder
+
+
+def warm_up() -> None:
+    """Compile `merge`, or load it from Numba's cache, so that no frame waits for that."""
+    merge(np.zeros((0, 4)), np.zeros(0), 1.0, 1.0, 1.0)

@@ -65,5 +65,7 @@ class Egomotion:
 
 def rescaled(shift: Array, factor_xy: Array) -> Array:
     """A movement of pixel centres, for a picture that is `factor_xy` times as large."""
-    enlarge = np.array([[factor_xy[0], 0, (factor_xy[0] - 1) / 2], [0, factor_xy[1], (factor_xy[1] - 1) / 2], [0, 0, 1]])
+    enlarge = np.array(
+        [[factor_xy[0], 0, (factor_xy[0] - 1) / 2], [0, factor_xy[1], (factor_xy[1] - 1) / 2], [0, 0, 1]]
+    )
     return enlarge[:2, :2] @ shift @ np.linalg.inv(enlarge) + enlarge[:2] * (0, 0, 1)

@@ -119,3 +119,12 @@ def follow(
             for i in range(last.shape[1]):
                 last[j, i] = now[j, i]
     return mismatch
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from Numba's cache, so that no frame waits for that."""
+    luma, appearance = np.zeros((2, 2), np.uint8), np.zeros((1, *APPEARANCE), np.float32)
+    luma.flags.writeable = False
+    xyxy = np.array([[0.0, 0, 2, 2]])
+    remember(luma, 2, False, xyxy[0], appearance[0], True)
+    follow(luma, 2, False, xyxy, np.zeros((1, 2)), np.array([4]), appearance, np.ones(4))

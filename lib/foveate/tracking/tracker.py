@@ -131,7 +131,11 @@ class Tracker:
         new = np.flatnonzero((ids == 0) & (found.score >= k.birth))[: MOST_TRACKS - len(tracks)]
         ids[new] = self._start(moment, found[new])
         tracks = self.tracks
-        sure = np.where(tracks["hits"] > 1, tracks["belief"], tracks["belief"] / k.b_first * (tracks["belief"] / k.b_first >= SURE_SCORE))
+        sure = np.where(
+            tracks["hits"] > 1,
+            tracks["belief"],
+            tracks["belief"] / k.b_first * (tracks["belief"] / k.b_first >= SURE_SCORE),
+        )
         tracks["confirmed"] |= sure >= self._min_score
         self.sizes_px.extend(sides(tracks["xyxy"][tracks["confirmed"] & np.isin(tracks["id"], ids)]).max(1).tolist())
         self._tidy()
@@ -173,7 +177,9 @@ class Tracker:
         far = iou(then, found.xyxy, self.wrap).diagonal() < 0.4
         place_gain = np.where(far, np.minimum(1.5 * trust, 1), np.minimum(2 * k.g_pos * trust, 1))[:, None]
         size_gain = np.minimum(2 * np.maximum(k.g_size, 1 / (tracks["hits"] + 1)) * trust, 1)[:, None]
-        corrected = around(centres(then) + place_gain * offset, sides(then) + size_gain * (sides(found.xyxy) - sides(then)))
+        corrected = around(
+            centres(then) + place_gain * offset, sides(then) + size_gain * (sides(found.xyxy) - sides(then))
+        )
         tracks["xyxy"] += corrected - then
         tracks["label"] = np.where(found.score > tracks["belief"], found.label, tracks["label"])
         tracks["belief"] += np.maximum(k.b_rate, 1 / (tracks["hits"] + 1)) * (found.score - tracks["belief"])
@@ -209,4 +215,6 @@ class Tracker:
             xyxy[:, ::2] -= xyxy[:, :1] // self.wrap * self.wrap
         frame = np.array([[0, 0, self._size[0] + 2 * self.wrap, self._size[1]]])
         inside = shared_areas(xyxy, frame)[:, 0] > 0.3 * areas(xyxy)
-        self.keep(inside & (self.scores() > FAINTEST_SCORE) & (self.tracks["misses"] < 2 + 4 * self.tracks["confirmed"]))
+        self.keep(
+            inside & (self.scores() > FAINTEST_SCORE) & (self.tracks["misses"] < 2 + 4 * self.tracks["confirmed"])
+        )

@@ -1,0 +1,199 @@
+"""The graph, one tick at a time.
+
+reader ─frames─► saliency ─cues─► arbiters ─bids─► scheduler ─grants─► arbiters ─crops─► detectors
+                                     ▲                                     │                 │
+                                     └───────────── answers, a tick later ─┼─────────────────┘
+                                                                           └─► records
+
+Pixels travel by reference between the actors. Only bids, grants, answers and records come through here.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from foveate.actors.scheduler import Scheduler
+from foveate.attention.bids import GRANT, Market, Outcome
+from foveate.boxes import Array
+from foveate.graph.crew import Crew, Delivery, own_rows
+from foveate.graph.ledger import Ledger
+from foveate.graph.placement import lay_out
+from foveate.graph.plan import Plan
+from foveate.graph.pool import Pool
+from foveate.graph.supervision import Actor, Ref, Stopped, Supervisor
+from foveate.report import Report
+
+FILE_TICK_S = 0.1
+LIVE_TICK_S = 0.05
+PATIENCE_S = 5.0
+"""Live, an actor that takes longer than this over one tick has hung, or its node is lost."""
+PREVIEW_EVERY_S = 0.5
+CLOSING_S = 1.0
+
+Deliveries = dict[Crew, Delivery]
+
+
+class Conductor:
+    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> None:
+        self._plan, self._stopping, self._watched = plan, stopping, watched
+        self._ledger, layout = Ledger(plan), lay_out(plan)
+        self._supervisor = Supervisor(PATIENCE_S if plan.live else None, stopping)
+        self._time_s, self._tick, self._market = 0.0, 0, Market()
+        self._previewed_at: dict[Crew, float] = {}
+        self._crews = [Crew(numbers, plan, layout.decode_threads, self._ledger) for numbers in layout.groups]
+        self._pool = Pool(plan, layout, self._supervisor, self._ledger)
+        self._scheduler = Actor(Scheduler, lambda _: (plan.settings.budget, plan.model.size, plan.tuning, self._time_s))
+
+    def reports(self) -> Iterator[Report]:
+        """Run until the sources end or the user stops it. `close` gives the last report."""
+        with suppress(Stopped):
+            detector = self._pool.actors[0]
+            crews = [actor for crew in self._crews for actor in crew.actors]
+            self._supervisor.await_start([*crews, self._scheduler, *self._pool.actors])
+            self._ledger.report.provider = self._supervisor.get(detector, detector.handle.provider.remote())
+            for deliveries in self._live_ticks() if self._plan.live else self._file_ticks():
+                self._step(deliveries)
+                yield self._report()
+                if self._stopping():
+                    return
+
+    def close(self, hurried: bool) -> Report:
+        """End every visit and video. In a hurry, the actors get only a moment to do that themselves."""
+        deadline = time.monotonic() + CLOSING_S
+        self._supervisor.stopping = lambda: (hurried or self._stopping()) and time.monotonic() > deadline
+        with suppress(Stopped):
+            for crew in self._crews:
+                self._record(crew, None)
+                crew.ended = crew.numbers
+            self._round({}, wait=not hurried)
+        self._ledger.end_visits(list(range(len(self._plan.names))))
+        return self._report()
+
+    def _file_ticks(self) -> Iterator[Deliveries]:
+        """Readers and saliency work two ticks ahead, so decoding overlaps detection."""
+        tick, reads = 0, self._read(0.0)
+        ahead: list[Deliveries] = []
+        while reads:
+            ahead.append(deliveries := self._watch(reads))
+            next_s = (
+                min(delivery.news.next_s for delivery in deliveries.values()) if len(deliveries) == len(reads) else 0
+            )
+            if next_s < math.inf:
+                tick = max(tick + 1, math.ceil(next_s / FILE_TICK_S - 1e-5))
+            reads = self._read(tick * FILE_TICK_S) if next_s < math.inf else {}
+            if len(ahead) > 1:
+                yield ahead.pop(0)
+        yield from ahead
+
+    def _live_ticks(self) -> Iterator[Deliveries]:
+        began = time.monotonic()
+        while (now_s := time.monotonic() - began) < (self._plan.settings.duration or math.inf):
+            self._time_s = now_s
+            yield self._watch(self._read(now_s))
+            time.sleep(max(began + now_s + LIVE_TICK_S - time.monotonic(), 0))
+
+    def _read(self, until_s: float) -> dict[Crew, tuple[Ref, Ref]]:
+        return {c: c.reader.handle.read.remote(until_s) for c in self._crews if self._supervisor.ready(c.reader)}
+
+    def _watch(self, reads: dict[Crew, tuple[Ref, Ref]]) -> Deliveries:
+        deliveries = {}
+        for crew, (frames, news) in reads.items():
+            if news := self._supervisor.get(crew.reader, news):
+                self._ledger.read(news)
+                watching = self._supervisor.ready(crew.saliency) and news.frames
+                deliveries[crew] = Delivery(
+                    frames, crew.saliency.handle.watch.remote(frames) if watching else None, news
+                )
+        return deliveries
+
+    def _step(self, deliveries: Deliveries) -> None:
+        live = self._plan.live
+        if not live:
+            self._time_s = max([self._time_s, *(delivery.news.latest_s for delivery in deliveries.values())])
+        holding = self._round(deliveries, wait=not live)
+        while holding and not live:  # a photo's answers apply at once
+            holding = self._round({}, wait=True)
+        for crew, delivery in deliveries.items():
+            for number, state, reason in delivery.news.changes:
+                self._ledger.change(number, state, reason)
+                crew.ended += [number] * (state in ("done", "failed"))
+            if delivery.cues is not None:
+                self._record(crew, delivery)
+
+    def _round(self, deliveries: Deliveries, wait: bool) -> bool:
+        """Answers and frames in, records and looks out. Returns whether a photo still waits for answers."""
+        self._tick += 1
+        answers, room = self._pool.answers(wait), self._pool.room()
+        can_pay = room > 0 and self._time_s >= self._market.opens_s and self._supervisor.ready(self._scheduler)
+        price = self._market.price if can_pay else None
+        calls = {}
+        for crew in self._crews:
+            own, delivery = crew.own(answers), deliveries.get(crew)
+            batch = (delivery.frames, delivery.cues) if delivery and delivery.cues is not None else None
+            if self._supervisor.ready(crew.arbiter) and (batch or own or crew.ended):
+                previewed = bool(batch) and self._preview_due(crew)
+                calls[crew] = crew.arbiter.handle.observe.remote(*batch or ({}, {}), own, crew.ended, price, previewed)
+                crew.ended = []
+        outcomes = self._gather(calls)
+        if bidders := [crew for crew, outcome in outcomes.items() if len(outcome.bids)]:
+            grants = self._grant(np.concatenate([outcomes.pop(crew).bids for crew in bidders]), room)
+            outcomes |= self._gather(self._cut(bidders, grants))
+        for outcome in outcomes.values():
+            self._ledger.add(outcome)
+        for crew, delivery in deliveries.items():
+            if crew not in outcomes or delivery.cues is None:
+                self._ledger.lose(delivery.news.frames)
+        return any(outcome.holding for outcome in outcomes.values())
+
+    def _grant(self, bids: Array, room: float) -> Array:
+        reply = self._supervisor.get(self._scheduler, self._scheduler.handle.grant.remote(bids, self._time_s, room))
+        grants, self._market = reply or (np.zeros(0, GRANT), self._market)
+        self._ledger.grant(grants)
+        return grants
+
+    def _cut(self, bidders: list[Crew], grants: Array) -> dict[Crew, Ref]:
+        calls, crops, detectors = {}, [], len(self._pool.serving)
+        for crew in bidders:
+            own = own_rows(grants, crew.numbers)
+            calls[crew], *shares = crew.arbiter.handle.cut.options(num_returns=1 + detectors).remote(
+                own, self._tick, detectors
+            )
+            if len(own):
+                crew.asked.add(self._tick)
+                crops.append(shares)
+        if crops:
+            self._pool.send(self._tick, grants, crops)
+        return calls
+
+    def _gather(self, calls: dict[Crew, Ref]) -> dict[Crew, Outcome]:
+        replies = {c: self._supervisor.get(c.arbiter, ref, c.reader, c.saliency) for c, ref in calls.items()}
+        return {crew: outcome for crew, outcome in replies.items() if outcome}
+
+    def _preview_due(self, crew: Crew) -> bool:
+        due = self._watched() and time.monotonic() - self._previewed_at.get(crew, -math.inf) >= PREVIEW_EVERY_S
+        if due:
+            self._previewed_at[crew] = time.monotonic()
+        return due
+
+    def _record(self, crew: Crew, delivery: Delivery | None) -> None:
+        """Collect the video of the last tick and send this one's frames, or with None close the videos."""
+        if crew.recorder is None or not self._supervisor.ready(crew.recorder):
+            return
+        report, last = self._ledger.report, crew.recording
+        if delivery is None:
+            due, crew.recording = [last, crew.recorder.handle.close.remote()], None
+        else:
+            due, crew.recording = [last], crew.recorder.handle.add.remote(delivery.frames, report.records)
+        for ref in filter(None, due):
+            for name, data in (self._supervisor.get(crew.recorder, ref) or {}).items():
+                report.video[name] = report.video.get(name, b"") + data
+
+    def _report(self) -> Report:
+        report = self._ledger.take()
+        report.restarts = dict(self._supervisor.restarts)
+        report.warnings += self._supervisor.warnings
+        self._supervisor.warnings = []
+        return report

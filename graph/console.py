@@ -1,0 +1,90 @@
+"""What a run shows in the terminal: progress, trouble as it comes, and a closing summary."""
+
+import time
+from typing import Any, Self
+
+import rich.console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from foveate.graph.session import Session
+from foveate.report import Report
+from foveate.sources.live import push_addresses
+
+LOG_EVERY_S = 30.0
+"""Where there is no terminal, progress is a line this often."""
+
+
+class Console:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._errors = rich.console.Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+        self._progress = Progress(
+            *columns,
+            TimeElapsedColumn(),
+            console=self._errors,
+            transient=True,
+            refresh_per_second=4,
+            disable=not self._errors.is_terminal,
+        )
+        self._task = self._progress.add_task("Starting Ray and the detector", total=session.plan.frames)
+        self._logged_at = -LOG_EVERY_S
+
+    def __enter__(self) -> Self:
+        plan = self._session.plan
+        for notice in self._session.publisher.notices:
+            self._errors.print(notice)
+        for name, camera, source in zip(plan.names, plan.cameras, plan.sources, strict=True):
+            for address in push_addresses(camera) if source.live else ():
+                self._errors.print(f"{name}: waiting for a push to {address}")
+        self._progress.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._progress.stop()
+
+    def show(self, report: Report) -> None:
+        for text in (*report.warnings, *self._session.publisher.problems()):
+            self._errors.print(f"Warning: {text}")
+        for fields in (event.fields for event in report.events if event.fields["event"] in ("down", "up")):
+            self._errors.print(
+                f"{fields['camera']} is {fields['event']}" + (f": {fields['reason']}" if "reason" in fields else "")
+            )
+        frames = sum(camera.frames for camera in report.cameras.values())
+        found = sum(sum(camera.found.values()) for camera in report.cameras.values())
+        text = f"{frames:,} frames, {report.detector_calls:,} calls, {found:,} found"
+        self._progress.update(self._task, completed=frames, description=text)
+        if self._progress.disable and time.monotonic() - self._logged_at > LOG_EVERY_S:
+            self._logged_at = time.monotonic()
+            self._errors.print(f"Running: {text}")
+
+    def sum_up(self) -> None:
+        revisits = {name: camera.revisit for name, camera in self._session.plan.settings.cameras.items()}
+        for line in summary_lines(self._session.summary, revisits):
+            print(line)
+        for failure in self._session.failures():
+            print(f"Failed: {failure}")
+        print(f"Results: {self._session.publisher.folder} (open report.html)")
+
+
+def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[str]:
+    lines, cameras = [], summary["cameras"]
+    missed = [f"{c['missed_share']:.1%} of {name}" for name, c in cameras.items() if c["missed_share"] >= 0.0005]
+    if missed:
+        lines.append(f"Never examined: {', '.join(missed)}. A larger --budget examines more.")
+    late = [
+        f"{c['longest_unexamined_s']:.0f} s on {n}"
+        for n, c in cameras.items()
+        if c["longest_unexamined_s"] > revisit_s[n] + 1
+    ]
+    if late:
+        lines.append(f"The budget could not pay for `revisit`. The longest that a place waited: {', '.join(late)}.")
+    found = ", ".join(
+        f"{count:,} {name}" for name, count in sorted(summary["found"].items(), key=lambda item: -item[1])
+    )
+    dropped = f" ({summary['dropped']:,} dropped)" if summary["dropped"] else ""
+    lines.append(f"Found {found or 'nothing'} in {summary['frames']:,} frames{dropped}, in {summary['seconds']:.1f} s.")
+    calls, slicing = summary["detector_calls"], summary["slicing_calls"]
+    saving = f", {slicing / calls:.0f}× as many" if slicing >= 2 * calls > 0 else ""
+    lines.append(f"Detector calls: {calls:,} on {summary['provider']}. Slicing every frame takes {slicing:,}{saving}.")
+    return lines

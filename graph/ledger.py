@@ -1,0 +1,132 @@
+"""The run's accounts. They are kept beside the outputs, so they outlive any actor."""
+
+import time
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from foveate.attention.bids import Outcome
+from foveate.boxes import Array, Size
+from foveate.graph.plan import Plan
+from foveate.optics.tiles import tiles
+from foveate.report import CameraStatus, Event, Report, utc_text
+from foveate.sources.feeds import News
+
+
+class Ledger:
+    def __init__(self, plan: Plan) -> None:
+        self.report = Report()
+        """The next one, being filled."""
+        self.cameras = [CameraStatus() for _ in plan.names]
+        self.next_ids: dict[int, int] = {}
+        self._plan = plan
+        self._numbers = {name: number for number, name in enumerate(plan.names)}
+        self._next_index: dict[int, int] = {}
+        self._recorded_at: dict[int, float] = {}
+        self._open: dict[tuple[int, int], dict[str, Any]] = {}
+
+    def take(self) -> Report:
+        report = self.report
+        report.cameras = {name: replace(status) for name, status in zip(self._plan.names, self.cameras, strict=True)}
+        self.report = Report(
+            detector_calls=report.detector_calls, detector_seconds=report.detector_seconds, provider=report.provider
+        )
+        return report
+
+    def resume(self, numbers: list[int]) -> dict[int, tuple[int, float]]:
+        """The index and time with which each of these cameras goes on under a new reader."""
+        now = time.monotonic()
+        for number in numbers:
+            if self._plan.sources[number].live:
+                self.change(number, "down", "the process that was reading it died")
+        return {
+            n: (self._next_index.get(n, 0), self.cameras[n].time_s + now - self._recorded_at.get(n, now))
+            for n in numbers
+        }
+
+    def read(self, news: News) -> None:
+        self.report.warnings += news.warnings
+        self._next_index |= news.next_index
+        self.lose(news.dropped)
+
+    def lose(self, frames: dict[int, int]) -> None:
+        for number, count in frames.items():
+            self.cameras[number].dropped += count
+
+    def change(self, number: int, state: Any, reason: str | None) -> None:
+        status = self.cameras[number]
+        if (status.state, status.reason) == (state, reason) or status.state in ("done", "failed"):
+            return
+        status.state, status.reason = state, reason
+        if self._plan.sources[number].live or state == "failed":
+            kind = {"event": "up"} if state == "up" else {"event": "down", "reason": reason}
+            self.report.events.append(Event(kind | self._now(number)))
+
+    def grant(self, grants: Array) -> None:
+        _, call = np.unique(grants["call"], return_inverse=True)
+        area = grants["size"].prod(1)
+        for number, share in zip(
+            grants["camera"].tolist(), (area / np.bincount(call, area)[call]).tolist(), strict=True
+        ):
+            self.cameras[number].looks += 1
+            self.cameras[number].calls += share
+
+    def add(self, outcome: Outcome) -> None:
+        for number, gauges in outcome.gauges.items():
+            status = self.cameras[number]
+            for name, value in gauges.items():
+                setattr(status, name, value)
+            status.longest_unexamined_s = max(status.longest_unexamined_s, status.oldest_unexamined_s)
+        for record in outcome.records:
+            number = self._numbers[record["camera"]]
+            status = self.cameras[number]
+            status.frames, status.time_s, self._recorded_at[number] = (
+                status.frames + 1,
+                record["time"],
+                time.monotonic(),
+            )
+            status.slicing_calls += self._slicing_calls(status.size, self._plan.cameras[number].min_size)
+            self._used_ids(number, max((one["id"] for one in record["objects"]), default=0))
+            if self._plan.sources[number].live:
+                status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
+        for event in outcome.events:
+            fields = event.fields
+            number = self._numbers[fields["camera"]]
+            self._used_ids(number, fields["id"])
+            if fields["event"] == "start":
+                found = self.cameras[number].found
+                self.cameras[number].found = found | {fields["class"]: found.get(fields["class"], 0) + 1}
+                self._open[number, fields["id"]] = dict(fields)
+            else:
+                self._open.pop((number, fields["id"]), None)
+        self.report.records += outcome.records
+        self.report.events += outcome.events
+        self.report.ground += outcome.ground
+        self.report.previews |= outcome.previews
+
+    def end_visits(self, numbers: list[int]) -> None:
+        """End what these cameras' arbiter began and can no longer end itself."""
+        for key in [key for key in self._open if key[0] in numbers]:
+            start, now = self._open.pop(key), self._now(key[0])
+            duration = round(now["time"] - start["time"], 3)
+            self.report.events.append(Event(start | now | {"event": "end", "duration": duration}))
+
+    def _used_ids(self, number: int, highest: int) -> None:
+        self.next_ids[number] = max(self.next_ids.get(number, 1), highest + 1)
+
+    def _now(self, number: int) -> dict[str, Any]:
+        now = {"camera": self._plan.names[number], "time": self.cameras[number].time_s}
+        return now | ({"utc": utc_text(time.time())} if self._plan.sources[number].live else {})
+
+    def _slicing_calls(self, size: Size | None, min_size: float) -> int:
+        return _slices(size, self._plan.model.size, self._plan.model.detectable_px / min_size)
+
+
+@lru_cache(256)
+def _slices(size: Size, canvas: Size, scale: float) -> int:
+    """The calls that slicing takes for one frame, at the zoom that `min_size` needs: its tiles and the whole."""
+    count = len(tiles(size, (canvas[0] / scale, canvas[1] / scale)))
+    return count + (count > 1)

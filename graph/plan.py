@@ -1,0 +1,73 @@
+"""Everything that can be checked before Ray starts, and what was learnt by checking."""
+
+import math
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+
+from foveate.attention.policies import POLICIES
+from foveate.detection.model import Model, load_model
+from foveate.detection.runtime import check_device
+from foveate.errors import UsageError
+from foveate.settings import Camera, Settings
+from foveate.sources.open import SourceInfo, inspect
+from foveate.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    names: list[str]
+    cameras: list[Camera]
+    """With the lens and the classes filled in. A camera's number is its place here."""
+    sources: list[SourceInfo]
+    model: Model
+    tuning: Tuning
+
+    @property
+    def live(self) -> bool:
+        return any(source.live for source in self.sources)
+
+    @property
+    def labels(self) -> list[int]:
+        return sorted({label for camera in self.cameras for label in self.model.labels(camera.classes)})
+
+    @property
+    def store_bytes(self) -> int:
+        """Room in the object store for the ticks under way. Only the pages that are used take memory."""
+        tick = sum(1.5 * math.prod(s.size or (3840, 2160)) * math.ceil((s.fps or 10) / 10) for s in self.sources)
+        return int(300e6 + 8 * tick)
+
+    @property
+    def frames(self) -> int | None:
+        """About how many frames the run has, where that is known."""
+        limit_s, total = self.settings.duration, 0.0
+        for source in self.sources:
+            if not source.frames:
+                return None
+            total += source.frames * (min(limit_s / source.duration_s, 1) if limit_s and source.duration_s else 1)
+        return round(total)
+
+
+def make_plan(settings: Settings) -> Plan:
+    """Raises UsageError for anything that would stop the run. The model comes last, as it may need a download."""
+    _known("policy", settings.policy, list(POLICIES))
+    for name in settings.tuning:
+        _known("tuning parameter", name, [parameter.name for parameter in fields(Tuning)])
+    sources = [inspect(camera) for camera in settings.cameras.values()]
+    if settings.address is None:
+        check_device(settings.device)
+    cameras = [
+        camera.model_copy(update={"lens": camera.lens or source.lens, "classes": camera.classes or settings.classes})
+        for camera, source in zip(settings.cameras.values(), sources, strict=True)
+    ]
+    model = load_model(settings.model, settings.class_names)
+    for classes in {tuple(camera.classes or ()) for camera in cameras}:
+        model.labels(list(classes))
+    return Plan(settings, list(settings.cameras), cameras, sources, model, Tuning(**settings.tuning))
+
+
+def _known(what: str, name: str, choices: list[str]) -> None:
+    if name not in choices:
+        close = get_close_matches(name, choices, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}"
+        raise UsageError(f"There is no {what} {name!r}. {hint}")

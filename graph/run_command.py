@@ -1,0 +1,62 @@
+"""`foveate run` and `foveate demo`."""
+
+import signal
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from foveate.attention.policies import POLICIES
+
+Text = str | None
+Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The detector. [default: detr-resnet-50]")]
+Device = Annotated[Text, typer.Option(metavar="auto|cpu|cuda|tensorrt", help="Where the detector runs.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/<date-time>]")]
+Serve = Annotated[Text, typer.Option(metavar="[HOST:]PORT", help="Serve the live page, metrics and health.")]
+Budget = Annotated[float | None, typer.Option(help="Detector calls a second, for all cameras together.")]
+
+
+def run(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="[NAME=]SOURCE... | CONFIG.yaml", help="Videos, photos, folders or URLs, or a config."),
+    ],
+    model: Model = None,
+    classes: Annotated[Text, typer.Option(metavar="person,car", help="What to find. [default: every class]")] = None,
+    budget: Budget = None,
+    policy: Annotated[Text, typer.Option(metavar="|".join(POLICIES), help="How to choose looks.")] = None,
+    lens: Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")] = None,
+    device: Device = None,
+    out: Out = None,
+    video: Annotated[bool | None, typer.Option("--video", help="Write videos with boxes, ids and looks.")] = None,
+    duration: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop after this much stream time.")] = None,
+    address: Annotated[Text, typer.Option(metavar="RAY_ADDRESS", help="Run on this Ray cluster.")] = None,
+    serve: Serve = None,
+) -> None:
+    """Find and track objects in videos, photos and live cameras. Flags override the config."""
+    _run(**locals())
+
+
+def demo(model: Model = None, budget: Budget = 3, device: Device = None, out: Out = None, serve: Serve = None) -> None:
+    """Run on sample clips of real people, and write annotated videos."""
+    flags = dict(locals())
+    from foveate.sources.samples import sample_cameras
+
+    with tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:
+        _run(sample_cameras(Path(folder)), classes="person,bicycle,car", video=True, **flags)
+
+
+def _run(sources: Any, **flags: Any) -> None:
+    from foveate.config import make_settings
+    from foveate.graph.console import Console
+    from foveate.graph.session import Session
+
+    session = Session(make_settings(sources, **flags))
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: session.stop.set())
+    with Console(session) as console:
+        for report in session.reports():
+            console.show(report)
+    console.sum_up()
+    raise typer.Exit(1 if session.failures() else 0)

@@ -1,0 +1,91 @@
+"""Hands over the frames of several cameras a tick at a time, from files and live sources alike."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from foveate.errors import SourceError
+from foveate.frame import Frame
+from foveate.settings import Camera
+from foveate.sources.address import is_live
+from foveate.sources.live import LiveSource
+from foveate.sources.open import read_frames
+
+MOST_FRAMES = 32
+"""Of one camera in one tick. A file whose frames all carry one timestamp must not fill the memory."""
+
+Batch = dict[int, list[Frame]]
+"""One tick's frames, by camera number."""
+
+
+@dataclass(slots=True)
+class News:
+    """What the run needs to know of a batch, without its pixels."""
+
+    latest_s: float = 0.0
+    next_s: float = math.inf
+    """When the next frame is due: inf once every source has ended."""
+    changes: list[tuple[int, str, str | None]] = field(default_factory=list)
+    """Camera number, its new state, and the reason."""
+    frames: dict[int, int] = field(default_factory=dict)
+    next_index: dict[int, int] = field(default_factory=dict)
+    dropped: dict[int, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Feeds:
+    def __init__(
+        self, cameras: dict[int, Camera], threads: int, duration_s: float | None, resume: dict[int, tuple[int, float]]
+    ) -> None:
+        """`resume` gives the index and time with which a camera goes on, where an earlier reader died."""
+        self._cameras, self._threads, self._resume = cameras, threads, resume
+        self._end_s = duration_s or math.inf
+        self._news = News()
+        self._live: dict[int, LiveSource] = {}
+        self._files: dict[int, Iterator[Frame]] = {}
+        self._next: dict[int, Frame] = {}
+
+    def read(self, until_s: float) -> tuple[Batch, News]:
+        """The frames of files up to this time, and whatever the live cameras have sent."""
+        while self._cameras:  # Opened at the first tick: a live camera would drop all that came before it.
+            self._open(*self._cameras.popitem())
+        batch: Batch = {}
+        for number in sorted(self._files):
+            frames = batch[number] = []
+            while number in self._next and self._next[number].time_s <= until_s + 1e-6 and len(frames) < MOST_FRAMES:
+                frames.append(self._next.pop(number))
+                self._advance(number)
+        for number, source in self._live.items():
+            batch[number], changes, dropped = source.poll()
+            self._news.changes += [(number, *change) for change in changes]
+            self._news.dropped[number] = dropped
+        batch = {number: frames for number, frames in batch.items() if frames}
+        news, self._news = self._news, News()
+        news.frames = {number: len(frames) for number, frames in batch.items()}
+        news.next_index = {number: frames[-1].index + 1 for number, frames in batch.items()}
+        news.latest_s = max((frames[-1].time_s for frames in batch.values()), default=0.0)
+        news.next_s = until_s if self._live else min((frame.time_s for frame in self._next.values()), default=math.inf)
+        return batch, news
+
+    def _open(self, number: int, camera: Camera) -> None:
+        index, time_s = self._resume.get(number, (0, 0.0))
+        if is_live(camera.source):
+            self._live[number] = LiveSource(camera, self._threads, index, time_s)
+        elif number in self._resume:
+            self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
+        else:
+            self._files[number] = read_frames(camera, self._threads, lambda text: self._news.warnings.append(text))
+            self._news.changes.append((number, "up", None))
+            self._advance(number)
+
+    def _advance(self, number: int) -> None:
+        try:
+            frame = next(self._files[number], None)
+        except SourceError as error:
+            self._news.changes.append((number, "failed", str(error)))
+        else:
+            if frame is not None and frame.time_s < self._end_s:
+                self._next[number] = frame
+                return
+            self._news.changes.append((number, "done", None))
+        del self._files[number]
