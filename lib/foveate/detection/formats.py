@@ -156,7 +156,8 @@ def _read_named(outputs: Outputs, size: Size, labels: Array) -> Boxes:
 _YOLOX = Pixels(spread=(1, 1, 1), bgr=True)
 _ULTRALYTICS = Pixels()
 _RT_DETR = Pixels(pad=0)
-_IMAGENET = Pixels(mean=(123.675, 116.28, 103.53), spread=(58.395, 57.12, 57.375))
+# Grey normalises to zero, which DETR only ever saw masked out: padding with it costs a third of its AP.
+_IMAGENET = Pixels(mean=(123.675, 116.28, 103.53), spread=(58.395, 57.12, 57.375), pad=0)
 
 # The first row that fits is taken.
 FORMATS = {
@@ -165,7 +166,7 @@ FORMATS = {
         lambda trial: trial.table.shape[1] - 5,
         lambda outputs, size, labels: _read_objectness(outputs, size, labels, decoded=False),
         _YOLOX,
-        detectable_px=20,
+        detectable_px=24,
         nms_iou=0.5,
     ),
     "yolox-decoded": Format(
@@ -173,7 +174,7 @@ FORMATS = {
         lambda trial: trial.table.shape[1] - 5,
         _read_objectness,
         _YOLOX,
-        detectable_px=20,
+        detectable_px=24,
         nms_iou=0.5,
     ),
     "yolov5": Format(
@@ -181,7 +182,7 @@ FORMATS = {
         lambda trial: trial.table.shape[1] - 5,
         _read_objectness,
         _ULTRALYTICS,
-        detectable_px=20,
+        detectable_px=24,
         nms_iou=0.5,
     ),
     "yolov8": Format(
@@ -189,7 +190,7 @@ FORMATS = {
         lambda trial: len(trial.table) - 4,
         _read_columns,
         _ULTRALYTICS,
-        detectable_px=20,
+        detectable_px=24,
         nms_iou=0.5,
     ),
     "ultralytics-rt-detr": Format(
@@ -197,31 +198,32 @@ FORMATS = {
         lambda trial: None,
         lambda outputs, size, labels: _read_ranked(outputs, size, labels, relative=True),
         _ULTRALYTICS,
-        detectable_px=20,
+        detectable_px=24,
     ),
     "ultralytics-rt-detr-scores": Format(
-        _is_relative, lambda trial: trial.table.shape[1] - 4, _read_relative, _ULTRALYTICS, detectable_px=20
+        _is_relative, lambda trial: trial.table.shape[1] - 4, _read_relative, _ULTRALYTICS, detectable_px=24
     ),
-    "end-to-end": Format(_is_ranked, lambda trial: None, _read_ranked, _ULTRALYTICS, detectable_px=20),
+    "end-to-end": Format(_is_ranked, lambda trial: None, _read_ranked, _ULTRALYTICS, detectable_px=24),
     "detr": Format(
         lambda trial: _is_queries(trial, softmax=True),
         lambda trial: _logits(trial.outputs).shape[1] - 1,
         _read_softmax,
         _IMAGENET,
-        detectable_px=32,
+        detectable_px=40,
+        calibration=((0, 0.2, 0.7, 0.85, 0.96, 1), (0, MIN_SCORE, 0.2, 0.4, 0.6, 1)),
     ),
     "rt-detr-logits": Format(
         lambda trial: _is_queries(trial, softmax=False),
         lambda trial: _logits(trial.outputs).shape[1],
         _read_sigmoid,
         _RT_DETR,
-        detectable_px=20,
+        detectable_px=24,
     ),
     "rt-detr": Format(
         lambda trial: "orig_target_sizes" in trial.inputs and {"labels", "boxes", "scores"} <= set(trial.outputs),
         lambda trial: None,
         _read_named,
         _RT_DETR,
-        detectable_px=20,
+        detectable_px=24,
     ),
 }

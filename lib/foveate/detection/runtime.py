@@ -1,6 +1,7 @@
 """The detector: pictures in, boxes out, for any format, batch and device."""
 
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -97,13 +98,12 @@ def _prepare(model: Model, batch: int, device: str) -> "tuple[Path | ModelProto,
     from foveate.detection import rewrite
 
     proto = onnx.load(model.path, format="protobuf")
-    own = model.batch or 1
-    rewrite.take_planes(proto, FORMATS[model.format].pixels, model.size, own)
-    if own == 1 and batch > 1:
-        wide = onnx.ModelProto()
-        wide.CopyFrom(proto)
+    own, pixels = model.batch or 1, FORMATS[model.format].pixels
+    wide = deepcopy(proto) if own == 1 and batch > 1 else None
+    rewrite.take_planes(proto, pixels, model.size, own)
+    if wide is not None:
         rewrite.widen_batch(wide, batch)
-        rewrite.take_planes(wide, FORMATS[model.format].pixels, model.size, batch)
+        rewrite.take_planes(wide, pixels, model.size, batch)
         if _batches_alike(proto, wide, (batch, 3, *model.size[::-1])):
             proto, own = wide, batch
     return rewrite.halved(proto) if device == "cuda" else proto, own
