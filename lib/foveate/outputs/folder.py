@@ -15,7 +15,8 @@ from foveate.errors import UsageError
 
 FRAMES, EVENTS, GROUND, SUMMARY = "frames.jsonl", "events.jsonl", "ground.jsonl", "summary.json"
 PICTURES, VIDEO, ARCHIVE, REPORT = "pictures", "video", "archive", "report.html"
-RESULTS = (FRAMES, EVENTS, GROUND, SUMMARY, PICTURES, VIDEO, ARCHIVE, REPORT)
+VERDICTS = "verdicts.jsonl"
+RESULTS = ("finds.*", "ground.*", VERDICTS, FRAMES, EVENTS, SUMMARY, PICTURES, VIDEO, ARCHIVE, REPORT)
 
 
 def claim(out: Path | None) -> Path:
@@ -32,7 +33,7 @@ def claim(out: Path | None) -> Path:
 
 
 def _take(folder: Path) -> bool:
-    if any(os.path.lexists(folder / name) for name in RESULTS):
+    if any(any(folder.glob(pattern)) for pattern in RESULTS):
         return False
     try:
         folder.mkdir(exist_ok=True)

@@ -3,13 +3,13 @@
 import re
 
 from foveate.outputs.broker import ROOT, Broker
-from foveate.outputs.sink import Run, to_json
+from foveate.outputs.sink import Troubles, to_json
 from foveate.report import Report
+from foveate.settings import Settings
 
 
 class MqttSink:
-    def __init__(self, run: Run) -> None:
-        settings = run.settings
+    def __init__(self, settings: Settings, troubles: Troubles) -> None:
         # A count that falls to nothing is sent as 0, so every count that was ever known stays here.
         self._zeros = {
             _zone_topic(name, zone, kind): "0"
@@ -19,7 +19,7 @@ class MqttSink:
         }
         self._states = {f"{ROOT}/{name}/status": "connecting" for name in settings.cameras}
         counts = [f"{ROOT}/{name}/zones/#" for name in settings.cameras]
-        self._broker = Broker(settings.outputs, run.troubles, self._zeros | self._states, counts)
+        self._broker = Broker(settings.outputs, troubles, self._zeros | self._states, counts)
 
     def write(self, report: Report) -> None:
         for event in report.events:

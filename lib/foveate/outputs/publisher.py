@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from foveate.outputs import folder as disk
+from foveate.outputs.results import Results
 from foveate.outputs.retention import Retention
 from foveate.outputs.sink import Run, Sink, Troubles
 from foveate.outputs.store import Store
@@ -15,13 +16,14 @@ from foveate.outputs.summary import Summary
 from foveate.report import Report
 from foveate.settings import Settings
 
-SINKS = {
-    "serve": "foveate.outputs.pages.live:LivePage",
-    "outputs.zmq": "foveate.outputs.zeromq:ZmqSink",
-    "outputs.mqtt": "foveate.outputs.mqtt:MqttSink",
+SINKS: dict[str, Callable[[Run], Sink]] = {
+    "serve": lambda run: resolve_name("foveate.outputs.pages.live:LivePage")(run),
+    "outputs.zmq": lambda run: resolve_name("foveate.outputs.zeromq:ZmqSink")(run.settings.outputs.zmq),
+    "outputs.cot": lambda run: resolve_name("foveate.outputs.cot:CotSink")(run.settings.outputs.cot, run.troubles),
+    "outputs.mqtt": lambda run: resolve_name("foveate.outputs.mqtt:MqttSink")(run.settings, run.troubles),
 }
-"""The setting that asks for a sink, and what makes it from a Run. Those that may find their port in use come
-first, so that a second copy of a service ends before it has told the broker anything."""
+"""The setting that asks for a sink, and what makes it; only then is its library imported. Those that may find
+their port in use come first, so that a second copy of a service ends before it has told the broker anything."""
 
 
 class Publisher:
@@ -33,8 +35,8 @@ class Publisher:
         self.notices = self._run.notices
         with ExitStack() as opened:
             self._sinks: dict[str, Sink] = {
-                setting: opened.enter_context(closing(resolve_name(maker)(self._run)))
-                for setting, maker in SINKS.items()
+                setting: opened.enter_context(closing(make(self._run)))
+                for setting, make in SINKS.items()
                 if attrgetter(setting)(settings)
             }
             self.folder = disk.claim(settings.out)
@@ -68,6 +70,7 @@ class Publisher:
             self._guarded(name, sink.close)
         self._summary.close()
         self._guarded(disk.SUMMARY, disk.replace, self.folder / disk.SUMMARY, self._summary.json())
+        self._guarded("the report and the exports", Results(self.folder).publish)
         return self._summary.fields()
 
     def _guarded(self, name: str, action: Callable[..., None], *arguments: object) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import orjson
 
+from foveate.outputs import exports
 from foveate.outputs.folder import ARCHIVE, EVENTS, FRAMES, GROUND, PICTURES, REPORT, SUMMARY, VIDEO
 from foveate.settings import Outputs
 
@@ -84,7 +85,7 @@ class Retention:
         }
         last = [
             Period.of(
-                *(run / name for name in (*ROTATED, REPORT)),
+                *(run / name for name in (*ROTATED, REPORT, *exports.FINDS, *exports.GROUND)),
                 *(path for path in run.glob(f"{PICTURES}/*") if run / ARCHIVE / path.name not in self._closed),
             )
             for run in earlier

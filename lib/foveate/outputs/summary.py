@@ -2,13 +2,12 @@
 
 import time
 from collections import Counter
-from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
 from foveate.outputs.sink import KEPT_WARNINGS, Troubles, to_json
-from foveate.report import CameraStatus, Report
+from foveate.report import CameraStatus, Report, utc_text
 from foveate.settings import Settings
 
 VERSION = 1
@@ -17,7 +16,7 @@ VERSION = 1
 class Summary:
     def __init__(self, settings: Settings, live: bool, troubles: Troubles) -> None:
         self._settings, self._live, self._troubles = settings, live, troubles
-        self._started = datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+        self._started = utc_text(time.time())
         self._started_s = time.monotonic()
         self._last = Report(cameras={name: CameraStatus() for name in settings.cameras})
         self._warnings: list[str] = []

@@ -6,7 +6,6 @@ import msgpack
 import zmq
 
 from foveate.errors import UsageError
-from foveate.outputs.sink import Run
 from foveate.report import Report
 
 QUEUED_MESSAGES = 2000
@@ -15,15 +14,14 @@ LINGER_MS = 500
 
 
 class ZmqSink:
-    def __init__(self, run: Run) -> None:
-        address = (run.settings.outputs.zmq or "").strip()
+    def __init__(self, address: str) -> None:
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
         self._socket.sndhwm = QUEUED_MESSAGES
         self._socket.ipv6 = "[" in address
         self._packer = msgpack.Packer(default=lambda number: number.tolist())
         try:
-            self._socket.bind(address.replace("//localhost:", "//127.0.0.1:"))  # libzmq binds no names
+            self._socket.bind(address.strip().replace("//localhost:", "//127.0.0.1:"))  # libzmq binds no names
         except zmq.ZMQError as error:
             self.close()
             advice = "Choose another port" if error.errno == zmq.EADDRINUSE else "Write it like tcp://127.0.0.1:5556"

@@ -14,14 +14,12 @@ from foveate.outputs.pages.html import page
 from foveate.outputs.pages.metrics import Metrics, health
 from foveate.outputs.pages.server import Server, json_response
 from foveate.outputs.sink import Run
-from foveate.report import Event, Preview, Record, Report
+from foveate.report import Event, Preview, Report
 
 WATCHED_S = 2.0
 """An open page asks several times a second."""
 SHOWN_EVENTS = 40
 SHOWN_WARNINGS = 3
-LOOK_SHOWN_S = 1.0
-KEPT_LOOKS = 200
 
 
 class LivePage:
@@ -34,9 +32,6 @@ class LivePage:
         self._asked_s = -WATCHED_S
         self._previews: dict[str, tuple[int, Preview]] = {}
         self._events: deque[tuple[int, Event]] = deque(maxlen=SHOWN_EVENTS)
-        self._looks: dict[str, deque[tuple[float, Record]]] = {
-            name: deque(maxlen=KEPT_LOOKS) for name in settings.cameras
-        }
         routes = [
             Route("/", self._page),
             Route("/api/live", self._news),
@@ -56,9 +51,6 @@ class LivePage:
         self._warnings = report.warnings[-SHOWN_WARNINGS:] or self._warnings
         self._events.extend((tick, event) for event in report.events if event.fields["event"] != "sighting")
         if self.watched():
-            # Most looks fall on frames that have no preview.
-            for record in report.records:
-                self._looks[record["camera"]].extend((record["time"], look) for look in record["looks"])
             self._previews = self._previews | {name: (tick, preview) for name, preview in report.previews.items()}
         else:
             self._previews = {}
@@ -69,7 +61,7 @@ class LivePage:
 
     async def _page(self, _: Request) -> Response:
         outlines = {name: {"mask": c.mask, "zones": c.zones} for name, c in self._settings.cameras.items()}
-        data = {"summary": self._summary(), "outlines": outlines, "lookShown": LOOK_SHOWN_S}
+        data = {"summary": self._summary(), "outlines": outlines}
         return HTMLResponse(page("live", data))
 
     async def _news(self, request: Request) -> Response:
@@ -77,11 +69,7 @@ class LivePage:
         self._asked_s = time.monotonic()
         asked, layer = request.query_params.get("after", ""), request.query_params.get("layer", "")
         after, now = int(asked[:18]) if asked.isdecimal() else 0, self._tick
-        previews = {
-            name: self._preview(name, preview, layer)
-            for name, (tick, preview) in self._previews.items()
-            if after < tick
-        }
+        previews = {name: _shown(preview, layer) for name, (tick, preview) in self._previews.items() if after < tick}
         events = [
             event.fields | {"jpeg": b64encode(event.pictures.get("picture", b"")).decode()}
             for tick, event in list(self._events)
@@ -89,18 +77,6 @@ class LivePage:
         ]
         news = {"tick": now, "summary": self._summary(), "previews": previews, "events": events}
         return json_response(news | {"troubles": list(self._troubles.now.values()), "warnings": self._warnings})
-
-    def _preview(self, camera: str, preview: Preview, layer: str) -> dict[str, Any]:
-        now_s = preview.record["time"]
-        looks = [
-            look | {"age": now_s - time_s}
-            for time_s, look in list(self._looks[camera])
-            if 0 < now_s - time_s < LOOK_SHOWN_S
-        ]
-        shown = preview.record | {"looks": looks + preview.record["looks"], "jpeg": b64encode(preview.jpeg).decode()}
-        if (values := preview.layers.get(layer)) is not None:
-            shown["layer"] = {"shape": values.shape, "values": b64encode(values.tobytes()).decode()}
-        return shown
 
     async def _metrics(self, _: Request) -> Response:
         metrics = Metrics(self._summary(), dict(self._troubles.now))
@@ -110,3 +86,10 @@ class LivePage:
         silent_s = None if self._reported_s is None else time.monotonic() - self._reported_s
         status, answer = health(self._summary(), dict(self._troubles.now), silent_s)
         return json_response(answer, status)
+
+
+def _shown(preview: Preview, layer: str) -> dict[str, Any]:
+    shown = preview.record | {"jpeg": b64encode(preview.jpeg).decode()}
+    if (values := preview.layers.get(layer)) is not None:
+        shown["layer"] = {"shape": values.shape, "values": b64encode(values.tobytes()).decode()}
+    return shown

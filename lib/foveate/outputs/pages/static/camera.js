@@ -3,7 +3,7 @@
 const LAYERS = {
   saliency: { name: "Saliency", colour: [250, 204, 21], ends: ["plain", "stands out"] },
   evidence: { name: "Evidence", colour: [244, 63, 94], ends: ["none", "worth a look"] },
-  age: { name: "Time since examined", colour: [139, 92, 246], ends: ["just now", "longest ago"] },
+  age: { name: "Time since examined", colour: [139, 92, 246], ends: ["just now", "overdue"] },
 };
 const showing = { layer: "", tracks: true, looks: true };
 
@@ -55,11 +55,7 @@ class Camera {
     const { mask, zones } = DATA.outlines[this.name];
     for (const corners of mask) this.drawOutline(corners, "#94a3b8", "#000a", "masked");
     for (const [name, corners] of Object.entries(zones)) this.drawOutline(corners, "#fff", "#fff2", name);
-    for (const look of showing.looks ? preview.looks : []) {
-      pen.globalAlpha = 1 - (0.75 * (look.age ?? 0)) / DATA.lookShown;
-      this.drawBox(look.box, reasonColour(look.why), 1.25, "1a");
-    }
-    pen.globalAlpha = 1;
+    for (const look of showing.looks ? preview.looks : []) this.drawBox(look.box, reasonColour(look.why), 1.25, "14");
     for (const object of showing.tracks ? preview.objects : []) {
       // In a small picture of a crowd, labels would hide what they name.
       const roomy = width / devicePixelRatio > 40 * preview.objects.length;

@@ -2,7 +2,7 @@
 
 const VERDICT_TONES = { confirmed: "good", dismissed: "quiet" };
 
-const pictureUrl = (path) => path?.split("/").map(encodeURIComponent).join("/");
+const pictureUrl = (path) => path && `./${path.split("/").map(encodeURIComponent).join("/")}`;
 const coordinates = (geo) => `${geo.lat.toFixed(6)}, ${geo.lon.toFixed(6)}`;
 const findTitle = (find) => [el("b", find.class), " ", el("span.quiet", percent(find.score))];
 const verdictPill = (verdict) => verdict && pill(verdict, VERDICT_TONES[verdict]);

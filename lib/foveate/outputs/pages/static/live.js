@@ -1,6 +1,6 @@
 // The live page.
 
-const POLL_MS = 200;
+const POLL_MS = 250;
 const RATES_OVER_S = 10;
 const SHOWN_EVENTS = 40;
 const REASONS = {

@@ -2,6 +2,7 @@
 
 const METRES_PER_DEGREE = 111195;
 const PATH_COLOURS = ["#0284c7", "#9333ea", "#0d9488", "#db2777", "#4f46e5", "#65a30d"];
+const AREAS = { examined: ["#22c55e55", "examined"], missed: ["#f59e0bbb", "seen, but not examined"] };
 const FIND_COLOURS = { open: "#ef4444", confirmed: "#16a34a", dismissed: "#94a3b8" };
 
 class GroundMap {
@@ -31,7 +32,7 @@ class GroundMap {
 
   show(ground, finds, verdictOf) {
     const placed = finds.filter((find) => find.geo);
-    const origin = ground.flights[0]?.path[0] ?? (placed[0] && [placed[0].geo.lon, placed[0].geo.lat]);
+    const origin = Object.values(ground.paths)[0]?.[0] ?? (placed[0] && [placed[0].geo.lon, placed[0].geo.lat]);
     this.node.hidden = !origin;
     if (!origin) return;
     const [lon0, lat0] = (this.origin ??= origin);
@@ -39,15 +40,17 @@ class GroundMap {
     const metres = ([lon, lat]) => [(((lon - lon0 + 540) % 360) - 180) * east, (lat0 - lat) * METRES_PER_DEGREE];
     this.verdictOf = verdictOf;
     this.dots = placed.map((find) => ({ find, at: metres([find.geo.lon, find.geo.lat]) })).reverse();
-    this.paths = ground.flights.map(({ path }, n) => ({ points: path.map(metres), colour: PATH_COLOURS[n % PATH_COLOURS.length] }));
-    this.sheets = ground.sheets.map(({ corners, png }) =>
-      ({ corners: corners.map(metres), image: el("img", { src: `data:image/png;base64,${png}`, onload: () => this.draw() }) }));
+    this.paths = Object.entries(ground.paths).map(([camera, path], n) =>
+      ({ camera, points: path.map(metres), colour: PATH_COLOURS[n % PATH_COLOURS.length] }));
+    this.areas = ground.areas.map(({ properties, geometry }) =>
+      ({ ...properties, rings: geometry.coordinates.flat().map((ring) => ring.map(metres)) }));
     const [xs, ys] = [0, 1].map((axis) =>
-      [...this.paths.flatMap((path) => path.points), ...this.sheets.flatMap((sheet) => sheet.corners), ...this.dots.map((dot) => dot.at)]
+      [...this.paths.flatMap((path) => path.points), ...this.areas.flatMap((area) => area.rings.flat()), ...this.dots.map((dot) => dot.at)]
         .map((point) => point[axis]).sort((a, b) => a - b));
     this.bounds = [xs[0], ys[0], xs.at(-1), ys.at(-1)];
-    fill(this.legend, ground.flights.map(({ camera }, n) => key(this.paths[n].colour, camera)),
-      ground.sheets.length > 0 && [key(ground.colours.examined, "examined"), key(ground.colours.missed, "seen, but not examined")],
+    const size = (m2) => (m2 < 1e4 ? `${count(m2)} m²` : `${figure(m2 / 1e4)} ha`);
+    fill(this.legend, this.paths.map(({ colour, camera }) => key(colour, camera)),
+      this.areas.map(({ name, area_m2: m2 }) => key(AREAS[name][0], `${AREAS[name][1]}: ${size(m2)}`)),
       key(FIND_COLOURS.open, "find (hollow: sighting)"), key(FIND_COLOURS.confirmed, "confirmed"), key(FIND_COLOURS.dismissed, "dismissed"));
     this.draw();
   }
@@ -76,9 +79,11 @@ class GroundMap {
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     const circle = (at, radius) => (pen.beginPath(), pen.arc(...this.pixel(at), radius, 0, 2 * Math.PI));
-    for (const { corners, image } of this.sheets) {
-      const [[left, top], [right, bottom]] = corners.map((corner) => this.pixel(corner));
-      if (image.complete) pen.drawImage(image, left, top, right - left, bottom - top);
+    for (const { name, rings } of this.areas) {
+      pen.beginPath();
+      for (const ring of rings) ring.forEach((point, n) => pen[n ? "lineTo" : "moveTo"](...this.pixel(point)));
+      pen.fillStyle = AREAS[name][0];
+      pen.fill("evenodd");
     }
     for (const { points, colour } of this.paths) {
       Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineWidth: 2, lineJoin: "round" });

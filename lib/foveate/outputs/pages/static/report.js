@@ -18,7 +18,7 @@ function cards(list) {
   const grid = el(".cards");
   const card = (find) => el("button.card", { onclick: () => openFind(find) },
     picture(pictureUrl(find.picture), find.class), verdictPill(verdictOf(find)),
-    el("span.words", el("span.clip", findTitle(find)), el("span.clip.quiet", dots(when(find), find.cameras[0]))));
+    el("span.words", el("span.clip", findTitle(find)), el("span.clip.quiet", dots(when(find), find.camera))));
   const more = el("button.more", { onclick: () => add(MORE_CARDS) });
   function add(number) {
     grid.append(...list.slice(grid.children.length, grid.children.length + number).map(card));
@@ -36,7 +36,7 @@ function timeline(name, times, longest) {
   const bins = new Array(TIMELINE_BINS).fill(0);
   for (const time of times) bins[Math.min(TIMELINE_BINS - 1, Math.floor((time / longest) * TIMELINE_BINS))]++;
   pen.fillStyle = css("bad");
-  for (const [from, to] of outages[name] ?? []) {
+  for (const [from, to] of Object.hasOwn(outages, name) ? outages[name] : []) {
     pen.fillRect((from / longest) * canvas.width, 0, Math.max(2, (((to ?? longest) - from) / longest) * canvas.width), 8);
   }
   pen.fillStyle = css("accent");
@@ -48,7 +48,7 @@ function timeline(name, times, longest) {
 function cameraTable() {
   const longest = Math.max(1, ...statuses.map(([, camera]) => camera.time_s));
   const times = new Map(statuses.map(([name]) => [name, []]));
-  for (const find of finds) if (find.confirmed) times.get(find.cameras[0])?.push(find.time);
+  for (const find of finds) if (find.confirmed) times.get(find.camera)?.push(find.time);
   const heads = ["Camera", "Frames", "Dropped", "Calls", "Never examined", "Longest wait", "Found", `When, from 0:00 to ${clock(longest)}`];
   const row = ([name, camera]) => el("tr", [
     [el("b", { title: camera.source }, name), " ", camera.state !== "done" && pill(camera.state, STATE_TONES[camera.state])],

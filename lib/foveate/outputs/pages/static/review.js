@@ -104,7 +104,7 @@ function saveNote() {
 async function change(find, field, value, was) {
   state.verdicts[find.keys[0]] = { ...judged(find), [field]: value };
   changes++;
-  if (unsaved.push({ keys: find.keys, field, value, was }) > 1) return;
+  if (unsaved.push({ run: DATA.summary.started, keys: find.keys, field, value, was }) > 1) return;
   while (unsaved.length) {
     try {
       const { overruled } = await ask("api/verdict", unsaved[0]);
@@ -130,13 +130,13 @@ function showFinds() {
 
 async function update() {
   const before = changes;
-  const news = await ask(`api/review?finds=${state.finds_version}&verdicts=${state.verdicts_version}`);
+  const news = await ask(`api/review?${new URLSearchParams(state.versions)}`);
   if (unsaved.length || changes !== before) return; // It was asked before the server had our last change.
+  if (news.summary.started !== DATA.summary.started) return location.reload();
   if (trouble.unsaved) fill(Object.assign(trouble, { unsaved: false }));
-  const changed = news.verdicts || news.running !== state.running;
+  const changed = news.verdicts || news.ground || news.running !== state.running;
   Object.assign(state, news);
-  if (news.finds) showFinds();
-  if (changed) refresh();
+  if (changed) showFinds(), refresh();
 }
 
 const KEYS = {
@@ -156,7 +156,7 @@ addEventListener("resize", drawRows);
 
 document.body.append(
   masthead("review", progress, el(".row.wrap", el("span.quiet", "Export"),
-    Object.entries(DATA.exports).map(([label, name]) => el("a.button", { href: `exports/${name}`, download: name }, label)))),
+    DATA.exports.map((name) => el("a.button", { href: `exports/${name}`, download: name }, name)))),
   el("main",
     el("aside.stack", filters, list),
     el("article.stack", banners, detail, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note), trouble, map.node,

@@ -1,0 +1,56 @@
+"""`foveate review`: go through a run's finds in the browser. It needs no Ray and no model."""
+
+import os
+import signal
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+PAUSE_S = 1.0
+REST = 4
+"""Rewriting a large run's exports is slow. Resting so many times as long keeps the page quick."""
+
+
+def review(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, finished or not.")],
+    serve: Annotated[
+        str,
+        typer.Option(
+            metavar="[HOST:]PORT",
+            show_default="a free port on this machine",
+            help="Where to listen. Other machines need a token: FOVEATE_TOKEN, or one that is made and shown.",
+        ),
+    ] = "0",
+) -> None:
+    """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports follow them."""
+    from foveate.outputs.pages.review import Review, later_runs
+
+    with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"))) as server:
+        told = None
+
+        def publish() -> bool:
+            nonlocal told
+            try:
+                server.results.publish()
+            except OSError as error:
+                if told != (told := error.strerror):
+                    typer.echo(f"Can't update the exports in {folder}: {told}. Verdicts are still saved.", err=True)
+                return False
+            return True
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            typer.echo(f"Review {folder} at {server.url}  (Ctrl-C stops)")
+            if inside := later_runs(folder):
+                typer.echo(f"This folder also holds later runs. The latest is {inside[-1]}.")
+            took_s = 0.0
+            while True:
+                time.sleep(max(PAUSE_S, REST * took_s))
+                began_s = time.monotonic()
+                publish()
+                took_s = time.monotonic() - began_s
+    if not publish():
+        raise typer.Exit(1)

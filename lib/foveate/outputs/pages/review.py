@@ -1,0 +1,109 @@
+"""The server behind `foveate review`. It reads only the run folder, so it works beside the run or long after it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from foveate.errors import UsageError
+from foveate.outputs import exports, verdicts
+from foveate.outputs import folder as disk
+from foveate.outputs.pages.html import page
+from foveate.outputs.pages.server import Server, json_response
+from foveate.outputs.results import Results
+from foveate.outputs.summary import VERSION
+
+LARGEST_CHANGE_BYTES = 1 << 20
+CHANGE: TypeAdapter[Any] = TypeAdapter(verdicts.VerdictChange | verdicts.NoteChange)
+
+
+class Review:
+    def __init__(self, folder: Path, address: str, token: str | None = None) -> None:
+        self.results, self._folder = Results(folder), folder.resolve()
+        self._run = _checked_start(self.results)
+        routes = [
+            Route("/", self._page),
+            Route("/api/review", self._news),
+            Route("/api/verdict", self._save, methods=["POST"]),
+            Route("/exports/{name}", self._export),
+            Route(f"/{disk.PICTURES}/{{path:path}}", self._picture),
+        ]
+        self._server = Server(routes, address, token)
+        self.url = self._server.url
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _page(self, _: Request) -> Response:
+        data = {"name": self._folder.name, "longest_note": verdicts.LONGEST_NOTE, "exports": exports.FINDS}
+        return HTMLResponse(page("review", data | self.results.shown()))
+
+    def _news(self, request: Request) -> Response:
+        return json_response(self.results.shown(dict(request.query_params)))
+
+    async def _save(self, request: Request) -> Response:
+        # No form on another site can send this type.
+        if request.headers.get("content-type") != "application/json":
+            return PlainTextResponse("send application/json", 415)
+        if int(request.headers.get("content-length", LARGEST_CHANGE_BYTES)) >= LARGEST_CHANGE_BYTES:
+            return PlainTextResponse("send a Content-Length under 1 MB", 413)
+        try:
+            change = CHANGE.validate_json(await request.body())
+            if change.run != self._run:
+                return PlainTextResponse("another run is now being reviewed at this address", 409)
+            return json_response({"overruled": not await run_in_threadpool(verdicts.save, self._folder, change)})
+        except ValidationError:
+            return PlainTextResponse("this is not a verdict or a note", 400)
+        except OSError as error:
+            return PlainTextResponse(error.strerror or "the verdicts are locked", 507)
+
+    def _export(self, request: Request) -> Response:
+        name = request.path_params["name"]
+        if name not in (*exports.FINDS, *exports.GROUND):
+            return PlainTextResponse("No such export.", 404)
+        try:
+            self.results.publish()
+        except OSError as error:
+            return PlainTextResponse(f"Can't write the exports: {error.strerror}.", 507)
+        return self._file(self._folder, name)
+
+    def _picture(self, request: Request) -> Response:
+        name = request.path_params["path"]
+        return self._file(self._folder / disk.PICTURES, name if name.endswith(".jpg") else "")
+
+    def _file(self, folder: Path, name: str) -> Response:
+        """Neither `..` nor a link leads out of the folder."""
+        path = folder / name
+        with suppress(OSError, ValueError):
+            # The first check comes before the disk is touched: on Windows a path can name another machine.
+            if path.is_relative_to(folder) and path.resolve().is_relative_to(folder) and path.is_file():
+                return FileResponse(path)
+        return PlainTextResponse("No such file.", 404)
+
+
+def later_runs(folder: Path) -> list[Path]:
+    """The runs inside a folder, oldest first."""
+    return sorted(path.parent for path in folder.glob(f"*/{disk.SUMMARY}"))
+
+
+def _checked_start(results: Results) -> str:
+    folder = results.folder
+    try:
+        summary = results.summary()
+        version, started = summary["version"], summary["started"]
+    except (OSError, ValueError, TypeError, KeyError):
+        inside = later_runs(folder)
+        advice = f"The latest inside it is {inside[-1]}." if inside else "Give the folder that `foveate run` wrote."
+        raise UsageError(f"{folder} is not a run: it has no readable {disk.SUMMARY}. {advice}") from None
+    if version != VERSION:
+        raise UsageError(f"{folder} has records of version {version}, not {VERSION}. Use the foveate that wrote it.")
+    try:
+        (folder / disk.VERDICTS).open("ab").close()
+    except OSError as error:
+        raise UsageError(f"Can't save verdicts in {folder}: {error.strerror}. Review a copy of it.") from None
+    return str(started)

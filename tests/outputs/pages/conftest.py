@@ -1,0 +1,39 @@
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+
+
+@pytest.fixture(scope="package")
+def browser():
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens pages. The test fails if one logs an error, unless `faults` are expected, or asks another host."""
+    contexts, wrong = [], []
+
+    def watch(request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1", "localhost"):
+            wrong.append(request.url)
+
+    def open_page(url, faults=False, width=1280):
+        contexts.append(browser.new_context(viewport={"width": width, "height": 800}))
+        page = contexts[-1].new_page()
+        page.on("request", watch)
+        page.on("pageerror", lambda error: wrong.append(error))
+        page.on("console", lambda message: message.type == "error" and not faults and wrong.append(message.text))
+        page.goto(url)
+        return page
+
+    yield open_page
+    found = list(wrong)
+    for context in contexts:
+        context.close()
+    assert not found

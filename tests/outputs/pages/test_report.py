@@ -1,0 +1,49 @@
+import time
+
+from playwright.sync_api import expect
+
+from foveate.outputs import results, retention
+from tests.outputs.made import MARKUP, event, many_finds, record, report, searched
+
+
+def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publish, visit, tmp_path):
+    publisher = searched(publish())
+    publisher.close()
+    page = visit((publisher.folder.rename(tmp_path / "moved #1") / "report.html").as_uri())
+    expect(page.locator(".banner")).to_contain_text("Never examined: 50%")
+    expect(page.locator(".tiles")).to_contain_text("30× fewer than slicing")
+    expect(page.locator(".card")).to_contain_text(["person 90%", "person 70%", f"{MARKUP} 60%", "person 99%"])
+    expect(page.locator(".map")).to_contain_text("seen, but not examined: 1.7 ha")
+    page.locator(".map canvas").click()  # The best find lies at the centre.
+    expect(page.locator("dialog")).to_contain_text("47.002000, 8.000500 ± 4 m")
+    page.wait_for_function("() => [...document.querySelectorAll('dialog img')].map(i => i.naturalWidth) == '64,96'")
+
+
+def test_a_run_that_found_nothing_says_so_and_fits_a_phone(publish, visit):
+    publisher = publish()
+    publisher.close()
+    page = visit((publisher.folder / "report.html").as_uri(), width=390)
+    expect(page.locator("main")).to_contain_text("Nothing was confirmed")
+    assert "NaN" not in page.inner_text("main")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_report_of_10_000_finds_opens_in_two_seconds(publish, visit):
+    page, folder = visit("about:blank"), many_finds(publish())
+    began = time.monotonic()
+    page.goto((folder / "report.html").as_uri())
+    expect(page.get_by_role("heading", name="Finds (10,000)")).to_be_visible()
+    assert time.monotonic() - began < 2
+
+
+def test_the_report_of_a_long_live_run_holds_the_latest_finds_and_says_so(publish, visit, monkeypatch):
+    monkeypatch.setattr(retention, "PERIOD_BYTES", 1)
+    monkeypatch.setattr(results, "ARCHIVED_EVENT_BYTES", 1)
+    publisher = publish(live=True)
+    for number in range(5):
+        publisher.write(report([record()], [event(number)]))
+        time.sleep(0.002)
+    publisher.close()
+    page = visit((publisher.folder / "report.html").as_uri())
+    expect(page.locator(".banner")).to_contain_text("Only the latest")
+    expect(page.locator(".card")).to_contain_text(["0:03", "0:04"])
