@@ -54,7 +54,7 @@ def read_export(path: Path) -> Model:
         raise _unknown(path, shapes, said)
 
     count = FORMATS[name].classes(trial) or _classes_ranked(proto.graph)
-    known = names.carried(about, count)
+    known = names.carried(about)
     if known and count not in (None, len(known)):
         raise UsageError(f"{path} names {len(known)} classes, but its output ({said}) has {count}: export it again")
     return Model.of(path, name, size, known or names.assumed(count), batch, ready, count or len(known) or None)

@@ -79,30 +79,45 @@ def _is_yolox(trial: Trial, decoded: bool) -> bool:
 
 
 def _is_ranked(trial: Trial) -> bool:
-    return trial.table.shape[1] == 6 and not (trial.table[:, 5] % 1).any()
+    table = trial.table
+    return table.shape[1] == 6 and _are_shares(table[:, 4]) and not (table[:, 5] % 1).any()
 
 
 def _is_relative(trial: Trial) -> bool:
-    return trial.table.shape[1] > 4 and bool(0 < np.abs(trial.table[:, :4]).max(initial=0) <= 1)
+    boxes = trial.table[:, :4]
+    return trial.table.shape[1] > 4 and _are_shares(boxes) and bool(boxes.any())
+
+
+def _are_shares(values: Array) -> bool:
+    return bool(((values >= 0) & (values <= 1)).all())
+
+
+def _is_named(trial: Trial) -> bool:
+    ranks = [np.ndim(trial.outputs.get(name, 0)) for name in ("labels", "boxes", "scores")]
+    return "orig_target_sizes" in trial.inputs and ranks == [1, 2, 1]
 
 
 def _logits(outputs: Outputs) -> Array:
-    return outputs["logits" if "logits" in outputs else "pred_logits"]
+    return outputs.get("logits", outputs.get("pred_logits", np.zeros(0)))
 
 
 def _is_queries(trial: Trial, softmax: bool) -> bool:
-    if "pred_boxes" not in trial.outputs or not {"logits", "pred_logits"} & set(trial.outputs):
+    logits = _logits(trial.outputs)
+    if logits.ndim != 2 or np.shape(trial.outputs.get("pred_boxes", 0)) != (len(logits), 4):
         return False
     if trial.family is not None:
         return trial.family in (("detr",) if softmax else ("rt_detr", "rt_detr_v2", "d_fine"))
     # On a blank picture DETR is sure of its last class, "no object"; a model with a sigmoid is sure of none.
-    if np.median(_logits(trial.outputs)[:, -1]) >= 0:
+    if np.median(logits[:, -1]) >= 0:
         return softmax
     return not softmax and "pixel_mask" not in trial.inputs  # Deformable and Conditional DETR take other inputs
 
 
-def _best(cxcywh: Array, scores: Array, labels: Array) -> Boxes:
-    return Boxes(around(cxcywh[:, :2], cxcywh[:, 2:4]), scores.max(1), labels[scores.argmax(1)])
+def _best(cxcywh: Array, scores: Array, labels: Array, weight: Array | float = 1) -> Boxes:
+    """Each box with the best of the asked labels, from the scores of all classes."""
+    asked = scores if len(labels) == scores.shape[1] else scores[:, labels]
+    best = asked.argmax(1)
+    return Boxes(around(cxcywh[:, :2], cxcywh[:, 2:4]), asked[np.arange(len(best)), best] * weight, labels[best])
 
 
 def _only(outputs: Outputs) -> Array:
@@ -112,19 +127,19 @@ def _only(outputs: Outputs) -> Array:
 def _read_objectness(outputs: Outputs, size: Size, labels: Array, decoded: bool = True) -> Boxes:
     table = _only(outputs)
     likely = np.flatnonzero(table[:, 4] >= MIN_SCORE)
-    rows = table[likely]
+    rows = table.take(likely, 0)
+    cxcywh = rows[:, :4]
     if not decoded and (cells := _cells(size, len(table))) is not None:
-        rows[:, :2] += cells[likely, :2]
-        rows[:, 2:4] = np.exp(rows[:, 2:4])
-        rows[:, :4] *= cells[likely, 2:]
-    return _best(rows, rows[:, 5 + labels] * rows[:, 4:5], labels)
+        cells, raw = cells.take(likely, 0).T, cxcywh.T.copy()  # NumPy is slow along a short last axis
+        cxcywh = (np.concatenate([raw[:2] + cells[:2], np.exp(raw[2:])]) * cells[2]).T
+    return _best(cxcywh, rows[:, 5:], labels, rows[:, 4])
 
 
 def _read_columns(outputs: Outputs, size: Size, labels: Array) -> Boxes:
     table = _only(outputs)
     scores = table[4:] if len(labels) == len(table) - 4 else table[4 + labels]
     rows = table[:, scores.max(0) >= MIN_SCORE].T
-    return _best(rows, rows[:, 4 + labels], labels)
+    return _best(rows, rows[:, 4:], labels)
 
 
 def _read_ranked(outputs: Outputs, size: Size, labels: Array, relative: bool = False) -> Boxes:
@@ -135,17 +150,17 @@ def _read_ranked(outputs: Outputs, size: Size, labels: Array, relative: bool = F
 
 def _read_relative(outputs: Outputs, size: Size, labels: Array) -> Boxes:
     table = _only(outputs)
-    return _best(table[:, :4] * (*size, *size), table[:, 4 + labels], labels)
+    return _best(table[:, :4] * (*size, *size), table[:, 4:], labels)
 
 
 def _read_softmax(outputs: Outputs, size: Size, labels: Array) -> Boxes:
     logits = _logits(outputs)
     odds = np.exp(logits - logits.max(1, keepdims=True))
-    return _best(outputs["pred_boxes"] * (*size, *size), odds[:, labels] / odds.sum(1, keepdims=True), labels)
+    return _best(outputs["pred_boxes"] * (*size, *size), odds, labels, 1 / odds.sum(1))
 
 
 def _read_sigmoid(outputs: Outputs, size: Size, labels: Array) -> Boxes:
-    scores = (1 + np.tanh(_logits(outputs)[:, labels] / 2)) / 2
+    scores = (1 + np.tanh(_logits(outputs) / 2)) / 2
     return _best(outputs["pred_boxes"] * (*size, *size), scores, labels)
 
 
@@ -186,7 +201,7 @@ FORMATS = {
         nms_iou=0.5,
     ),
     "yolov8": Format(
-        lambda trial: _dense(trial.table.T, trial.size, columns=5) and bool(trial.table[4:].max() <= 1),
+        lambda trial: _dense(trial.table.T, trial.size, columns=5) and _are_shares(trial.table[4:]),
         lambda trial: len(trial.table) - 4,
         _read_columns,
         _ULTRALYTICS,
@@ -201,7 +216,11 @@ FORMATS = {
         detectable_px=24,
     ),
     "ultralytics-rt-detr-scores": Format(
-        _is_relative, lambda trial: trial.table.shape[1] - 4, _read_relative, _ULTRALYTICS, detectable_px=24
+        lambda trial: _is_relative(trial) and len(trial.table) == 300 and _are_shares(trial.table),
+        lambda trial: trial.table.shape[1] - 4,
+        _read_relative,
+        _ULTRALYTICS,
+        detectable_px=24,
     ),
     "end-to-end": Format(_is_ranked, lambda trial: None, _read_ranked, _ULTRALYTICS, detectable_px=24),
     "detr": Format(
@@ -220,7 +239,7 @@ FORMATS = {
         detectable_px=24,
     ),
     "rt-detr": Format(
-        lambda trial: "orig_target_sizes" in trial.inputs and {"labels", "boxes", "scores"} <= set(trial.outputs),
+        _is_named,
         lambda trial: None,
         _read_named,
         _RT_DETR,

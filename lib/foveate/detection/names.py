@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 
+MAX_CLASSES = 100_000
 UNUSED = "N/A"
 """COCO's ids run to 90 with gaps. DETR keeps the gaps, under this name; the other families close them."""
 
@@ -20,19 +21,15 @@ COCO_91 = tuple(
 COCO_80 = tuple(name for name in COCO_91 if name != UNUSED)
 
 
-def carried(about: Mapping[str, str], count: int | None) -> tuple[str, ...]:
+def carried(about: Mapping[str, str]) -> tuple[str, ...]:
     """The names in a model's metadata: the text of a list, or of a dict by label. Empty if it has none."""
     try:
         names = ast.literal_eval(about.get("names", "[]"))
-        by_label = {
-            int(key): str(name) for key, name in (names.items() if isinstance(names, dict) else enumerate(names))
-        }
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        by_label = {int(label): str(name) for label, name in pairs if int(label) < MAX_CLASSES}
     except (ValueError, SyntaxError, TypeError):
         return ()
-    if not by_label or max(by_label) >= (count or len(by_label)):
-        return tuple(by_label[label] for label in sorted(by_label))
-    # Hugging Face's DETR configs leave out some of the unused ids.
-    return tuple(by_label.get(label, UNUSED) for label in range(max(by_label) + 1))
+    return tuple(by_label.get(label, UNUSED) for label in range(max(by_label, default=-1) + 1))
 
 
 def assumed(count: int | None) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from foveate.boxes import Array, Boxes, sides
+from foveate.boxes import Array, Boxes
 from foveate.detection import devices, hub
 from foveate.detection.devices import choose_device, gpu_count
 from foveate.detection.formats import FORMATS, MIN_SCORE, Outputs
@@ -37,24 +37,14 @@ class Detector:
     def __init__(self, model: Model, device: str, threads: int, labels: list[int], batch: int | None = None) -> None:
         self._size, self._format, self._labels = model.size, FORMATS[model.format], np.unique(labels)
         device = choose_device(device)
-        graph, self.batch = _prepare(model, batch or (1 if device == "cpu" else GPU_BATCH), device)
-        if device == "cpu":
-            self._session = Session(graph, threads=threads)
-        else:
-            self._session = self._start_gpu(model, graph, device, threads)
+        try:
+            graph, self.batch = _prepare(model, batch or (1 if device == "cpu" else GPU_BATCH), device)
+            self._session = _start(model, graph, self.batch, device, threads)
+        except Exception as error:  # the runtime's errors have no other base
+            raise UsageError(f"{model.path} does not run on {device}: {reason(error)}") from None
         self.provider = self._session.provider
         # With two threads, one batch is prepared and read while another runs.
         self._map = map if device == "cpu" else ThreadPoolExecutor(2).map
-
-    def _start_gpu(self, model: Model, graph: "Path | ModelProto", device: str, threads: int) -> Session:
-        try:
-            written = graph.read_bytes() if isinstance(graph, Path) else graph.SerializeToString()
-            session = Session(graph, devices.providers(device, written, model.cache or hub.cache_folder()), threads)
-            session.run(np.zeros((self.batch, 3, *model.size[::-1]), np.uint8))  # kernels are chosen on the first run
-        except Exception as error:  # the runtime's errors have no other base
-            raise UsageError(f"{model.path} does not run on {device}: {reason(error)}. Try another --device") from None
-        session.seconds = 0
-        return session
 
     @property
     def seconds(self) -> float:
@@ -79,14 +69,29 @@ class Detector:
     def _read(self, outputs: Outputs) -> Boxes:
         found = self._format.read(outputs, self._size, self._labels)
         score = np.interp(found.score, *self._format.calibration) if self._format.calibration else found.score
-        found = Boxes(found.xyxy.astype(np.float32), score.astype(np.float32), found.label.astype(np.int64))
-        extent = sides(found.xyxy)
-        rows = np.flatnonzero((found.score >= MIN_SCORE) & ((extent > 0) & (extent < np.inf)).all(1))
-        rows = rows[np.argsort(-found.score[rows], kind="stable")]
-        if self._format.nms_iou is not None and len(rows) > 1:
-            xywh = np.hstack([found.xyxy[rows, :2], extent[rows]])
-            rows = rows[cv2.dnn.NMSBoxesBatched(xywh, found.score[rows], found.label[rows], 0, self._format.nms_iou)]
-        return found[rows[:MAX_BOXES]]
+        x0, y0, x1, y1 = found.xyxy.T
+        width, height = x1 - x0, y1 - y0
+        rows = np.flatnonzero((score >= MIN_SCORE) & (width > 0) & (height > 0) & (width + height < np.inf))
+        if self._format.nms_iou is None or len(rows) < 2:
+            rows = rows[np.argsort(-score[rows], kind="stable")]
+        else:
+            xywh = np.stack([x0, y0, width, height], 1, dtype=float)[rows]
+            xywh[:, :2] -= xywh.min()  # OpenCV moves the classes apart, but far enough only for positive corners
+            scores, labels = score[rows].tolist(), found.label[rows].tolist()  # it reads lists faster
+            rows = rows[cv2.dnn.NMSBoxesBatched(xywh.tolist(), scores, labels, 0, self._format.nms_iou)]  # best first
+        rows = rows[:MAX_BOXES]
+        return Boxes(found.xyxy[rows].astype(np.float32), score[rows].astype(np.float32), found.label[rows].astype(int))
+
+
+def _start(model: Model, graph: "Path | ModelProto", batch: int, device: str, threads: int) -> Session:
+    if device == "cpu":
+        return Session(graph, threads=threads)
+    assert not isinstance(graph, Path)
+    providers = devices.providers(device, graph.SerializeToString(), model.cache or hub.cache_folder())
+    session = Session(graph, providers, threads)
+    session.run(np.zeros((batch, 3, *model.size[::-1]), np.uint8))  # kernels are chosen on the first run
+    session.seconds = 0
+    return session
 
 
 def _prepare(model: Model, batch: int, device: str) -> "tuple[Path | ModelProto, int]":

@@ -1,0 +1,101 @@
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from foveate.detection.model import load_model
+from foveate.errors import UsageError
+from tests.detection.exports import export
+
+
+def test_unpickling_a_model_imports_nothing_heavy(tmp_path):
+    code = "import pickle, sys; pickle.load(sys.stdin.buffer); print(*sys.modules)"
+    model = pickle.dumps(load_model(export(tmp_path, "yolox")))
+    imported = subprocess.run([sys.executable, "-c", code], input=model, capture_output=True, check=True).stdout.split()
+    assert b"foveate.detection.model" in imported
+    assert not {b"onnx", b"onnxruntime", b"huggingface_hub", b"cv2"} & set(imported)
+
+
+@pytest.mark.parametrize(
+    ("layout", "classes", "names", "label"),
+    [("yolox", 80, ["toothbrush"], [79]), ("detr", 91, ["toothbrush"], [90]), ("yolox", 3, ["class2"], [2])],
+)
+def test_unnamed_classes_are_cocos_or_numbered(tmp_path, layout, classes, names, label):
+    assert load_model(export(tmp_path, layout, classes=classes)).labels(names) == label
+
+
+def test_cocos_gaps_are_no_classes(tmp_path):
+    assert len(load_model(export(tmp_path, "detr", classes=91)).labels(None)) == 80
+
+
+@pytest.mark.parametrize("text", ["{0: 'kayak', 1: 'Life Raft', 2: 'bøje'}", '["kayak", "Life Raft", "bøje"]'])
+def test_names_come_from_the_metadata_and_match_in_any_case(tmp_path, text):
+    model = load_model(export(tmp_path, "yolov8", classes=3, about={"names": text}))
+    assert model.names == ("kayak", "Life Raft", "bøje")
+    assert model.labels(["BØJE", " life_raft", "bøje"]) == [1, 2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_names_come_from_the_config_above_a_hugging_face_export(tmp_path, encoding):
+    config = {"model_type": "d_fine", "id2label": {"2": "c", "0": "å", "1": "b"}}
+    (tmp_path / "config.json").write_text(json.dumps(config, ensure_ascii=False), encoding)
+    assert load_model(export(tmp_path / "onnx", "rt-detr-logits", classes=3)).names == ("å", "b", "c")
+
+
+def test_the_users_names_win_if_there_is_one_for_each_class(tmp_path):
+    path = export(tmp_path, "yolov8", classes=3, about={"names": "['a', 'b', 'c']"})
+    assert load_model(path, ["x", "y", "z"]).names == ("x", "y", "z")
+    with pytest.raises(UsageError, match=r"2 names, but .* has 3 classes"):
+        load_model(path, ["x", "y"])
+
+
+def test_a_graph_that_ranks_its_own_boxes_is_not_taken_for_coco_when_it_has_other_classes(tmp_path):
+    model = onnx.load(path := export(tmp_path, "rt-detr"))
+    model.graph.initializer.extend(numpy_helper.from_array(np.array([n]), f"n{n}") for n in (300, 366))
+    ranking = helper.make_node("TopK", ["scores", "n300"], ["best", "pair"])
+    model.graph.node.extend([ranking, helper.make_node("Div", ["pair", "n366"], ["query"])])
+    onnx.save(model, path)
+    assert load_model(path).names[-1] == "class365"
+
+
+@pytest.mark.parametrize(("asked", "hint"), [("persn", "'person'"), ("People", "'person'"), ("zzz", "It has: person")])
+def test_an_unknown_class_gets_a_suggestion(tmp_path, asked, hint):
+    with pytest.raises(UsageError, match=f"no class '{asked}'.*{hint}"):
+        load_model(export(tmp_path, "yolox")).labels(["car", asked])
+
+
+@pytest.mark.parametrize(
+    ("about", "message"), [({"task": "pose"}, "is a pose model"), ({"names": "['a']"}, "names 1 classes, .* has 80")]
+)
+def test_a_model_whose_columns_are_not_all_classes_is_refused(tmp_path, about, message):
+    with pytest.raises(UsageError, match=message):
+        load_model(export(tmp_path, "yolov8", about=about))
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda _: b"PK\x03\x04 weights", lambda whole: whole[:-2000]])
+def test_a_file_that_is_not_whole_onnx_is_refused(tmp_path, damage):
+    path = Path(export(tmp_path, "yolox"))
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(UsageError, match="not a whole ONNX file"):
+        load_model(str(path))
+
+
+def test_a_graph_that_does_not_run_is_refused_on_one_line(tmp_path, capfd):
+    model = onnx.load(path := export(tmp_path, "yolox"))
+    model.graph.node[0].op_type = "EfficientNMS_TRT"
+    onnx.save(model, path)
+    with pytest.raises(UsageError, match=r"^[^\n]*does not run[^\n]*EfficientNMS_TRT[^\n]*$"):
+        load_model(path)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("spec", ["missing.onnx", ".", "detr-resnet"])
+def test_a_missing_model_is_refused_with_the_choices(spec):
+    with pytest.raises(UsageError, match=r"No model file.*detr-resnet-50"):
+        load_model(spec)

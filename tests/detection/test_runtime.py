@@ -1,0 +1,88 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+from foveate.detection import runtime
+from foveate.detection.model import load_model
+from foveate.detection.runtime import Detector
+from foveate.detection.session import Session
+from tests.detection.exports import export
+from tests.detection.measure import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
+
+
+@pytest.fixture(scope="module")
+def nano(data):
+    return load_model(str(data / "models" / "yolox_nano.onnx"))
+
+
+@pytest.fixture(scope="module")
+def plaza(data):
+    return labelled_frames(data / "scenes" / "plaza")
+
+
+@pytest.fixture(scope="module")
+def canvases(nano, plaza):
+    return np.stack([mosaic(plaza, nano, 40, np.random.default_rng(seed))[0] for seed in range(5)])
+
+
+def table(answers):
+    return [np.column_stack([found.xyxy, found.score, found.label]).tolist() for found in answers]
+
+
+def test_the_answers_are_the_same_whatever_the_threads_and_the_company(nano, canvases):
+    detector = Detector(nano, "cpu", 1, nano.labels(None))
+    together = table(detector.detect(canvases))
+    assert all(together)
+    assert together == table(detector.detect(canvas[None])[0] for canvas in canvases)
+    assert together == table(Detector(nano, "cpu", 2, nano.labels(None)).detect(canvases))
+    assert together == table(detector.detect(np.asfortranarray(canvases)))
+    with ThreadPoolExecutor(2) as pool:
+        assert [together] * 2 == [table(answers) for answers in pool.map(detector.detect, [canvases] * 2)]
+    assert detector.provider == "CPUExecutionProvider"
+    assert detector.seconds > 0
+
+
+def test_a_fixed_batch_of_one_is_freed_and_gives_the_same_boxes(nano, canvases):
+    wide = Detector(nano, "cpu", 1, [0], batch=3)
+    assert (nano.batch, wide.batch) == (1, 3)
+    for alone, batched in zip(Detector(nano, "cpu", 1, [0]).detect(canvases), wide.detect(canvases), strict=True):
+        np.testing.assert_allclose(batched.xyxy, alone.xyxy, atol=0.01)
+
+
+@pytest.mark.parametrize(("axes", "batch"), [([1, 2, 3], 4), ([0, 1, 2, 3], 1)])
+def test_a_batch_is_not_freed_where_its_pictures_would_mix(tmp_path, axes, batch):
+    model = onnx.load(path := export(tmp_path, "detr", mask=True))
+    model.graph.node.append(helper.make_node("ReduceMean", ["images"], ["mean"], axes=axes))
+    model.graph.node.append(helper.make_node("Sub", ["images", "mean"], ["centred"]))
+    model.graph.output.append(helper.make_tensor_value_info("centred", TensorProto.FLOAT, None))
+    onnx.save(model, path)
+    assert Detector(load_model(path), "cpu", 1, [0], batch=4).batch == batch
+
+
+def test_a_batch_is_not_freed_on_outputs_that_prove_nothing(tmp_path):
+    assert Detector(load_model(export(tmp_path, "end-to-end")), "cpu", 1, [0], batch=4).batch == 1
+
+
+def test_a_picture_of_another_size_is_an_error(nano):
+    with pytest.raises(ValueError, match="can't take"):
+        Detector(nano, "cpu", 1, [0]).detect(np.zeros((1, 320, 320, 3), np.uint8))
+
+
+def test_nano_finds_cocos_objects_and_its_fp16_graph_does_as_well(data, nano):
+    detector = Detector(nano, "cpu", 1, nano.labels(None))
+    full = coco_ap50(data, nano, detector)
+    assert full > 0.43
+    graph, _ = runtime._prepare(nano, 1, "cuda")
+    assert sum(weight.data_type == TensorProto.FLOAT16 for weight in graph.graph.initializer) > 200
+    detector._session = Session(graph, threads=1)
+    assert coco_ap50(data, nano, detector) == pytest.approx(full, abs=0.01)
+
+
+def test_nano_finds_people_of_its_detectable_size_and_not_much_smaller(nano, plaza):
+    detector = Detector(nano, "cpu", 1, [0])
+    at, below = (people_by_size(plaza, nano, detector, round(nano.detectable_px * share)) for share in (1, 0.6))
+    assert average_precision(*at) > 0.75
+    assert average_precision(*below) < 0.4
