@@ -1,6 +1,5 @@
 """The pose and time of a photo, from its EXIF and DJI's XMP."""
 
-import functools
 import math
 import re
 import warnings
@@ -14,13 +13,13 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from foveate.pose import Pose, is_fix
-from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose
+from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
 
 FILM_DIAGONAL_MM = math.hypot(36, 24)
-_DJI = re.compile(r"""drone-dji:(\w+)\s*(?:=\s*["']|>)([^"'<]+)""")  # As an attribute or an element.
+_DJI = re.compile(r"""(?<!/)drone-dji:(\w+)\s*(?:=\s*["']|>)([^"'<]+)""")  # As an attribute or an element.
 
 
 def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, float | None]:
@@ -35,7 +34,7 @@ def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, f
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None, None  # The photo's reader reports it.
 
-    tell = functools.partial(_once, warn, camera.source)
+    tell = once(warn, camera)
     pose = fixed_pose(camera) or _pose(gps, dji)
     if pose is None and (dji or GPS.GPSLatitude in gps):
         tell("some photos have no GPS fix, so their finds get no position")
@@ -44,12 +43,6 @@ def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, f
     film_mm = min(FILM_DIAGONAL_MM / math.hypot(width, height), FILM_WIDTH_MM / max(width, height)) * width
     reading = Reading(0, pose, focal_mm=max(focal_mm, 0), zoom=max(zoom, 1))
     return completed(reading, camera, tell, film_mm), _utc_s(gps, shot, dji)
-
-
-@functools.lru_cache(maxsize=256)
-def _once(warn: Warn, source: str, message: str) -> None:
-    """All the photos of a card lack the same things."""
-    warn(message)
 
 
 def _pose(gps: Mapping[int, Any], dji: Mapping[str, str]) -> Pose | None:

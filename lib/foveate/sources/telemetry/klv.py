@@ -1,4 +1,7 @@
-"""MISB ST 0601, the UAS Datalink Local Set: only the items that place a camera."""
+"""MISB ST 0601, the UAS Datalink Local Set: only the items that place a camera.
+
+The checksum is not checked: one of the two sample packets of the klvdata library fails it.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -48,7 +51,8 @@ def read_packets(packets: Iterable[tuple[float, bytes]]) -> Iterator[Reading]:
                 state.pop(name, None)
             else:
                 state[name] = number * high / (steps // 2) if low == -high else low + number * (high - low) / steps
-        yield Reading(time_s, _pose(state), state.get("clock_s"))
+        clock_s = state.get("clock_s", 0)
+        yield Reading(time_s, _pose(state), clock_s if 0 < clock_s < 2**32 else None)
 
 
 def _items(data: bytes, at: int) -> Iterator[tuple[int, bytes]]:

@@ -1,5 +1,6 @@
 """What every kind of telemetry shares: poses between readings, and what the config adds to them."""
 
+import functools
 import math
 from bisect import bisect
 from collections.abc import Callable, Sequence
@@ -29,6 +30,16 @@ class Reading(NamedTuple):
     focal_mm: float | None = None
     """As on 35 mm film."""
     zoom: float = 1.0
+
+
+def once(warn: Warn, camera: "Camera") -> Warn:
+    """Says each thing once for a camera: all the frames and files of a card lack the same things."""
+    return functools.partial(_say, warn, camera.source)
+
+
+@functools.lru_cache(maxsize=4096)
+def _say(warn: Warn, source: str, message: str) -> None:
+    warn(message)
 
 
 def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s: float = 0) -> Reading | None:

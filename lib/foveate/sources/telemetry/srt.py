@@ -15,7 +15,7 @@ _HALF_DIAGONAL_M = math.hypot(*metres_per_degree(0)) / 2
 """Of a square degree."""
 _NUMBER = r"[-+]?\d{1,9}(?:\.\d{1,20})?"
 _STAMP = r"(\d{1,3}):(\d\d):(\d\d)[,.](\d{1,3})"
-_TIMING = re.compile(rf"^[ \t]*{_STAMP}[ \t]*-->[ \t]*{_STAMP}", re.MULTILINE)
+_TIMING = re.compile(rf"^[^\S\n]*{_STAMP}[^\S\n]*-->[^\S\n]*{_STAMP}", re.MULTILINE)
 # Each pattern needs what follows its last number, so that a file cut off inside one gives nothing.
 _FIELD = re.compile(
     rf"\b(latitude|longt?itude|rel_alt|gb_yaw|gb_pitch|gb_roll|focal_len|dzoom_ratio|dzoom|barometer|hb|h)"
@@ -25,7 +25,7 @@ _GPS = re.compile(rf"\b(?:gps|rtk) ?\( ?([ew]: ?)?({_NUMBER}), ?([ns]: ?)?({_NUM
 _GIMBAL = re.compile(rf"g\.pry ?\( ?({_NUMBER})[^,\d]{{0,3}}, ?({_NUMBER})[^,\d]{{0,3}}, ?({_NUMBER})[^,\d]{{0,3}}\)")
 _CLOCK = re.compile(r"(\d{4})[-./](\d\d?)[-./](\d\d?) (\d\d?):(\d\d):(\d\d)(?:[.,](\d{3}))?")
 _TELEMETRY = re.compile(r"(?:gps|rtk) ?\(|\[ ?latitude", re.IGNORECASE)
-_SPACES = re.compile(r"\s{2,}|\t")
+_SPACES = re.compile(r"\s{2,}|[^\S ]")
 
 
 def cues(text: str) -> Iterator[Cue]:

@@ -1,6 +1,5 @@
 """The telemetry of a video file: an .SRT beside it, or a subtitle or KLV stream inside it."""
 
-import functools
 import itertools
 import json
 import statistics
@@ -16,10 +15,10 @@ import numpy as np
 from av.container import InputContainer
 
 from foveate.errors import SourceError
-from foveate.pose import Pose, offset_m, signed_deg
+from foveate.pose import GPS_ERROR_M, Pose, offset_m, signed_deg
 from foveate.sources.decoding import open_input
 from foveate.sources.telemetry import klv, srt
-from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, reading_at
+from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once, reading_at
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
@@ -32,7 +31,7 @@ Log = tuple[list[Reading], float]
 
 def video_poses(path: Path, camera: "Camera", warn: Warn) -> Callable[[float], tuple[Pose | None, float | None]]:
     """From seconds since the file's first frame to the pose and Unix time, where they are known."""
-    warn = functools.cache(warn)
+    warn = once(warn, camera)
     if camera.pose:
         fixed = completed(Reading(0, fixed_pose(camera)), camera, warn)
         return lambda _: (fixed, None)
@@ -186,7 +185,8 @@ def _with_course(readings: list[Reading], warn: Warn) -> list[Reading]:
     if any(pose.yaw_deg is not None for _, pose in fixes):
         return readings
     times_s, lat, lon = np.array([(time_s, pose.lat, pose.lon) for time_s, pose in fixes]).T
-    before, after = np.searchsorted(times_s, times_s - 1), np.searchsorted(times_s, times_s + 1, "right") - 1
+    half_s = 3 if fixes[0][1].position_error_m > 1.5 * GPS_ERROR_M else 1  # Coarsely rounded places need a longer base.
+    before, after = np.searchsorted(times_s, times_s - half_s), np.searchsorted(times_s, times_s + half_s, "right") - 1
     east_m, north_m = offset_m(lat[before], lon[before], lat[after], lon[after])
     if not len(flying := np.flatnonzero(np.hypot(east_m, north_m) > 1)):
         return readings
