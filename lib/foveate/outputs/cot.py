@@ -6,7 +6,6 @@ import threading
 import time
 import uuid
 from collections import deque
-from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -14,13 +13,13 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from foveate.errors import UsageError
 from foveate.outputs.exports import Row, describe
 from foveate.outputs.sink import Troubles
-from foveate.report import Report
+from foveate.report import Report, utc_text
 from foveate.tracking.fleet import member_key, merge_finds
 
 KEPT_EVENTS = 10_000
 """The newest so many are merged and kept up to date. Older finds stay on the map as they were sent."""
 PAUSE_S, REPEAT_S, TIMEOUT_S = 0.5, 60.0, 1.5
-LIFE = timedelta(hours=24)
+LIFE_S = 24 * 3600
 UNKNOWN = "9999999.0"
 """What TAK writes for a height or an error that it does not know."""
 
@@ -75,10 +74,10 @@ class CotSink:
         rows = {find.key: describe(find, {}) for find in merge_finds(events)}
         for key, row in rows.items():
             if repeat or self._shown.get(key) != row:
-                self._send(key, row, LIFE)
+                self._send(key, row, LIFE_S)
         # A find that has become part of another goes stale at once.
         for key in (self._shown.keys() - rows.keys()) & set(map(member_key, events)):
-            self._send(key, self._shown[key], timedelta())
+            self._send(key, self._shown[key], 0)
         self._shown = rows
 
     def _connect(self) -> bool:
@@ -106,9 +105,9 @@ class CotSink:
             self._socket.close()
             self._socket = None
 
-    def _send(self, key: str, row: Row, life: timedelta) -> None:
+    def _send(self, key: str, row: Row, life_s: float) -> None:
         assert self._socket is not None
-        self._socket.sendall(_message(f"foveate-{self._run}-{key}", row, life))
+        self._socket.sendall(_message(f"foveate-{self._run}-{key}", row, life_s))
 
 
 def _parsed(address: str) -> tuple[socket.SocketKind, tuple[str, int]]:
@@ -122,9 +121,9 @@ def _parsed(address: str) -> tuple[socket.SocketKind, tuple[str, int]]:
     raise UsageError("outputs.cot: write the address as tcp://HOST:PORT or udp://HOST:PORT, with no user or password")
 
 
-def _message(uid: str, row: Row, life: timedelta) -> bytes:
-    now = datetime.now(UTC)
-    sent, stale = (moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") for moment in (now, now + life))
+def _message(uid: str, row: Row, life_s: float) -> bytes:
+    now_s = time.time()
+    sent, stale = utc_text(now_s), utc_text(now_s + life_s)
     # An unknown thing on the ground, placed by a machine.
     event = Element("event", version="2.0", uid=uid, type="a-u-G", how="m-p", time=sent, start=sent, stale=stale)
     place = {"lat": f"{row['lat']:.7f}", "lon": f"{row['lon']:.7f}", "ce": str(row["error_m"])}

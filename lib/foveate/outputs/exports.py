@@ -16,7 +16,7 @@ FINDS = ("finds.geojson", "finds.kml", "finds.csv")
 GROUND = ("ground.geojson", "ground.kml", "ground.csv")
 COLUMNS = (
     *("name", "class", "score", "lat", "lon", "error_m", "basis", "verdict", "note"),
-    *("cameras", "tracks", "utc", "camera", "origin", "time_s", "picture"),
+    *("cameras", "tracks", "camera", "origin", "frame", "picture", "utc", "time_s"),
 )
 
 Row = dict[str, Any]
@@ -45,8 +45,8 @@ def describe(find: Find, verdicts: Mapping[str, Fields]) -> Row:
     row = {"name": f"{best['class']} {find.key}", "class": best["class"], "score": find.score}
     row |= {name: geo.get(name) for name in ("lat", "lon", "error_m", "basis")}
     row |= {**find.verdict(verdicts), "cameras": ", ".join(find.cameras), "tracks": len(find.members)}
-    row |= {name: best.get(name) for name in ("utc", "camera", "origin")}
-    row |= {"time_s": round(best["time"] - best.get("duration", 0), 3), "picture": best.get("picture")}
+    row |= {name: best.get(name) for name in ("camera", "origin", "frame", "picture")}
+    row |= {"utc": best["first"].get("utc"), "time_s": best["first"]["time"]}
     if geo.get("basis") == "camera":
         row["name"] += " (camera's position)"
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}

@@ -13,6 +13,7 @@ import numpy as np
 
 from foveate.boxes import Array
 from foveate.pose import metres_per_degree, offset_m
+from foveate.tracking.offsets import pair_costs
 
 Fields = Mapping[str, Any]
 
@@ -22,8 +23,6 @@ FARTHEST_M = 20.0
 SAME_PASS_M, DRIFT_M_PER_S = 2.0, 0.5
 """Within a pass the errors are shared, so tracks must agree this well, and less well as time goes by."""
 PASS_GAP_S = 10.0
-AGREEMENT_M = 1.5
-"""Pairs whose offsets agree this well vouch for each other."""
 NEIGHBOURS = 12
 
 
@@ -34,7 +33,7 @@ class Find:
     members: tuple[str, ...]
     """The key of each track, "camera/id", in the order of their first events."""
     events: tuple[Fields, ...]
-    """The latest event of each member, with the fields of its earlier ones."""
+    """The latest event of each member, with the fields of its earlier ones, and the earliest as "first"."""
     best: Fields
     """Of those, the one to show: confirmed if any is, and with the highest score."""
     geo: Fields | None
@@ -72,7 +71,7 @@ def merge_finds(events: Iterable[Fields]) -> list[Find]:
     for event in events:
         if event["event"] in OBJECT_EVENTS:
             key = member_key(event)
-            latest[key] = {**latest[key], **event} if key in latest else event
+            latest[key] = {**latest[key], **event} if key in latest else {**event, "first": event}
             began_s[key] = min(began_s.get(key, math.inf), event["time"] - event.get("duration", 0))
 
     tracks = sorted(_track(key, event, began_s[key]) for key, event in latest.items() if _stays_put(event))
@@ -182,15 +181,15 @@ def _pairs(tracks: list[_Track], xyz: Array, lat: Array, lon: Array, error_m: Ar
     own = np.arange(count)[:, None]
     codes = (np.minimum(own, near) * count + np.maximum(own, near))[(near < count) & (near != own)]
     first, second = np.divmod(np.unique(codes), count)
+    passes, (began_s, ended_s) = _passes(tracks), np.array([track[1:3] for track in tracks]).T
+    # In a crowd most neighbours are alive at once. Dropping them here spares the loop that joins pairs.
+    possible = (passes[first] != passes[second]) | (began_s[second] >= ended_s[first])
+    first, second = first[possible], second[possible]
 
     offsets = np.column_stack(offset_m(lat[first], lon[first], lat[second], lon[second]))
     gates_m = np.clip(np.hypot(error_m[first], error_m[second]), SAME_PASS_M, FARTHEST_M)
     shares = np.linalg.norm(offsets, axis=1) / gates_m
-    passes = _passes(tracks)
-    # A pass's GPS error moves all its tracks alike, often by more than people stand apart. So the nearest track
-    # of another pass may be the wrong one, and the right one is at an offset that other pairs share.
-    # The first term is the negative log-likelihood of a normal error whose 95% radius is the gate.
-    costs = 3 * shares**2 - 2 * np.log(_votes(passes[first] * count + passes[second], offsets))
+    costs = pair_costs(passes[first] * count + passes[second], offsets, shares)
     order = np.argsort(costs, kind="stable")
     order = order[shares[order] <= 1]
     return list(zip(first[order].tolist(), second[order].tolist(), gates_m[order].tolist(), strict=True))
@@ -205,14 +204,3 @@ def _passes(tracks: list[_Track]) -> Array:
         until_s = max(until_s, track.ended_s)
         numbers.append(number)
     return np.array(numbers, np.int64)
-
-
-def _votes(pass_pairs: Array, offsets_m: Array) -> Array:
-    """How many pairs of the same two passes have about each pair's offset, itself included."""
-    votes = np.ones(len(pass_pairs))
-    for shift in ((0, 0), (0, 0.5), (0.5, 0), (0.5, 0.5)):  # So that no cell's border parts two close offsets.
-        cells = np.floor(offsets_m / AGREEMENT_M + shift).astype(np.int64) % 256
-        codes = (pass_pairs * 256 + cells[:, 0]) * 256 + cells[:, 1]
-        _, cell, counts = np.unique(codes, return_inverse=True, return_counts=True)
-        votes = np.maximum(votes, counts[cell])
-    return votes
