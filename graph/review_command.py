@@ -46,7 +46,7 @@ def review(
             typer.echo(f"Review {folder} at {server.url}  (Ctrl-C stops)")
             if inside := later_runs(folder):
                 typer.echo(f"This folder also holds later runs. The latest is {inside[-1]}.")
-            took_s = 0.0
+            took_s = PAUSE_S  # The page opens first.
             while True:
                 time.sleep(max(PAUSE_S, REST * took_s))
                 began_s = time.monotonic()

@@ -1,6 +1,11 @@
 """Made-up results for the tests of the outputs."""
 
 import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -8,6 +13,7 @@ import cv2
 import numpy as np
 
 from foveate.report import CameraStatus, Event, Report
+from tests.servers import wait_for
 
 MARKUP = "</script><img src=x onerror=alert(1)>&amp; $name"
 
@@ -81,3 +87,21 @@ def many_finds(publisher):
         publisher.write(report(events=[*events, *(Event(each.fields | {"event": "end"}) for each in events)]))
     publisher.close()
     return publisher.folder
+
+
+def documented(index, port):
+    """The command that runs one of the subscribers in docs/messaging.md against a port."""
+    manual = (Path(__file__).parents[2] / "docs" / "messaging.md").read_text("utf-8")
+    program = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[index]
+    return [sys.executable, "-c", re.sub("5556|1883", str(port), program)]
+
+
+def first_line(command, publisher, sent):
+    """What a subscriber prints first while the same report is published over and over."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process, ThreadPoolExecutor(1) as pool:
+        line = pool.submit(process.stdout.readline)
+        try:
+            wait_for(lambda: publisher.write(sent) or line.done())
+        finally:
+            process.kill()
+    return line.result()

@@ -12,7 +12,7 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from foveate.outputs import broker
-from tests.outputs.made import event, jpeg, report
+from tests.outputs.made import documented, event, first_line, jpeg, report
 from tests.servers import free_port, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
@@ -203,3 +203,19 @@ def test_a_wrong_password_and_an_unknown_certificate_each_get_their_message(publ
     assert "mistaken" not in problem
     publisher.close()
     assert publisher.failed
+
+
+def test_the_manuals_subscriber_works(publish, mosquitto):
+    mosquitto.start()
+    line = first_line(documented(1, mosquitto.port), publish(outputs=mosquitto.outputs), report(events=[event(7)]))
+    assert line.startswith("{'event': 'start', 'camera': 'gate'")
+
+
+def test_refused_connections_leak_no_descriptors(publish, guarded, tmp_path, monkeypatch):
+    monkeypatch.setattr(broker, "RETRY_S", 0.001)
+    tries, connect = [], broker.Broker._connect
+    monkeypatch.setattr(broker.Broker, "_connect", lambda self: tries.append(1) or connect(self))
+    publish(outputs={"mqtt": f"mqtts://me:mistaken@127.0.0.1:{guarded}", "mqtt_ca": tmp_path / "ca.pem"})
+    before = len(psutil.Process().net_connections("all"))
+    wait_for(lambda: len(tries) > 30)
+    assert len(psutil.Process().net_connections("all")) <= before + 3

@@ -7,7 +7,7 @@ import pytest
 from foveate.errors import UsageError
 from foveate.outputs.folder import read_lines
 from foveate.outputs.zeromq import ZmqSink
-from tests.outputs.made import event, jpeg, lines, record, report
+from tests.outputs.made import event, jpeg, lines, record, report, searched
 from tests.servers import free_port, wait_for
 
 
@@ -108,3 +108,13 @@ def test_a_sink_that_raises_is_told_once_and_stops_nothing_else(publish, monkeyp
     assert publisher.close()["warnings"] == [problem]
     assert publisher.failed
     assert len(lines(publisher.folder / "frames.jsonl")) == 2
+
+
+def test_finds_with_a_place_go_out_as_cursor_on_target_and_into_the_exports(publish):
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.settimeout(10)
+        publisher = searched(publish(outputs={"cot": f"udp://127.0.0.1:{listener.getsockname()[1]}"}))
+        assert b'lat="47.002' in listener.recv(9999)
+    publisher.close()
+    assert len(json.loads((publisher.folder / "finds.geojson").read_bytes())["features"]) == 3

@@ -24,7 +24,7 @@ def frames_of(run):
 
 
 def size_of(run):
-    return sum(path.stat().st_size for path in run.rglob("*") if path.is_file() and path.name != "report.html")
+    return sum(path.stat().st_size for pattern in ("*.jsonl", "*.jpg") for path in run.rglob(pattern))
 
 
 def fill(publisher, reports=300):

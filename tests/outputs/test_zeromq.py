@@ -5,7 +5,7 @@ import psutil
 import pytest
 import zmq
 
-from tests.outputs.made import event, record, report
+from tests.outputs.made import documented, event, first_line, record, report
 from tests.servers import free_port, wait_for
 
 
@@ -45,3 +45,9 @@ def test_a_stalled_subscriber_costs_no_wait_and_bounded_memory(subscribed):
         subscriber.recv_multipart()
     publisher.write(report([record(9)]))
     assert msgpack.unpackb(subscriber.recv_multipart()[1]) == record(9)
+
+
+def test_the_manuals_subscriber_works(publish):
+    port = free_port()
+    publisher = publish(outputs={"zmq": f"tcp://127.0.0.1:{port}"})
+    assert first_line(documented(0, port), publisher, report([record(5)])) == "gate 0.5 1\n"

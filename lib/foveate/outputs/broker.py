@@ -111,8 +111,9 @@ class Broker:
         hold_until_s = time.monotonic() + (SUBSCRIBERS_RETURN_S if "mqtt" in self._troubles.now else 0)
         self._troubles.end("mqtt", f"Reached {self._name} again.")
         self._reached = True
-        client.publish(STATUS, "online", qos=1, retain=True)
-        client.subscribe([(topic, 0) for topic in self._counts])
+        _publish(client, STATUS, "online", retain=True)
+        for topic in self._counts:
+            client.subscribe(topic)
         told: dict[str, str] = {}
         receipts: deque[MQTTMessageInfo] = deque()
         while not self._closed.is_set():
@@ -120,7 +121,7 @@ class Broker:
             # States wait behind unsent bytes, so that a slow broker gets the latest and no pile of old ones.
             if closing or not client.want_write():
                 for topic, value in retained.items() - told.items():
-                    client.publish(topic, value, qos=1, retain=True)
+                    _publish(client, topic, value, retain=True)
                 told = retained
             while receipts and receipts[0].is_published():
                 receipts.popleft()
@@ -128,7 +129,7 @@ class Broker:
             if closing or time.monotonic() >= hold_until_s:
                 self._send_backlog(client, receipts)
             if closing and not receipts:
-                goodbye = client.publish(STATUS, "offline", qos=1, retain=True)
+                goodbye = _publish(client, STATUS, "offline", retain=True)
                 while not goodbye.is_published():
                     _turn(client)
                 break
@@ -145,9 +146,7 @@ class Broker:
                         return
                     self._unacknowledged.append(self._backlog.popleft())
                     self._backlog_bytes -= _size(self._unacknowledged[-1])
-            sent = [client.publish(*message, qos=1) for message in self._unacknowledged[len(receipts)]]
-            if sent[-1].rc:
-                raise ConnectionError("the connection was lost")
+            sent = [_publish(client, *message) for message in self._unacknowledged[len(receipts)]]
             receipts.append(sent[-1])
 
     def _connect(self) -> Client:
@@ -173,6 +172,12 @@ class Broker:
 def _check_answer(_client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
     if reason.is_failure:
         raise ConnectionError(f"it answered '{reason}'; check outputs.mqtt_user and outputs.mqtt_password")
+
+
+def _publish(client: Client, topic: str, payload: str | bytes, retain: bool = False) -> MQTTMessageInfo:
+    if (receipt := client.publish(topic, payload, qos=1, retain=retain)).rc:
+        raise ConnectionError("the connection was lost")
+    return receipt
 
 
 def _turn(client: Client) -> None:

@@ -18,7 +18,7 @@ class MqttSink:
             for kind in camera.classes or settings.classes or ()
         }
         self._states = {f"{ROOT}/{name}/status": "connecting" for name in settings.cameras}
-        counts = [f"{ROOT}/{name}/zones/#" for name in settings.cameras]
+        counts = [f"{ROOT}/{name}/zones/#" for name, camera in settings.cameras.items() if camera.zones]
         self._broker = Broker(settings.outputs, troubles, self._zeros | self._states, counts)
 
     def write(self, report: Report) -> None:

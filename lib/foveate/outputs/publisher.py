@@ -69,7 +69,7 @@ class Publisher:
         for name, sink in (("the run folder", self._store), *self._sinks.items()):
             self._guarded(name, sink.close)
         self._summary.close()
-        self._guarded(disk.SUMMARY, disk.replace, self.folder / disk.SUMMARY, self._summary.json())
+        self._guarded(disk.SUMMARY, lambda: disk.replace(self.folder / disk.SUMMARY, self._summary.json()))
         self._guarded("the report and the exports", Results(self.folder).publish)
         return self._summary.fields()
 

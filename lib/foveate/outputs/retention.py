@@ -62,12 +62,12 @@ class Retention:
         for name in (FRAMES, EVENTS):
             (self._folder / name).touch()
 
-    def prune(self) -> None:
+    def prune(self, current: str) -> None:
         """Delete the oldest periods that are past a limit, leaving room for the one being written."""
         if not self._limited:
             return
         now_s = time.time()
-        periods = sorted(self._periods(now_s), key=lambda period: period.ended_s)
+        periods = sorted(self._periods(now_s, current), key=lambda period: period.ended_s)
         excess = sum(period.size for period in periods) + self.period_bytes - self._keep_bytes
         for period in periods:
             if excess <= 0 and now_s - period.ended_s <= self._keep_s:
@@ -76,12 +76,14 @@ class Retention:
             for path in period.paths:
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
-    def _periods(self, now_s: float) -> list[Period]:
+    def _periods(self, now_s: float, current: str) -> list[Period]:
         earlier = self._earlier_runs(now_s)
+        archives = {archive for run in (self._folder, *earlier) for archive in run.glob(f"{ARCHIVE}/*")}
+        # A period that a full disk kept from being archived still has its pictures.
+        archives |= {self._folder / ARCHIVE / path.name for path in self._folder.glob(f"{PICTURES}/*")}
         self._closed = {
-            archive: self._closed.get(archive) or Period.of(archive, run / PICTURES / archive.name)
-            for run in (self._folder, *earlier)
-            for archive in run.glob(f"{ARCHIVE}/*")
+            archive: self._closed.get(archive) or Period.of(archive, archive.parents[1] / PICTURES / archive.name)
+            for archive in archives - {self._folder / ARCHIVE / current}
         }
         last = [
             Period.of(
@@ -96,8 +98,8 @@ class Retention:
         """Those that have ended, and that were themselves made under a limit."""
         runs = []
         for path in (self._root / SUMMARY, *self._root.glob(f"*/{SUMMARY}")) if self._root else ():
-            with suppress(OSError, orjson.JSONDecodeError):
-                summary = orjson.loads(path.read_bytes())
+            with suppress(OSError, ValueError, TypeError):
+                summary = dict(orjson.loads(path.read_bytes()))
                 ended = summary.get("finished") or now_s - path.stat().st_mtime > ENDED_AFTER_S
                 if path.parent != self._folder and ended and summary.get("retention"):
                     runs.append(path.parent)

@@ -42,7 +42,7 @@ class Store:
     ) -> None:
         """Only a live run has a `retention`."""
         self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, troubles
-        self._lost = 0
+        self._lost, self._lost_at_s = 0, 0.0
         self._started: dict[tuple[str, int], dict[str, str]] = {}
         self._video_heads: dict[str, bytes] = {}
         self._recordings: Counter[str] = Counter()
@@ -80,7 +80,9 @@ class Store:
         )
         with self._changed:
             if not self._retention:
-                self._changed.wait_for(lambda: self._waiting_bytes < WAITING_BYTES)
+                while self._waiting_bytes >= WAITING_BYTES:
+                    if not self._changed.wait(1) and not self._thread.is_alive():
+                        raise RuntimeError("the thread that writes it has ended")
             elif self._waiting_bytes >= WAITING_BYTES:
                 self._lose(batch.records, "the disk is too slow")
                 batch.records, batch.logs = 0, {}
@@ -102,8 +104,8 @@ class Store:
             self._closing = True
             self._changed.notify_all()
         self._thread.join(LIVE_CLOSE_S if self._retention else None)
-        if self._thread.is_alive():
-            self._lose(sum(batch.records for batch in list(self._queue)), "the disk is too slow")
+        if self._thread.is_alive() or self._queue:
+            self._lose(sum(batch.records for batch in list(self._queue)), "the disk did not take the last ones")
 
     def _begin_period(self) -> None:
         self._period = period_name(time.time()) if self._retention else ""
@@ -134,7 +136,7 @@ class Store:
                 self._try(self._retention.rotate, period)
                 period, prune_due_s = batch.period, now_s
             if self._retention and now_s >= prune_due_s:
-                self._prune(self._retention)
+                self._prune(self._retention, period)
                 prune_due_s = now_s + PRUNE_EVERY_S
             if batch:
                 self._save(batch)
@@ -168,9 +170,9 @@ class Store:
             if "disk" in self._troubles.now and time.monotonic() - self._lost_at_s > SUMMARY_EVERY_S:
                 self._troubles.end("disk", f"Results are stored again. So far {self._lost} frame records were lost.")
 
-    def _prune(self, retention: Retention) -> None:
+    def _prune(self, retention: Retention, period: str) -> None:
         try:
-            retention.prune()
+            retention.prune(period)
             self._troubles.end("retention", "Old results are deleted again.")
         except OSError as error:
             self._troubles.begin("retention", f"Can't delete old results in {self._folder}: {error.strerror}.")

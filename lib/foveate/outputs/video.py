@@ -22,6 +22,8 @@ LONGEST_GAP_S = 3600
 """A frame's duration must fit 31 bits of ticks, and a camera can be down for days."""
 LOOK_SHOWN_S = 0.3
 """A look belongs to one frame, which would pass too quickly to be seen."""
+NAMED_SHARE = 0.04
+"""A box narrower than this share of the frame gets only its id: a longer label would hide its neighbours."""
 COLOUR_TAGS = {"bt601": 6, "bt709": 1, "bt2020": 9}
 """Matrix coefficients, ITU-T H.273 table 4."""
 FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -59,10 +61,12 @@ class Recorder:
         self._looks += [(frame.time_s, look) for look in record["looks"]]
         canvas = Canvas(frame, (self._stream.width, self._stream.height))
         for _, look in self._looks:
-            canvas.box(look["box"], palette.REASONS.get(look["why"], palette.OTHER_REASON), look["why"], inside=True)
+            canvas.box(look["box"], palette.REASONS.get(look["why"], palette.OTHER_REASON), look["why"], below=True)
         for found in record["objects"]:
             if found.get("confirmed", True):
-                canvas.box(found["box"], palette.CONFIRMED, f"{found['class']} {found['id']}", thickness=2)
+                roomy = found["box"][2] - found["box"][0] > NAMED_SHARE * frame.size[0]
+                label = f"{found['class']} {found['id']}" if roomy else str(found["id"])
+                canvas.box(found["box"], palette.CONFIRMED, label, thickness=2)
             else:
                 canvas.box(found["box"], palette.WEAK)
         picture = av.VideoFrame.from_numpy_buffer(canvas.i420, "yuv420p")
@@ -113,7 +117,7 @@ class Canvas:
             self._planes.append(part)
         self._font_scale = max(0.35, width / 3600)
 
-    def box(self, xyxy: Rect, colour: str, label: str = "", thickness: int = 1, inside: bool = False) -> None:
+    def box(self, xyxy: Rect, colour: str, label: str = "", thickness: int = 1, below: bool = False) -> None:
         """A box that ends past the frame's width lies across a 360° seam, and is drawn at both edges."""
         width = self._frame.size[0]
         yuv = _yuv(colour, self._frame.colours, self._frame.full_range)
@@ -121,9 +125,9 @@ class Canvas:
             x0, y0, x1, y1 = (round(v * self._scale) for v in (xyxy[0] - shift, xyxy[1], xyxy[2] - shift, xyxy[3]))
             self._rectangle(x0, y0, x1, y1, yuv, thickness)
             if label:
-                (wide, high), below = cv2.getTextSize(label, FONT, self._font_scale, 1)
-                x, y = max(x0, 0), max(y0 if inside else y0 - high - below, 0)
-                self._rectangle(x, y, x + wide + 3, y + high + below, yuv, cv2.FILLED)
+                (wide, high), baseline = cv2.getTextSize(label, FONT, self._font_scale, 1)
+                x, y = max(x0, 0), max(y1 - high - baseline if below else y0 - high - baseline, 0)
+                self._rectangle(x, y, x + wide + 3, y + high + baseline, yuv, cv2.FILLED)
                 cv2.putText(self._planes[0], label, (x + 2, y + high), FONT, self._font_scale, 16, 1, cv2.LINE_AA)
 
     def _rectangle(self, x0: int, y0: int, x1: int, y1: int, yuv: tuple[int, ...], thickness: int) -> None:

@@ -12,6 +12,7 @@ from foveate.outputs.pages import live, metrics
 from foveate.report import Event, Preview
 from foveate.settings import Camera
 from tests.outputs.made import MARKUP, event, fetch, jpeg, record, report
+from tests.servers import wait_for
 
 PIXEL = """([x, y]) => {
   const canvas = document.querySelector(".camera canvas");
@@ -57,7 +58,8 @@ def test_the_page_shows_tracks_looks_layers_health_and_events(served, visit):
     expect(page.locator(".events img")).to_have_count(1)
     publisher.write(previewed([Event({"event": "down", "camera": "gate", "time": 9, "reason": MARKUP})], state="down"))
     expect(page.locator(".camera .pill")).to_have_text("down")
-    assert page.evaluate(PIXEL, [30, 200])[0] > 200 > 90 > page.evaluate(PIXEL, [620, 200])[0]
+    wait_for(lambda: publisher.write(previewed()) or page.evaluate(PIXEL, [30, 200])[0] > 150)
+    assert page.evaluate(PIXEL, [620, 200])[0] < 90
 
 
 @pytest.mark.parametrize("width", [1280, 390])

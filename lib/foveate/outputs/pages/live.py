@@ -20,6 +20,7 @@ WATCHED_S = 2.0
 """An open page asks several times a second."""
 SHOWN_EVENTS = 40
 SHOWN_WARNINGS = 3
+WARNING_SHOWN_S = 120.0
 
 
 class LivePage:
@@ -28,7 +29,7 @@ class LivePage:
         self._summary, self._troubles = run.summary, run.troubles
         self._reported_s: float | None = None
         self._tick = 0
-        self._warnings: list[str] = []
+        self._warnings: deque[tuple[float, str]] = deque(maxlen=SHOWN_WARNINGS)
         self._asked_s = -WATCHED_S
         self._previews: dict[str, tuple[int, Preview]] = {}
         self._events: deque[tuple[int, Event]] = deque(maxlen=SHOWN_EVENTS)
@@ -48,7 +49,7 @@ class LivePage:
 
     def write(self, report: Report) -> None:
         tick = self._tick + 1
-        self._warnings = report.warnings[-SHOWN_WARNINGS:] or self._warnings
+        self._warnings.extend((time.monotonic() + WARNING_SHOWN_S, text) for text in report.warnings)
         self._events.extend((tick, event) for event in report.events if event.fields["event"] != "sighting")
         if self.watched():
             self._previews = self._previews | {name: (tick, preview) for name, preview in report.previews.items()}
@@ -75,8 +76,9 @@ class LivePage:
             for tick, event in list(self._events)
             if after < tick <= now
         ]
+        warnings = [text for until_s, text in list(self._warnings) if until_s > self._asked_s]
         news = {"tick": now, "summary": self._summary(), "previews": previews, "events": events}
-        return json_response(news | {"troubles": list(self._troubles.now.values()), "warnings": self._warnings})
+        return json_response(news | {"troubles": list(self._troubles.now.values()), "warnings": warnings})
 
     async def _metrics(self, _: Request) -> Response:
         metrics = Metrics(self._summary(), dict(self._troubles.now))
@@ -91,5 +93,5 @@ class LivePage:
 def _shown(preview: Preview, layer: str) -> dict[str, Any]:
     shown = preview.record | {"jpeg": b64encode(preview.jpeg).decode()}
     if (values := preview.layers.get(layer)) is not None:
-        shown["layer"] = {"shape": values.shape, "values": b64encode(values.tobytes()).decode()}
+        shown["layer"] = {"name": layer, "shape": values.shape, "values": b64encode(values.tobytes()).decode()}
     return shown

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 STALLED_S = 15.0
-OUTPUTS = ("disk", "retention", "mqtt", "zmq", "cot")
+OUTPUTS = ("disk", "retention", "mqtt", "cot")
 OF_CAMERAS = (
     ("frames", Counter, "frames", "Frames processed."),
     ("dropped", Counter, "dropped_frames", "Frames dropped because the machine fell behind."),

@@ -35,6 +35,7 @@ class Review:
         ]
         self._server = Server(routes, address, token)
         self.url = self._server.url
+        self.results.shown()  # Read before the address is shown, so that the page opens at once.
 
     def close(self) -> None:
         self._server.close()

@@ -35,7 +35,7 @@ class Camera {
     const pace = DATA.summary.live ? `lag ${count(status.lag_s * 1000)} ms` : clock(status.time_s);
     fill(this.footer, el(`span.${status.lag_s > 1 ? "warn" : ""}`, pace),
       status.dropped > 0 && el("span.warn", `${count(status.dropped)} dropped`),
-      el("span.grow.clip", { title: "The longest that any place has now gone unexamined" }, `oldest ${span(status.oldest_unexamined_s)}`),
+      el("span.grow.clip", { title: "The longest that any place has now gone unexamined" }, `oldest place ${span(status.oldest_unexamined_s)}`),
       el("span", `${percent(share)} of calls`), bar(share));
     const waiting = { connecting: "Connecting…", up: "Waiting for a picture…", done: "Finished" }[status.state];
     this.cover.textContent = status.reason ?? waiting ?? status.state;
@@ -51,15 +51,16 @@ class Camera {
     const pen = (this.pen = canvas.getContext("2d"));
     pen.drawImage(image, 0, 0, canvas.width, canvas.height);
     pen.font = `600 ${11 * devicePixelRatio}px system-ui, sans-serif`;
-    if (showing.layer && preview.layer) this.drawLayer(preview.layer, LAYERS[showing.layer].colour);
+    if (preview.layer?.name === showing.layer) this.drawLayer(preview.layer, LAYERS[showing.layer].colour);
     const { mask, zones } = DATA.outlines[this.name];
     for (const corners of mask) this.drawOutline(corners, "#94a3b8", "#000a", "masked");
     for (const [name, corners] of Object.entries(zones)) this.drawOutline(corners, "#fff", "#fff2", name);
     for (const look of showing.looks ? preview.looks : []) this.drawBox(look.box, reasonColour(look.why), 1.25, "14");
     for (const object of showing.tracks ? preview.objects : []) {
-      // In a small picture of a crowd, labels would hide what they name.
-      const roomy = width / devicePixelRatio > 40 * preview.objects.length;
-      if (object.confirmed) this.drawBox(object.box, DATA.colours.confirmed, 1.75, "00", roomy && `${object.class} ${object.id}`);
+      // A label wider than its box would hide the neighbours.
+      const room = ((object.box[2] - object.box[0]) * width) / size[0] / devicePixelRatio;
+      const label = room > 50 ? `${object.class} ${object.id}` : room > 9 && `${object.id}`;
+      if (object.confirmed) this.drawBox(object.box, DATA.colours.confirmed, 1.75, "00", label);
       else this.drawBox(object.box, DATA.colours.weak, 0.6, "00");
     }
     this.drawOutline(this.draft, "#38bdf8", "#38bdf844");
@@ -70,10 +71,10 @@ class Camera {
   drawLayer({ shape: [rows, columns], values }, colour) {
     const { pen, canvas } = this;
     const pixels = new ImageData(columns, rows);
-    bytes(values).forEach((value, index) => pixels.data.set([...colour, value * 0.85], index * 4));
+    bytes(values).forEach((value, index) => pixels.data.set([...colour, value * 0.68], index * 4));
     const small = new OffscreenCanvas(columns, rows);
     small.getContext("2d").putImageData(pixels, 0, 0);
-    pen.fillStyle = "#0006";
+    pen.fillStyle = "#0004";
     pen.fillRect(0, 0, canvas.width, canvas.height);
     pen.drawImage(small, 0, 0, canvas.width, canvas.height);
   }

@@ -1,5 +1,6 @@
 // How a find is shown, in the report and in the review.
 
+const NAMED_CAMERAS = 4;
 const VERDICT_TONES = { confirmed: "good", dismissed: "quiet" };
 
 const pictureUrl = (path) => path && `./${path.split("/").map(encodeURIComponent).join("/")}`;
@@ -12,7 +13,7 @@ function findDetail(find) {
   const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
   const { geo } = find;
   const where = geo && [
-    el("code", coordinates(geo)), geo.error_m != null && ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
+    el("code", coordinates(geo)), ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
   return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"),
     el("dl.facts.panel.padded",
       fact(find.confirmed ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && ", not moving"),
@@ -26,8 +27,9 @@ function findDetail(find) {
 /** What a searcher must know before trusting a list of finds. */
 function cautions({ summary, left_out: leftOut }) {
   const cameras = Object.entries(summary.cameras);
-  const missed = cameras.filter(([, camera]) => camera.missed_share > 0);
-  const shares = missed.map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
+  const missed = cameras.filter(([, camera]) => camera.missed_share > 0).sort((a, b) => b[1].missed_share - a[1].missed_share);
+  const shares = missed.slice(0, NAMED_CAMERAS).map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
+  if (missed.length > NAMED_CAMERAS) shares.push(`and less of ${plural(missed.length - NAMED_CAMERAS, "other camera")}`);
   return [
     missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.`),
     cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),

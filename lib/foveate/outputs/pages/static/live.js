@@ -6,10 +6,11 @@ const SHOWN_EVENTS = 40;
 const REASONS = {
   motion: "something moved", track: "a track needs checking", survey: "a place is due for a visit",
   saliency: "something stands out", edge: "a box was cut by the edge of a look", confirm: "a weak sighting earns a second look",
+  whole: "the whole frame, shrunk",
 };
 
 const cameras = new Map(Object.keys(DATA.summary.cameras).map((name) => [name, new Camera(name)]));
-const [banners, tiles, legend, about] = [el(".banners.stack"), el(".tiles"), el(".row.wrap"), el("span.quiet.grow.clip")];
+const [banners, tiles, legend, about] = [el(".banners.stack"), el(".tiles"), el(".legend.row.wrap"), el("span.quiet.grow.clip")];
 const [events, noEvents] = [el("div"), el("p.empty", "Nothing yet")];
 const recent = [];
 const reasons = new Set();
@@ -19,10 +20,10 @@ function redraw() {
   const layer = LAYERS[showing.layer];
   const ramp = layer && { background: `linear-gradient(90deg, transparent, rgb(${layer.colour}))` };
   fill(legend,
-    showing.tracks && [key(DATA.colours.confirmed, "confirmed"), key(DATA.colours.weak, "weak")],
-    showing.looks && reasons.size > 0 && [el("span.key", "Looked because of"),
+    showing.tracks && [el("b", "Tracks"), key(DATA.colours.confirmed, "confirmed"), key(DATA.colours.weak, "weak")],
+    showing.looks && reasons.size > 0 && [el("b", "Looks, by reason"),
       ...[...reasons].sort().map((why) => el("span", { title: REASONS[why] ?? "" }, key(reasonColour(why), why)))],
-    layer && el("span.key", layer.ends[0], el("i.ramp", { style: ramp }), layer.ends[1]));
+    layer && [el("b", layer.name), el("span.key", layer.ends[0], el("i.ramp", { style: ramp }), layer.ends[1])]);
   for (const camera of cameras.values()) camera.draw();
 }
 
@@ -39,11 +40,11 @@ function showSummary(summary) {
   // The budget is counted in stream time, which on files is not the clock's.
   const streamTime = (of) => (of.live ? of.seconds : Math.max(...Object.values(of.cameras).map((status) => status.time_s)));
   const [calls, seconds] = [summary.detector_calls - before.detector_calls, streamTime(summary) - streamTime(before)];
-  const [up, missed] = [statuses.filter((status) => status.state === "up").length, summary.dropped];
+  const up = statuses.filter((status) => status.state === "up").length;
   const saving = summary.slicing_calls / summary.detector_calls;
   about.textContent = dots(summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy);
   fill(tiles,
-    tile("Cameras up", `${up} of ${statuses.length}`, `${plural(summary.frames, "frame")}, ${count(missed)} dropped`),
+    tile("Cameras up", `${up} of ${statuses.length}`, `${plural(summary.frames, "frame")}, ${count(summary.dropped)} dropped`),
     tile("Detector calls a second", seconds > 0 ? figure(calls / seconds) : "–", summary.budget ? `of a budget of ${summary.budget}` : "no budget set"),
     tile("Against slicing every frame", saving >= 1 && saving < Infinity ? `${figure(saving)}× fewer` : "–",
       `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
@@ -61,7 +62,7 @@ function showEvent(event) {
   const start = event.event === "end" && [...events.children].find((node) => node.dataset.id === id);
   const image = event.jpeg ? picture(`data:image/jpeg;base64,${event.jpeg}`, event.class) : start?.firstChild?.closest(".picture");
   const row = event.class
-    ? item(image, [el("b", event.class), ` ${event.id} `, el("span.quiet", percent(event.score))], dots(when(event), event.camera, ...(event.zones ?? [])), pill(verb, tone))
+    ? item(image, [el("b", event.class), ` ${event.id}`, el("span.quiet", ` · ${percent(event.score)}`)], dots(when(event), event.camera, ...(event.zones ?? [])), pill(verb, tone))
     : item(null, [el("b", event.camera), " ", el("span.quiet", when(event))], event.reason, pill(verb, tone));
   [row.dataset.id, row.title] = [id, event.reason ?? ""];
   if (start) start.remove();

@@ -101,7 +101,7 @@ class GroundMap {
     }
     Object.assign(pen, { strokeStyle: css("text"), fillStyle: css("text"), lineWidth: 1.5, font: "12px system-ui, sans-serif" });
     const chosen = this.dots.find((dot) => dot.find === this.selected);
-    if (chosen) circle(chosen.at, Math.max(8, (chosen.find.geo.error_m ?? 0) * scale)), pen.stroke();
+    for (const radius of chosen ? [8, chosen.find.geo.error_m * scale] : []) circle(chosen.at, radius), pen.stroke();
     const decade = 10 ** Math.floor(Math.log10(140 / scale));
     const length = decade * [5, 2, 1].find((step) => step * decade * scale <= 140);
     pen.fillRect(14, height - 14, length * scale, 2);

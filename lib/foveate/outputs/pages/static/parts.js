@@ -26,7 +26,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const count = (value) => Math.round(value).toLocaleString("en");
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 const figure = (value) => (value < 9.95 ? value.toFixed(1) : count(value));
-const percent = (share) => (share > 0 && share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
+const percent = (share) => (share > 0 && share < 0.01 ? `${+(share * 100).toPrecision(1)}%` : `${Math.round(share * 100)}%`);
 const span = (s) => (s < 120 ? `${figure(s)} s` : s < 7200 ? `${count(s / 60)} min` : `${figure(s / 3600)} h`);
 const dots = (...parts) => parts.filter(Boolean).join(" · ");
 const css = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);

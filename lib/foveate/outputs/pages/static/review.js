@@ -38,7 +38,8 @@ function drawRows() {
     const image = old.get(find)?.firstChild ?? picture(pictureUrl(find.picture), "");
     const mark = verdictPill(verdict) || (!find.confirmed && pill("sighting", "warn"));
     const row = item(image, findTitle(find), words || dots(when(find), find.cameras.join(", ")), mark);
-    Object.assign(row, { find, role: "option", ariaSelected: find === selected, onclick: () => select(find) });
+    // Not a click: leaving the note redraws the rows before one would end.
+    Object.assign(row, { find, role: "option", ariaSelected: find === selected, onmousedown: () => select(find) });
     row.classList.toggle("dismissed", verdict === "dismissed");
     row.classList.toggle("first-sighting", !find.confirmed && Boolean(listed[first + n - 1]?.confirmed));
     row.style.top = `${(first + n) * ROW_PX}px`;
