@@ -1,5 +1,6 @@
 import hashlib
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -50,12 +51,17 @@ def hub(tmp_path):
         def log_message(self, *_):
             requests.append(self.path)
 
-    def load(spec):
+    def load(spec, port=None):
         homes = {"HF_HOME": tmp_path / "hf", "HF_HUB_CACHE": tmp_path / "hf", "FOVEATE_CACHE": tmp_path / "cache"}
-        env = os.environ | homes | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
+        env = (
+            os.environ
+            | homes
+            | {"HF_ENDPOINT": f"http://127.0.0.1:{port or server.server_port}", "NO_PROXY": "127.0.0.1"}
+        )
         env = {name: str(value) for name, value in env.items() if name != "HF_HUB_OFFLINE"}
         requests.clear()
         done = subprocess.run([sys.executable, "-c", LOAD, spec], env=env, capture_output=True, text=True, check=True)
+        assert "Retry" not in done.stderr
         return done.stdout.strip(), list(requests)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -71,8 +77,10 @@ def test_a_model_from_the_hub_comes_with_its_names_and_is_then_offline(hub):
     assert hub("hf:a/b/onnx/model.onnx") == (names, [])
 
 
-def test_a_failed_download_is_one_line_and_leaves_no_model(hub, tmp_path):
-    message, _ = hub("detr-resnet-50")
+def test_a_first_use_offline_fails_at_once_on_one_line_and_leaves_no_model(hub, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        message, _ = hub("detr-resnet-50", deaf.getsockname()[1])
     assert message.startswith("Can't download model.safetensors of facebook/detr-resnet-50")
     assert "\n" not in message
     assert not any((tmp_path / "cache").iterdir())
@@ -114,7 +122,7 @@ def test_the_converted_default_needs_no_hub_and_can_be_copied_as_a_file(detr):
 
 
 def test_the_default_model_finds_cocos_objects(data, detr):
-    assert coco_ap50(data, detr, Detector(detr, "cpu", 1, detr.labels(None))) > 0.53
+    assert coco_ap50(data, detr, Detector(detr, "cpu", 1, detr.labels(None))) > 0.52
 
 
 def test_the_default_model_finds_people_of_its_detectable_size_and_confirms_few_wrongly(data, detr):

@@ -59,11 +59,12 @@ def fetch(address: str) -> Path:
 def _download(repo: str, file: str, revision: str | None, first: str | None = None) -> Path:
     """A file from the hub's cache, else from the hub. `first` comes before it, if the repository has it."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     try:
         if isinstance(cached := try_to_load_from_cache(repo, file, revision=revision), str):
             return Path(cached)
+        get_hf_file_metadata(hf_hub_url(repo, file, revision=revision))  # offline, a download retries for 25 s
         if first:
             with suppress(errors.RemoteEntryNotFoundError):
                 hf_hub_download(repo, first, revision=revision)
