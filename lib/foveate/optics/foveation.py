@@ -20,7 +20,7 @@ from foveate.boxes import Array, Size, areas
 from foveate.errors import UsageError
 
 REMAP_SIDE = 32767
-"""cv2.remap addresses pixels with 16 bits."""
+"""cv2.remap refuses longer sides."""
 
 
 def log_indexes(count: int, last: int) -> Array:
@@ -135,13 +135,16 @@ class Foveation:
         return _mapped(source_xyxy, [(edges, np.arange(len(edges))) for edges in self._edges])
 
     def in_fovea(self, source_xyxy: Array) -> Array:
-        """The share of each box that lies where no row or column is skipped. The thesis counts from 0.3."""
-        gapless = [np.diff(edges) <= 1.5 for edges in self._edges]
+        """The share of each box's pixels that a fovea keeps. The thesis counts an object from 0.3."""
         tables = [
-            (edges, np.append(0, np.cumsum(np.minimum(np.diff(edges), 1) * kept)))
-            for edges, kept in zip(self._edges, gapless, strict=True)
+            (edges, np.append(0, np.cumsum(np.minimum(np.diff(edges), 1) * _foveal(edges)))) for edges in self._edges
         ]
         return areas(_mapped(source_xyxy, tables)) / np.maximum(areas(source_xyxy), 1e-9)
+
+    def fovea_bounds(self) -> Array:
+        """The box round all foveas, in the foveated picture's pixels."""
+        columns, rows = (np.flatnonzero(_foveal(edges)) for edges in self._edges)
+        return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
 
     @cached_property
     def _edges(self) -> tuple[Array, Array]:
@@ -158,9 +161,10 @@ def gather(image: Array, columns: Array, rows: Array) -> Array:
     """image[rows][:, columns], several times faster than NumPy for 8-bit pictures."""
     if image.dtype != np.uint8 or max(*image.shape, len(columns), len(rows)) >= REMAP_SIDE:
         return image[np.ix_(rows, columns)]
-    pairs = columns.astype("<i4") | (rows.astype("<i4") << 16)[:, None]
-    xy = pairs.view("<i2").reshape(len(rows), len(columns), 2)
-    return cv2.remap(image, xy, None, cv2.INTER_NEAREST).reshape(*pairs.shape, *image.shape[2:])  # type: ignore[call-overload]
+    # OpenCV reads float maps faster than its own integer ones.
+    x = columns.astype(np.float32)[None].repeat(len(rows), 0)
+    y = np.broadcast_to(rows.astype(np.float32)[:, None], x.shape).copy()
+    return cv2.remap(image, x, y, cv2.INTER_NEAREST).reshape(*x.shape, *image.shape[2:])
 
 
 def _pixel_edges(indexes: Array, length: int) -> Array:
@@ -168,6 +172,12 @@ def _pixel_edges(indexes: Array, length: int) -> Array:
     if len(indexes) >= length:
         return np.linspace(0, length, len(indexes) + 1)
     return np.concatenate([[0], (indexes[:-1] + indexes[1:] + 1) / 2, [length]])
+
+
+def _foveal(edges: Array) -> Array:
+    """The kept rows or columns that stand for at most 1.5 source pixels, or else the finest that there are."""
+    widths = np.diff(edges)
+    return widths <= max(widths.min(), 1.5)
 
 
 def _mapped(xyxy: Array, tables: Sequence[tuple[Array, Array]]) -> Array:

@@ -58,7 +58,7 @@ def mr_aim(rgb: Array, fovea_xy: tuple[float, float] | None = None, levels: int 
         window = np.ceil(here * 2 ** ((level + 1 - levels) / 2)).astype(int)
         x, y = np.clip(fovea * here / size - window / 2, 0, here - window).round().astype(int)
         part = np.s_[y : y + window[1], x : x + window[0]]
-        total = cv2.resize(total, image.shape[1::-1])
+        total = np.asarray(cv2.resize(total, image.shape[1::-1]), np.float32)
         total[part] += (level + 1) / levels * aim(image[part])
     return total
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from foveate.boxes import Array, Boxes, Size, sides
 
+Weights = tuple[float, float, float]
 WEIGHTS = (0.4, 0.4, 0.2)
 """Of bottom-up, motion and top-down saliency (6.4). Equation 4.1 is (β, 0, 1 − β)."""
 MIN_SCORE = 0.5
@@ -51,7 +52,7 @@ def top_down(history: Sequence[Boxes], source_size: Size, size: Size, priority: 
     return saliency[:, :width] + saliency[:, width:]
 
 
-def fuse(bottom_up: Array, motion: Array, top_down: Array, weights: tuple[float, float, float] = WEIGHTS) -> Array:
+def fuse(bottom_up: Array, motion: Array, top_down: Array, weights: Weights = WEIGHTS) -> Array:
     """The weighted sum of three maps of one size (6.4)."""
     return weights[0] * bottom_up + weights[1] * motion + weights[2] * top_down
 
