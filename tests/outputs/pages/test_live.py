@@ -47,11 +47,11 @@ def test_the_page_shows_tracks_looks_layers_health_and_events(served, visit):
     expect(page.locator(".events .item")).to_contain_text(MARKUP)
     page.wait_for_function("() => document.querySelector('.events img').naturalWidth === 64")
     assert page.evaluate(PIXEL, [100, 200])[1] > 150  # the track's green edge
-    red, _, blue, _ = page.evaluate(PIXEL, [450, 200])
-    assert red > blue + 5  # the orange tint of a look at motion
+    red, _, blue, _ = page.evaluate(PIXEL, [320, 200])
+    assert red > blue + 50  # the orange edge of a look at motion
 
     page.get_by_role("button", name="Looks").click()
-    assert page.evaluate(PIXEL, [450, 200])[:3] == [90, 90, 90]
+    assert page.evaluate(PIXEL, [320, 200])[:3] == [90, 90, 90]
     page.get_by_role("button", name="Evidence").click()
     publisher.write(previewed([event(7, "end", pictures=False)]))
     expect(page.locator(".events .item")).to_contain_text("left")
@@ -140,11 +140,13 @@ def test_health_tells_starting_working_blind_and_stalled_apart(served, monkeypat
         return status, json.loads(body)["status"]
 
     assert health() == (503, "starting")
-    publisher.write(report())
+    publisher.write(report([record()]))
     assert health() == (200, "ok")
     publisher._troubles.begin("mqtt", "down")
     assert health() == (200, "degraded")
     publisher.write(report(state="down"))
     assert health() == (503, "blind")
-    monkeypatch.setattr(metrics, "STALLED_S", 0)
+    monkeypatch.setattr(metrics, "STALLED_S", 0.2)
+    time.sleep(0.25)
+    publisher.write(report())  # The camera is up, but nothing comes of it.
     assert health() == (503, "stalled")

@@ -27,7 +27,7 @@ class LivePage:
     def __init__(self, run: Run) -> None:
         settings = self._settings = run.settings
         self._summary, self._troubles = run.summary, run.troubles
-        self._reported_s: float | None = None
+        self._progress_s: float | None = None
         self._tick = 0
         self._warnings: deque[tuple[float, str]] = deque(maxlen=SHOWN_WARNINGS)
         self._asked_s = -WATCHED_S
@@ -55,7 +55,10 @@ class LivePage:
             self._previews = self._previews | {name: (tick, preview) for name, preview in report.previews.items()}
         else:
             self._previews = {}
-        self._tick, self._reported_s = tick, time.monotonic()
+        self._tick = tick
+        # Reports go on while a broken stage is restarted over and over, so only records show progress.
+        if report.records or not any(camera.state == "up" for camera in report.cameras.values()):
+            self._progress_s = time.monotonic()
 
     def close(self) -> None:
         self._server.close()
@@ -85,7 +88,7 @@ class LivePage:
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _health(self, _: Request) -> Response:
-        silent_s = None if self._reported_s is None else time.monotonic() - self._reported_s
+        silent_s = None if self._progress_s is None else time.monotonic() - self._progress_s
         status, answer = health(self._summary(), dict(self._troubles.now), silent_s)
         return json_response(answer, status)
 

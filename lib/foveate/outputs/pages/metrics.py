@@ -43,7 +43,7 @@ class Metrics:
 
 
 def health(summary: dict[str, Any], troubles: dict[str, str], silent_s: float | None) -> tuple[int, dict[str, Any]]:
-    """The HTTP status and the answer. `silent_s` is the age of the graph's last report, if it has made one."""
+    """The HTTP status and the answer. `silent_s` is how long records have been due but missing; None at first."""
     states = {name: camera["state"] for name, camera in summary["cameras"].items()}
     working = sum(state in ("up", "done") for state in states.values())
     if silent_s is None:

@@ -55,13 +55,13 @@ class Camera {
     const { mask, zones } = DATA.outlines[this.name];
     for (const corners of mask) this.drawOutline(corners, "#94a3b8", "#000a", "masked");
     for (const [name, corners] of Object.entries(zones)) this.drawOutline(corners, "#fff", "#fff2", name);
-    for (const look of showing.looks ? preview.looks : []) this.drawBox(look.box, reasonColour(look.why), 1.25, "14");
+    for (const look of showing.looks ? preview.looks : []) this.drawBox(look.box, reasonColour(look.why), 1.25);
     for (const object of showing.tracks ? preview.objects : []) {
       // A label wider than its box would hide the neighbours.
       const room = ((object.box[2] - object.box[0]) * width) / size[0] / devicePixelRatio;
       const label = room > 50 ? `${object.class} ${object.id}` : room > 9 && `${object.id}`;
-      if (object.confirmed) this.drawBox(object.box, DATA.colours.confirmed, 1.75, "00", label);
-      else this.drawBox(object.box, DATA.colours.weak, 0.6, "00");
+      if (object.confirmed) this.drawBox(object.box, DATA.colours.confirmed, 1.75, label);
+      else this.drawBox(object.box, DATA.colours.weak, 0.6);
     }
     this.drawOutline(this.draft, "#38bdf8", "#38bdf844");
     pen.fillStyle = "#fff";
@@ -80,13 +80,12 @@ class Camera {
   }
 
   /** A box that ends past the frame's width lies across a 360° seam, and is drawn at both edges. */
-  drawBox([x0, y0, x1, y1], colour, thickness, tint, label) {
+  drawBox([x0, y0, x1, y1], colour, thickness, label) {
     const { pen, size } = this;
     const scale = this.canvas.width / size[0];
     for (const shift of x1 > size[0] + 1 ? [0, size[0]] : [0]) {
       const box = [x0 - shift, y0, x1 - x0, y1 - y0].map((value) => value * scale);
-      Object.assign(pen, { strokeStyle: colour, fillStyle: colour + tint, lineWidth: thickness * devicePixelRatio });
-      pen.fillRect(...box);
+      Object.assign(pen, { strokeStyle: colour, lineWidth: thickness * devicePixelRatio });
       pen.strokeRect(...box);
       if (label) this.drawLabel(label, box[0] - 1, box[1], colour);
     }

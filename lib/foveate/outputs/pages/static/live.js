@@ -40,12 +40,12 @@ function showSummary(summary) {
   // The budget is counted in stream time, which on files is not the clock's.
   const streamTime = (of) => (of.live ? of.seconds : Math.max(...Object.values(of.cameras).map((status) => status.time_s)));
   const [calls, seconds] = [summary.detector_calls - before.detector_calls, streamTime(summary) - streamTime(before)];
-  const up = statuses.filter((status) => status.state === "up").length;
+  const up = statuses.filter((status) => ["up", "done"].includes(status.state)).length;
   const saving = summary.slicing_calls / summary.detector_calls;
   about.textContent = dots(summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy);
   fill(tiles,
-    tile("Cameras up", `${up} of ${statuses.length}`, `${plural(summary.frames, "frame")}, ${count(summary.dropped)} dropped`),
-    tile("Detector calls a second", seconds > 0 ? figure(calls / seconds) : "–", summary.budget ? `of a budget of ${summary.budget}` : "no budget set"),
+    tile("Cameras working", `${up} of ${statuses.length}`, `${plural(summary.frames, "frame")}, ${count(summary.dropped)} dropped`),
+    tile("Detector calls a second", seconds > 0 ? figure(calls / seconds) : "–", summary.budget ? `budget: ${summary.budget} on average` : "no budget set"),
     tile("Against slicing every frame", saving >= 1 && saving < Infinity ? `${figure(saving)}× fewer` : "–",
       `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
     tile("Found", count(sum(Object.values(summary.found))), byClass(summary.found) || "nothing yet"));
