@@ -20,9 +20,8 @@ from foveate.attention.bids import GRANT, Market, Outcome
 from foveate.boxes import Array
 from foveate.graph.crew import Crew, Delivery, own_rows
 from foveate.graph.ledger import Ledger
-from foveate.graph.placement import lay_out
+from foveate.graph.placement import Placement
 from foveate.graph.plan import Plan
-from foveate.graph.pool import Pool
 from foveate.graph.supervision import Actor, Ref, Stopped, Supervisor
 from foveate.report import Report
 
@@ -39,12 +38,11 @@ Deliveries = dict[Crew, Delivery]
 class Conductor:
     def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> None:
         self._plan, self._stopping, self._watched = plan, stopping, watched
-        self._ledger, layout = Ledger(plan), lay_out(plan)
-        self._supervisor = Supervisor(PATIENCE_S if plan.live else None, stopping)
+        self._ledger, self._supervisor = Ledger(plan), Supervisor(PATIENCE_S if plan.live else None, stopping)
         self._time_s, self._tick, self._market = 0.0, 0, Market()
         self._previewed_at: dict[Crew, float] = {}
-        self._crews = [Crew(numbers, plan, layout.decode_threads, self._ledger) for numbers in layout.groups]
-        self._pool = Pool(plan, layout, self._supervisor, self._ledger)
+        self._placement = Placement(plan, self._supervisor, self._ledger)
+        self._crews, self._pool = self._placement.crews, self._placement.pool
         self._scheduler = Actor(Scheduler, lambda _: (plan.settings.budget, plan.model.size, plan.tuning, self._time_s))
 
     def reports(self) -> Iterator[Report]:
@@ -92,6 +90,7 @@ class Conductor:
         began = time.monotonic()
         while (now_s := time.monotonic() - began) < (self._plan.settings.duration or math.inf):
             self._time_s = now_s
+            self._placement.tend()
             yield self._watch(self._read(now_s))
             time.sleep(max(began + now_s + LIVE_TICK_S - time.monotonic(), 0))
 
@@ -128,7 +127,7 @@ class Conductor:
         self._tick += 1
         answers, room = self._pool.answers(wait), self._pool.room()
         can_pay = room > 0 and self._time_s >= self._market.opens_s and self._supervisor.ready(self._scheduler)
-        price = self._market.price if can_pay else None
+        price = self._market.price_at(self._time_s) if can_pay else None
         calls = {}
         for crew in self._crews:
             own, delivery = crew.own(answers), deliveries.get(crew)

@@ -10,7 +10,6 @@ from foveate.actors.detector import Detector
 from foveate.attention.bids import Answers
 from foveate.boxes import Array
 from foveate.graph.ledger import Ledger
-from foveate.graph.placement import Layout
 from foveate.graph.plan import Plan
 from foveate.graph.supervision import Actor, Ref, Supervisor, done
 
@@ -28,10 +27,10 @@ class Job:
 
 
 class Pool:
-    def __init__(self, plan: Plan, layout: Layout, supervisor: Supervisor, ledger: Ledger) -> None:
-        arguments = plan.model, plan.settings.device, layout.detector_threads, plan.labels
-        options = {"num_gpus": min(layout.gpus, 1)}
-        self.actors = [Actor(Detector, lambda _: arguments, lambda: options) for _ in range(max(layout.gpus, 1))]
+    def __init__(self, plan: Plan, gpus: int, threads: int, supervisor: Supervisor, ledger: Ledger) -> None:
+        arguments = plan.model, plan.settings.device, threads, plan.labels
+        options = {"num_gpus": min(gpus, 1)}
+        self.actors = [Actor(Detector, lambda _: arguments, lambda: options) for _ in range(max(gpus, 1))]
         self.serving: list[Actor] = []
         self._live, self._supervisor, self._ledger = plan.live, supervisor, ledger
         self._jobs: list[Job] = []

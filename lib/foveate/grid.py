@@ -8,7 +8,7 @@ import numpy as np
 
 from foveate.boxes import Array, Rect, Size
 
-CELLS_PER_OBJECT = 2.5
+CELLS_PER_OBJECT = 3
 MOST_CELLS = 40_000
 
 
@@ -59,4 +59,4 @@ class Grid:
 
 def carried(values: Array, origins: Array, new: float) -> Array:
     """A map after the camera's move, with `new` for ground that has just come into view."""
-    return cv2.remap(values, origins, None, cv2.INTER_NEAREST, borderValue=new)  # type: ignore[call-overload]
+    return cv2.remap(values, origins, None, cv2.INTER_NEAREST, borderValue=new)

@@ -74,7 +74,7 @@ class Camera(Section):
     """A live camera is thinned to this rate."""
     priority: Positive = 1
     revisit: Positive = 30
-    min_size: Positive = 40
+    min_size: Positive = 48
     classes: Classes | None = None
     min_score: float = Field(0.4, ge=0, le=1)
     """An object is confirmed, and so raises events, from this score."""

@@ -11,7 +11,7 @@ from foveate.boxes import Array, Boxes, areas, centres, chained, iou, shared_are
 from foveate.detection.model import Model
 from foveate.frame import Frame
 from foveate.grid import Grid
-from foveate.optics.lenses import LENSES
+from foveate.optics.lenses import make_lens
 from foveate.optics.view import View
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
@@ -69,7 +69,7 @@ class Arbiter:
         self.policy.observe(frame, cues)
 
     def bid(self, price: float) -> Array:
-        scene, (width, height) = self.scene, self.scene.grid.size
+        scene = self.scene
         scene.awaited = [
             (tuple(shifted(np.array(look.xyxy), question.moment.shift)), look.scale)
             for question in self.questions.values()
@@ -78,8 +78,7 @@ class Arbiter:
         looks = self.policy.propose(price)
         if not looks:
             return np.zeros(0, BID)
-        reach = np.inf if scene.lens.wrap else 0
-        xyxy = np.clip([look.xyxy for look in looks], (-reach, 0, -reach, 0), (width + reach, height) * 2)
+        xyxy = self._clipped(np.array([look.xyxy for look in looks]))
         extents = np.maximum(scene.lens.extents(xyxy), 1)
         scale = np.minimum([look.scale for look in looks], (self.model.size / extents).min(1))
         bids = np.zeros(len(looks), BID)
@@ -117,24 +116,29 @@ class Arbiter:
         for rect, look in zip(shifted(xyxy, moment.shift).tolist(), looks, strict=True):
             scene.coverage.mark(rect, look.scale, moment.frame.time_s)
 
-        inside = shared_areas(moment.xyxy, xyxy, scene.lens.wrap) > 0.95 * areas(moment.xyxy)[:, None]
+        tracks_xyxy = self._clipped(moment.xyxy)
+        inside = shared_areas(tracks_xyxy, xyxy, scene.lens.wrap) > 0.95 * areas(tracks_xyxy)[:, None]
         visible = np.outer(sides(moment.xyxy).max(1), scale) > self.tuning.seen_px * self.model.detectable_px
         glimpsed = iou(moment.xyxy, cut_off.xyxy, scene.lens.wrap).max(1, initial=0) > 0.3
         ids = self.tracker.correct(moment, found, (inside & visible).any(1) & ~glimpsed)
         self.policy.answered(looks, found, cut_off)
-        return Sightings(moment.frame, found, ids, xyxy[scale >= 0.97 * scene.coverage.scale])
+        return Sightings(moment.frame, found, ids, xyxy[scene.coverage.suffices(scale)])
 
     def missed_share(self) -> float:
         """The share of all the ground seen that was never examined."""
         missed, seen = self._earlier_views + self.scene.coverage.tally()
         return float(missed / seen)
 
+    def _clipped(self, xyxy: Array) -> Array:
+        (width, height), reach = self.scene.grid.size, np.inf if self.scene.lens.wrap else 0
+        return xyxy.clip((-reach, 0, -reach, 0), (width + reach, height) * 2)
+
     def _begin_view(self, frame: Frame) -> None:
         if self.begun:
             self._earlier_views += self.scene.coverage.tally()
         self.begun = True
         self.questions.clear()
-        lens = LENSES[self.camera.lens or "flat"](frame)
+        lens = make_lens(self.camera.lens or "flat", frame, self.camera)
         grid = Grid(frame.size, self.camera.min_size, lens.wrap)
         self._masked = grid.filled(self.camera.mask)
         weight = (lens.weights(grid.centres()) * ~self._masked).astype(np.float32)

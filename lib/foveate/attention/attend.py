@@ -37,6 +37,7 @@ class Attend(Policy):
         self._drift_xy = None
         if scene.origins is not None and cues.shift is not None:
             self._evidence.move(scene.origins)
+            self._survey.move(scene.origins)
             self._contrast = carried(self._contrast, scene.origins, 0)
             self._salience = carried(self._salience, scene.origins, 1)
             middle = np.divide(frame.size, 2)
@@ -46,17 +47,20 @@ class Attend(Policy):
             power = (self._contrast / np.float32(255)) ** 4 + 1e-4
             self._salience = 0.5 + 0.5 * power / power.mean()
         if "motion" in cues.maps:
-            self._evidence.add(cues.maps["motion"])
+            self._evidence.add(cues.maps["motion"], cues.shift is not None)
 
     def propose(self, price: float) -> list[Look]:
-        model, k, sizes_px = self.scene.model, self.scene.tuning, self.scene.tracker.sizes_px
+        k, sizes_px = self.scene.tuning, self.scene.tracker.sizes_px
         usual_px = small_px = 2 * self.scene.camera.min_size
         if len(sizes_px) > 2 and k.zoom:
             ranked = sorted(sizes_px)
             small_px, usual_px = ranked[len(ranked) // 8], ranked[len(ranked) // 2]
-        fine_scale = min(k.fine_target * model.detectable_px / small_px, 3 * self.scene.coverage.scale)
-        survey = self._survey.looks(self._salience, fine_scale, self._drift_xy, self._still)
-        regions = [r for r in (self._moving(usual_px), self._doubted(), self._edges(), self._peaks(usual_px)) if len(r)]
+        survey = self._survey.looks(self._salience, small_px, self._drift_xy, self._still)
+        regions = [
+            r
+            for r in (self._moving(usual_px), self._doubted(usual_px), self._edges(usual_px), self._peaks(usual_px))
+            if len(r)
+        ]
         return survey + (self._choose(np.concatenate(regions), price) if regions else [])
 
     def granted(self, looks: list[Look]) -> None:
@@ -68,8 +72,12 @@ class Attend(Policy):
         self._cut_off = self._cut_off[~_held(self._cut_off, taken)]
 
     def answered(self, looks: list[Look], found: Boxes, cut_off: Boxes) -> None:
-        for xyxy in found.xyxy[found.score > 0.3].tolist():
-            self._evidence.reward(xyxy)
+        real_xyxy = found.xyxy[found.score > 0.4]
+        moved = [look.xyxy for look in looks if look.why == "motion"]
+        tracks = self.scene.tracker.tracks
+        news_xyxy = tracks["xyxy"][(tracks["steps"] == 0) & (tracks["belief"] > 0.25)]
+        fruitful = shared_areas(np.reshape(moved, (-1, 4)), news_xyxy).any(1)
+        self._evidence.learn(moved, fruitful.tolist(), real_xyxy.tolist())
         hints = cut_off.xyxy[cut_off.score > 0.2]
         hints = hints[~_held(hints, self.scene.tracker.tracks["xyxy"], 0.5)]
         self._cut_off = np.concatenate([self._cut_off, hints])[-32:]
@@ -81,7 +89,7 @@ class Attend(Policy):
 
     def _moving(self, usual_px: float) -> Array:
         k = self.scene.tuning
-        xyxy, evidence = self._evidence.regions()
+        xyxy, evidence = self._evidence.regions(k.blob_most * usual_px)
         if not len(xyxy):
             return xyxy
         blob = sides(xyxy)
@@ -91,9 +99,15 @@ class Attend(Policy):
             max(usual_px, 2 * self.scene.camera.min_size),
         )
         wanted = np.maximum(blob + 2 * k.blob_margin * size_px[:, None], np.outer(size_px, (k.blob_w, k.blob_h)))
-        return _rows(around(centres(xyxy), wanted), size_px, evidence, k.blob_value, MOTION)
+        return _rows(
+            around(centres(xyxy), wanted),
+            size_px,
+            evidence,
+            k.blob_value * np.maximum(blob.prod(1) / size_px**2, 1) ** k.blob_power,
+            MOTION,
+        )
 
-    def _doubted(self) -> Array:
+    def _doubted(self, usual_px: float) -> Array:
         k, tracks = self.scene.tuning, self.scene.tracker.tracks
         if self.scene.awaited and len(tracks):
             tracks = tracks[~_held(tracks["xyxy"], np.array([xyxy for xyxy, _ in self.scene.awaited]))]
@@ -105,19 +119,19 @@ class Attend(Policy):
         )
         doubt = k.doubt * tracks["doubt"]
         size = sides(tracks["xyxy"])
-        size_px = size.max(1)
+        size_px = np.maximum(size.max(1), k.least * usual_px)
         margin = size_px * (k.margin + k.margin_doubt * np.minimum(doubt, 1))
         xyxy = around(centres(tracks["xyxy"]), size + 2 * margin[:, None] * (1, k.margin_y))
         worth = np.minimum(belief / k.full_belief, 1)
-        zoom = np.where(belief < 0.5, k.weak_zoom, 1)
+        zoom = tracks["zoom"] / self.scene.tracker.zoom
         return _rows(
             xyxy, size_px / zoom, np.log(doubt + unsure + 1e-9), worth, np.where(unsure > doubt, CONFIRM, TRACK)
         )
 
-    def _edges(self) -> Array:
+    def _edges(self, usual_px: float) -> Array:
         if not len(self._cut_off):
             return self._cut_off
-        size_px = sides(self._cut_off).max(1)
+        size_px = np.maximum(sides(self._cut_off).max(1), usual_px / 1.2)
         xyxy = around(centres(self._cut_off), sides(self._cut_off) + 1.5 * size_px[:, None])
         return _rows(xyxy, 1.2 * size_px, 0.0, self.scene.tuning.edge, EDGE)
 
@@ -146,13 +160,14 @@ class Attend(Policy):
             return []
         regions, value = regions[best], value[best]
         xyxy, size_px, evidence, worth, why = regions[:, :4].copy(), *regions[:, 4:].T
-        scale = np.minimum(k.target * scene.model.detectable_px / size_px, 4)
+        target = scene.tracker.zoom + k.target_spare / (1 + price / k.price0)
+        scale = np.minimum(target * scene.model.detectable_px / size_px, k.max_scale)
         if not k.zoom:
             scale[:] = scene.coverage.scale
-        # Θ is the price of the look: a region crosses when its posterior repays its share of a call.
-        cost = price * areas(xyxy) * scale**2 / np.prod(scene.model.size) / worth
-        threshold = -np.log(np.clip(cost, k.alarm, 0.9))
-        crossed = msprt.select(evidence, threshold) if k.msprt else np.ones(len(xyxy), bool)
+        # Θ is the price of looking: the odds of something new must repay the share of a call that it takes.
+        share = min(float(areas(xyxy) @ scale**2) / np.prod(scene.model.size), 1)
+        threshold = np.log1p(1 / max(k.theta * price * share, k.alarm))
+        crossed = msprt.select(evidence + np.log(worth), threshold) if k.msprt else np.ones(len(xyxy), bool)
 
         holder = merge(xyxy, scale, *map(float, scene.model.size), k.merge)
         value, crossed = np.bincount(holder, value), np.bincount(holder, crossed)

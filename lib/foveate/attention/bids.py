@@ -44,6 +44,12 @@ class Market:
     """The value that one call must have."""
     opens_s: float = 0.0
     """No call can be paid for before this time, so bidding would be wasted work."""
+    time_s: float = 0.0
+    falls: float = 0.0
+    """By how much the price falls each second in which no call is made."""
+
+    def price_at(self, time_s: float) -> float:
+        return max(self.price - self.falls * (time_s - self.time_s), 0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """Which ground has been examined, when, and how closely. It stays fixed to the ground as the camera moves."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -21,8 +23,11 @@ class Coverage:
         self._watched = (weight > 0).astype(np.uint8)
         self._gone, self._gone_unexamined = 0.0, 0.0
 
+    def suffices(self, scale: Any) -> Any:
+        return scale >= 0.97 * self.scale  # sizes are rounded to whole pixels
+
     def mark(self, xyxy: Rect, scale: float, time_s: float) -> None:
-        if scale >= 0.97 * self.scale:  # sizes are rounded to whole pixels
+        if self.suffices(scale):
             cells = self.grid.cells(xyxy, -0.25)
             self.finest[cells] = np.maximum(self.finest[cells], scale)
             self.since_s[cells] = np.maximum(self.since_s[cells], time_s)

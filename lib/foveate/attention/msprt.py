@@ -17,19 +17,20 @@ def surprisals(evidence: Array) -> Array:
     return np.logaddexp.reduce(evidence, axis=-1, keepdims=True) - evidence
 
 
-def select(evidence: Array, threshold: Array | float) -> Array:
+def select(evidence: Array, threshold: float) -> Array:
     """Which regions cross, given each one's log likelihood ratio against "nothing new".
 
-    A region crosses when its surprisal is below its threshold. It is then inhibited, and the test repeats among
-    the weaker ones. Equal regions share the posterior and would never cross, so all that are stronger than a
-    region that crosses cross with it: a crowd can't deadlock the test.
+    Equal regions share the posterior, so in a crowd no single one would ever cross. One call can look at many, so
+    the test is on the leading regions together: the fewest whose joint surprisal is below the threshold.
 
+    >>> select(np.array([6.0, -3.0, 1.0]), 0.1)
+    array([ True, False, False])
     >>> select(np.array([6.0, -3.0, 6.0, 6.0]), 0.1)
     array([ True, False,  True,  True])
     """
-    order = np.argsort(evidence, kind="stable")
-    rivals = np.logaddexp.accumulate(np.append(0.0, evidence[order]))[:-1]
-    surprisal = surprisals(np.column_stack([evidence[order], rivals]))[:, 0]
+    order = np.argsort(-evidence, kind="stable")
+    joint = -np.logaddexp.accumulate(-surprisals(np.append(evidence[order], 0.0))[:-1])
     crossed = np.zeros(len(evidence), bool)
-    crossed[order] = np.logical_or.accumulate(surprisal < np.broadcast_to(threshold, len(evidence))[order])
+    if (joint < threshold).any():
+        crossed[order[: np.argmax(joint < threshold) + 1]] = True
     return crossed

@@ -44,7 +44,9 @@ class Scheduler:
         bids = bids[np.lexsort((bids["look"], bids["camera"], -density))]
         grants = self._grant_together(bids, room) if together.any() else self._grant_packed(bids, room)
         wait_s = max(1 - self._tokens, 0) / (self._budget or 1)
-        return np.concatenate([np.zeros(0, GRANT), *grants]), Market(self._price(), self._time_s + wait_s - 1e-6)
+        falls = self._tuning.kappa * self._worth * (self._budget or 0) / self._depth
+        market = Market(self._price(), self._time_s + wait_s - 1e-6, self._time_s, falls)
+        return np.concatenate([np.zeros(0, GRANT), *grants]), market
 
     def _price(self) -> float:
         return self._tuning.kappa * self._worth * max(1 - self._tokens / self._depth, 0)

@@ -13,9 +13,9 @@ from foveate.boxes import Array
 ROWS, COLUMNS = 24, 16
 BORDER = 6
 """Template pixels of ground kept around the object, to tell what stays behind."""
-APPEARANCE = (3, ROWS + 2 * BORDER, COLUMNS + 2 * BORDER)
-TEMPLATE, FOREGROUND, LAST = range(3)
-"""The layers of an appearance. The first two use its top left corner."""
+APPEARANCE = (4, ROWS + 2 * BORDER, COLUMNS + 2 * BORDER)
+FOREGROUND, TEMPLATE, LAST, DETECTED = range(4)
+"""The layers of an appearance. All but LAST use its top left corner."""
 
 _y, _x = ((np.arange(n) + 0.5) / n - 0.5 for n in (ROWS, COLUMNS))
 WINDOW = np.exp(-0.5 * ((_x / 0.28) ** 2 + ((_y[:, None] + 0.05) / 0.33) ** 2)).astype(np.float32)
@@ -48,7 +48,7 @@ def remember(luma: Array, width: int, wrap: bool, xyxy: Array, appearance: Array
     _sample(luma, width, wrap, xyxy, appearance[LAST])
     for j in range(ROWS):
         for i in range(COLUMNS):
-            appearance[TEMPLATE, j, i] = appearance[LAST, j + BORDER, i + BORDER]
+            appearance[TEMPLATE, j, i] = appearance[DETECTED, j, i] = appearance[LAST, j + BORDER, i + BORDER]
             appearance[FOREGROUND, j, i] = 0.5 if fresh else 0.25 + appearance[FOREGROUND, j, i] / 2
 
 
@@ -68,9 +68,10 @@ def follow(
     rows. Moves the boxes in place. Returns each one's mismatch, from 0 to 1.
     """
     learning, penalty, cap, weight_rate = k[0], k[1], np.float32(k[2]), k[3]
-    mismatch = np.empty(len(xyxy))
+    mismatch = np.zeros((len(xyxy), 2))
     for n in range(len(xyxy)):
-        box, (template, foreground, last) = xyxy[n], (appearance[n, 0], appearance[n, 1], appearance[n, 2])
+        box, foreground, template = xyxy[n], appearance[n, FOREGROUND], appearance[n, TEMPLATE]
+        last, detected = appearance[n, LAST], appearance[n, DETECTED]
         step_x, step_y = (box[2] - box[0]) / COLUMNS, (box[3] - box[1]) / ROWS
         reach_y = reach[n]
         across = 16 * ((reach_y + 3) // 4)  # whole SIMD vectors of candidates
@@ -98,7 +99,7 @@ def follow(
                 if value < best:
                     best, best_y, best_x = value, dy, dx
         at = cost[best_y, best_x]
-        mismatch[n] = at / (total * cap + 1e-6)
+        mismatch[n, 0] = at / (total * cap + 1e-6)
         found_x = (best_x - reach_x + _vertex(cost[best_y, best_x - 1], at, cost[best_y, best_x + 1])) * step_x
         found_y = (best_y - reach_y + _vertex(cost[best_y - 1, best_x], at, cost[best_y + 1, best_x])) * step_y
         for side in range(4):
@@ -111,6 +112,8 @@ def follow(
         for j in range(ROWS):
             for i in range(COLUMNS):
                 seen = now[j + BORDER, i + BORDER]
+                weight = WINDOW[j, i] * foreground[j, i] ** 2
+                mismatch[n, 1] += weight * min(abs(seen - detected[j, i]), 2 * cap) / (2 * total * cap + 1e-6)
                 as_ground = min(abs(seen - last[j + moved_y, i + moved_x]), cap)
                 lead = (as_ground - min(abs(seen - template[j, i]), cap)) / cap * 3
                 foreground[j, i] += weight_rate * (0.5 + 0.6 * lead / (1 + abs(lead)) - foreground[j, i])

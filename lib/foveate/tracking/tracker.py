@@ -25,6 +25,9 @@ TRACK = np.dtype(
         ("travel", np.float64, 2),  # over the ground since it was first seen, in its own lengths
         ("belief", np.float64),  # the detector's recent scores, lowered by each look that found nothing
         ("doubt", np.float64),  # the odds that flow has lost it since the last look
+        ("mismatch", np.float64, 2),
+        ("crowd", np.float64),
+        ("zoom", np.float64),  # the size at which to show it, in units of the least that the model detects
         ("seen_s", np.float64),
         ("steps", np.int64),
         ("hits", np.int64),
@@ -52,12 +55,36 @@ class Tracker:
         self.sizes_px: deque[float] = deque(maxlen=64)
         """The longer sides of recent confirmed objects: what the zoom is learnt from."""
         self.wrap = 0
+        self.zoom = tuning.z_first
+        """What has suited this camera's objects."""
+        self._usual_px: dict[int, float] = {}
         self._appearance = np.zeros((0, *flow.APPEARANCE), np.float32)
         self._min_score, self._tuning, self._next_id = min_score, tuning, first_id
         self._size, self._time_s = (0, 0), 0.0
 
     def scores(self) -> Array:
-        return self.tracks["belief"] / (1 + self._tuning.fade * self.tracks["doubt"])
+        """How likely each box is to be right: the detector's word, less what speaks against the box since."""
+        k, tracks = self._tuning, self.tracks
+        xyxy, belief = tracks["xyxy"], tracks["belief"]
+        length = sides(xyxy).max(1)
+        overlap = iou(xyxy, xyxy, self.wrap) * (tracks["label"] == tracks["label"][:, None])
+        repeated = (overlap * (belief > belief[:, None])).max(1, initial=0)
+        usual = np.array([self._usual_px.get(label, 0.0) for label in tracks["label"].tolist()])
+        small = np.minimum(length / (k.small * usual + 1e-9), 1)
+        speed = np.minimum(np.hypot(*tracks["velocity"].T) / length, 0.5)
+        return (
+            belief
+            * (1 + tracks["doubt"]) ** -k.fade
+            * np.exp(-k.s_crowd * tracks["crowd"] - k.s_over * repeated)
+            * self._inside()
+            * small
+            * (1 - k.s_speed * (0.5 - speed))
+        )
+
+    def _inside(self) -> Array:
+        xyxy = self.tracks["xyxy"]
+        frame = np.array([[0, 0, self._size[0] + 2 * self.wrap, self._size[1]]])
+        return shared_areas(xyxy, frame)[:, 0] / areas(xyxy)
 
     def moment(self, frame: Frame) -> Moment:
         return Moment(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy())
@@ -79,10 +106,10 @@ class Tracker:
             tracks["xyxy"] *= np.tile(np.divide(frame.size, last_size), 2)
             tracks["doubt"] += 1
         if cues.light:
-            self._appearance[:, :: flow.LAST] = self._appearance[:, :: flow.LAST] * cues.light[0] + cues.light[1]
+            self._appearance[:, flow.TEMPLATE :] = self._appearance[:, flow.TEMPLATE :] * cues.light[0] + cues.light[1]
         xyxy = np.array(shifted(tracks["xyxy"], cues.shift))
         start, length = xyxy[:, :2].copy(), sides(xyxy).max(1)
-        mismatch = np.zeros(len(tracks))
+        mismatch = np.zeros((len(tracks), 2))
         if k.flow and elapsed_s > 0:
             # The search widens with the gap between frames, and while a track's speed is unknown.
             reach = np.where(tracks["steps"] < 2, 2, 1) * min(max(round(40 * elapsed_s), 3), 12)
@@ -99,9 +126,11 @@ class Tracker:
         overlap = iou(xyxy, xyxy, self.wrap) * (tracks["belief"] > 0.3)
         np.fill_diagonal(overlap, 0)
         tracks["doubt"] += moved * (k.d_move + k.d_crowd * overlap.max(1)) + elapsed_s * (
-            k.d_time + k.d_err * np.maximum(mismatch - k.err0, 0)
+            k.d_time
+            + k.d_err * np.maximum(mismatch[:, 0] - k.err0, 0)
+            + k.d_far * np.maximum(mismatch[:, 1] - k.far0, 0)
         )
-        tracks["xyxy"] = xyxy
+        tracks["xyxy"], tracks["mismatch"], tracks["crowd"] = xyxy, mismatch, overlap.max(1)
         self._tidy()
 
     def correct(self, moment: Moment, found: Boxes, examined: Array) -> Array:
@@ -138,6 +167,11 @@ class Tracker:
         )
         tracks["confirmed"] |= sure >= self._min_score
         self.sizes_px.extend(sides(tracks["xyxy"][tracks["confirmed"] & np.isin(tracks["id"], ids)]).max(1).tolist())
+        for label, length in zip(
+            found.label[found.score > 0.5].tolist(), sides(found.xyxy[found.score > 0.5]).max(1).tolist()
+        ):
+            usual = self._usual_px.get(label, length)
+            self._usual_px[label] = usual * (length / usual) ** 0.05
         self._tidy()
         return ids
 
@@ -182,7 +216,11 @@ class Tracker:
         )
         tracks["xyxy"] += corrected - then
         tracks["label"] = np.where(found.score > tracks["belief"], found.label, tracks["label"])
-        tracks["belief"] += np.maximum(k.b_rate, 1 / (tracks["hits"] + 1)) * (found.score - tracks["belief"])
+        rate = np.where(found.score > tracks["belief"], k.b_rate, k.b_fall)
+        tracks["belief"] += rate * (found.score - tracks["belief"])
+        tracks["zoom"] = np.clip(tracks["zoom"] * np.exp(k.z_gain * (k.z_score - found.score)), k.target, k.z_most)
+        for zoom in tracks["zoom"][tracks["confirmed"]].tolist():
+            self.zoom += k.z_rate * (zoom - self.zoom)
         tracks["steps"][far] = 0
         tracks["hits"] += 1
         tracks["doubt"], tracks["misses"], tracks["seen_s"] = 0, 0, moment.frame.time_s
@@ -196,6 +234,11 @@ class Tracker:
             new["id"] = self._next_id + np.arange(len(found))
             new["label"], new["xyxy"] = found.label, shifted(found.xyxy, moment.shift)
             new["belief"], new["seen_s"], new["hits"] = found.score * self._tuning.b_first, moment.frame.time_s, 1
+            new["zoom"] = np.clip(
+                self.zoom * np.exp(self._tuning.z_gain * (self._tuning.z_score - found.score)),
+                self._tuning.target,
+                self._tuning.z_most,
+            )
             for xyxy, one in zip(found.xyxy.astype(np.float64), appearance, strict=True):
                 flow.remember(*self._picture(moment.frame), xyxy, one, True)
             self._next_id += len(found)
@@ -213,8 +256,8 @@ class Tracker:
         xyxy = self.tracks["xyxy"]
         if self.wrap:
             xyxy[:, ::2] -= xyxy[:, :1] // self.wrap * self.wrap
-        frame = np.array([[0, 0, self._size[0] + 2 * self.wrap, self._size[1]]])
-        inside = shared_areas(xyxy, frame)[:, 0] > 0.3 * areas(xyxy)
-        self.keep(
-            inside & (self.scores() > FAINTEST_SCORE) & (self.tracks["misses"] < 2 + 4 * self.tracks["confirmed"])
+        tracks = self.tracks
+        alive = (tracks["belief"] > FAINTEST_SCORE * (1 + tracks["doubt"])) & (
+            tracks["misses"] < 2 + 4 * tracks["confirmed"]
         )
+        self.keep(alive & (self._inside() > 0.3))
