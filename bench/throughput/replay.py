@@ -1,0 +1,109 @@
+"""Many runs over one decoding of a scene, in one process and without Ray. The records are the real graph's."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from foveate.actors.saliency import Saliency
+from foveate.attention.bids import Answers, Market, split_crops
+from foveate.attention.group import Group
+from foveate.attention.policies import watcher_class
+from foveate.attention.scheduler import Scheduler
+from foveate.boxes import Array, Boxes
+from foveate.config import make_settings
+from foveate.detection.runtime import Detector
+from foveate.errors import SourceError
+from foveate.graph.plan import Plan, make_plan
+from foveate.optics.canvas import detect_crops
+from foveate.report import Record
+from foveate.saliency.cues import Cues
+from foveate.sources.feeds import Batch, Feeds
+from foveate.tuning import Tuning
+
+TICK_S = 0.1
+"""The conductor's, whose module would import Ray."""
+Detect = Callable[[Array], list[Boxes]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    policy: str = "attend"
+    budget: float | None = None
+    tuning: dict[str, float] = field(default_factory=dict)
+    apart: bool = False
+    """Each camera runs alone, on an equal part of the budget."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One tick of one trial."""
+
+    trial: int
+    time_s: float
+    calls: int
+    records: list[Record]
+
+
+class _Run:
+    """What the conductor does in one round, for cameras that share a budget."""
+
+    def __init__(self, plan: Plan, trial: Trial, numbers: list[int]) -> None:
+        tuning, self._model = Tuning(**trial.tuning), plan.model
+        budget = trial.budget / len(plan.names) if trial.budget and trial.apart else trial.budget
+        self._group = Group(
+            {n: (plan.names[n], plan.cameras[n]) for n in numbers}, plan.model, trial.policy, tuning, {}
+        )
+        self._scheduler, self._market = Scheduler(budget, plan.model.size, tuning), Market()
+        self._answers: Answers = {}
+
+    def step(
+        self, tick: int, time_s: float, batch: Batch, cues: dict[int, list[Cues]], detect: Detect
+    ) -> tuple[int, list[Record]]:
+        price = self._market.price_at(time_s) if time_s >= self._market.opens_s else None
+        outcome = self._group.observe(batch, cues, self._answers, [], price, False)
+        self._answers, calls = {}, 0
+        if len(outcome.bids):
+            grants, self._market = self._scheduler.grant(outcome.bids, time_s)
+            grants = grants[np.argsort(grants["camera"], kind="stable")]
+            outcome, pictures = self._group.cut(grants, tick)
+            if calls := len(np.unique(grants["call"])):
+                crops = split_crops(grants, pictures, 1)
+                self._answers = {tick: detect_crops(crops, self._model.size, self._model.pad, detect)}
+        return calls, outcome.records
+
+
+def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s: float | None = None) -> Iterator[Step]:
+    """`sources` are the cameras of a config, all videos."""
+    plan = make_plan(make_settings(sources, model=model, device="cpu"))
+    cameras, detector = dict(enumerate(plan.cameras)), Detector(plan.model, "cpu", 1, plan.labels)
+    watchers = {watcher_class(trial.policy): Saliency(cameras, trial.policy) for trial in trials}
+    runs = [
+        (place, _Run(plan, trial, numbers))
+        for place, trial in enumerate(trials)
+        for numbers in ([[n] for n in cameras] if trial.apart else [list(cameras)])
+    ]
+    known: dict[bytes, Boxes] = {}
+
+    def detect(canvases: Array) -> list[Boxes]:
+        """Baselines often ask for the same tile of the same frame."""
+        keys = [canvas.tobytes() for canvas in canvases]
+        for key, canvas in zip(keys, canvases, strict=True):
+            if key not in known:
+                known[key] = detector.detect(canvas[None])[0]
+        return [known[key] for key in keys]
+
+    feeds, tick, time_s = Feeds(dict(cameras), 1, duration_s, {}), 0, 0.0
+    while True:
+        batch, news = feeds.read(tick * TICK_S)
+        if reasons := [reason for _, state, reason in news.changes if state == "failed"]:
+            raise SourceError(reasons[0])
+        time_s, cues = max(time_s, news.latest_s), {kind: each.watch(batch) for kind, each in watchers.items()}
+        for place, run in runs:
+            yield Step(place, time_s, *run.step(tick, time_s, batch, cues[watcher_class(trials[place].policy)], detect))
+        known.clear()
+        if news.next_s == math.inf:
+            return
+        tick = max(tick + 1, math.ceil(news.next_s / TICK_S - 1e-5))

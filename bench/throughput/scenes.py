@@ -1,0 +1,184 @@
+"""Labelled scenes: folders with scene.json, MOTChallenge sequences, and folders of either as cameras."""
+
+import json
+from collections.abc import Iterable, Iterator
+from configparser import ConfigParser
+from configparser import Error as IniError
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from fractions import Fraction
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from bench.papers.common import DATA
+from foveate.boxes import Array
+from foveate.errors import UsageError
+
+CLASS_NUMBERS = {"person": 1, "car": 3}
+MOT_DISTRACTORS = (2, 7, 8, 12)
+"""People on vehicles, people who never move, look-alikes and reflections: neither a hit nor a miss."""
+PUBLISHED = {
+    "wide4k": (2, 2.5, 5, 10, 20, 40),
+    "site": (5, 10, 20, 40),
+    "busy4k": (5, 10, 20, 40),
+    "sphere": (2, 5, 10, 20),
+    "flyover": (2, 5, 10, 20),
+    "station": (2, 5, 10, 20),
+    "plaza": (0.5, 1, 2, 5),
+    "drone": (1, 2, 5),
+}
+"""The budgets of the published grid."""
+COMPOSED = {"wide4k", "site", "busy4k", "sphere", "flyover"}
+"""Real labelled footage, pasted into a larger frame."""
+
+
+@dataclass(frozen=True)
+class About:
+    """scene.json"""
+
+    width: int
+    height: int
+    fps: float
+    frames: int
+    lens: str
+    classes: list[str]
+
+
+@dataclass(frozen=True)
+class Footage:
+    """One camera: a folder with video.mp4, scene.json and gt.txt."""
+
+    folder: Path
+    about: About
+
+    @property
+    def video(self) -> Path:
+        return self.folder / "video.mp4"
+
+    def truth(self) -> Array:
+        """Rows of frame (from 1), id, x, y, width, height, counted, class and visibility."""
+        return _rows(self.folder / "gt.txt").reshape(-1, 9)
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    cameras: dict[str, Footage]
+    published: bool = False
+    composed: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (composed)" if self.composed else self.name
+
+    @property
+    def seconds(self) -> float:
+        return max(each.about.frames / each.about.fps for each in self.cameras.values())
+
+    def budgets(self) -> tuple[float, ...]:
+        """The published ones, or four that start near one call a second for each four megapixels."""
+        if self.published:
+            return PUBLISHED[self.name]
+        pixels = sum(each.about.width * each.about.height for each in self.cameras.values())
+        ladder = np.outer((1, 10, 100, 1000), (0.5, 1, 2)).ravel()
+        return tuple(ladder[abs(np.log(ladder[:-3] * 4e6 / pixels)).argmin() :][:4].tolist())
+
+    def sources(self) -> dict[str, dict[str, Any]]:
+        """The `cameras` of a config."""
+        return {
+            name: {"source": str(each.video), "lens": each.about.lens, "classes": each.about.classes}
+            for name, each in self.cameras.items()
+        }
+
+    def stamp(self) -> list[tuple[str, str]]:
+        return [(name, stamp(each.folder.iterdir())) for name, each in self.cameras.items()]
+
+
+def load_scene(name: str | Path, cache: Path) -> Scene:
+    """A folder, or a scene of FOVEATE_DATA by its name. MOT sequences become videos under `cache`."""
+    ours = (DATA / "scenes").resolve()
+    folder = (ours / name if (ours / name).is_dir() else Path(name)).resolve()
+    marked = {
+        path.parent for mark in ("scene.json", "seqinfo.ini") for at in ("", "*/") for path in folder.glob(at + mark)
+    }
+    if not marked:
+        raise UsageError(f"{name}: no scene.json or seqinfo.ini is in it or its folders, and {ours} has no such scene")
+    cameras = {each.name: _footage(each, cache) for each in ([folder] if folder in marked else sorted(marked))}
+    parts = folder.relative_to(ours).parts if ours in folder.parents else ()
+    name = "-".join(parts) or folder.name
+    return Scene(name, cameras, bool(parts) and name in PUBLISHED, bool(COMPOSED.intersection(parts)))
+
+
+def stamp(paths: Iterable[Path]) -> str:
+    """Changes when any of these files does."""
+    facts = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(paths)]
+    return sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """A draft that becomes `folder` only when whole, so that an interrupted run leaves nothing half made."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent) as parent:
+        (draft := Path(parent, folder.name)).mkdir()
+        yield draft
+        draft.rename(folder)
+
+
+def write_footage(folder: Path, about: About, pictures: Iterable[av.VideoFrame], truth: Array, crf: int) -> None:
+    with building(folder) as draft:
+        with av.open(str(draft / "video.mp4"), "w") as container:
+            rate = Fraction(about.fps).limit_denominator(1001)
+            stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": str(crf), "threads": "1"})
+            stream.width, stream.height = about.width, about.height
+            for picture in pictures:
+                container.mux(stream.encode(picture))
+            container.mux(stream.encode())
+        np.savetxt(draft / "gt.txt", truth, "%.7g", ",")
+        (draft / "scene.json").write_text(json.dumps(asdict(about)), encoding="utf-8")
+
+
+def _footage(folder: Path, cache: Path) -> Footage:
+    try:
+        if not (folder / "scene.json").exists():
+            folder = _from_mot(folder, cache)
+        return Footage(folder, About(**json.loads((folder / "scene.json").read_bytes())))
+    except (OSError, IniError, KeyError, TypeError, ValueError) as error:
+        raise UsageError(f"{folder}: it is not a whole labelled scene: {str(error).splitlines()[0]}") from None
+
+
+def _from_mot(folder: Path, cache: Path) -> Path:
+    """A folder of pictures would run as unrelated photos, so they are encoded, nearly without loss."""
+    parser = ConfigParser(interpolation=None)
+    parser.read_string((folder / "seqinfo.ini").read_text(encoding="utf-8-sig"))
+    sequence, labels = parser["Sequence"], folder / "gt" / "gt.txt"
+    paths = (folder / sequence.get("imDir", "img1")).glob("[0-9]*" + sequence.get("imExt", ".jpg"))
+    if not (photos := sorted(paths, key=lambda path: int(path.stem))):
+        raise ValueError("it has no numbered pictures")
+    made = cache / f"{folder.name}-{stamp([*photos, labels, folder / 'seqinfo.ini'])}"
+    if not made.exists():
+        width, height = int(sequence["imWidth"]) & ~1, int(sequence["imHeight"]) & ~1  # H.264 needs even sides
+        about = About(width, height, float(sequence["frameRate"]), len(photos), "flat", ["person"])
+        bgr = (cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)[:height, :width] for path in photos)
+        pictures = (av.VideoFrame.from_ndarray(each, "bgr24") for each in bgr)
+        write_footage(made, about, pictures, _mot_people(_rows(labels)), crf=10)
+    return made
+
+
+def _mot_people(rows: Array) -> Array:
+    # MOT15 has ten columns and no classes; later editions have nine. All count pixels from 1.
+    kind = rows[:, 7] if rows.shape[1] == 9 else np.ones(len(rows))
+    counted = (rows[:, 6] != 0) & (kind == 1)
+    people = np.column_stack([rows[:, :6] - (0, 0, 1, 1, 0, 0), counted, np.ones((len(rows), 2))])
+    return people[np.isin(kind, (1, *MOT_DISTRACTORS))]
+
+
+def _rows(path: Path) -> Array:
+    lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
+    return np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.zeros((0, 9))
