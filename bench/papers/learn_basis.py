@@ -25,7 +25,7 @@ PATCHES_PER_VIEW = 500
 def patches(random: np.random.Generator) -> Array:
     """Patches of each photograph at three scales, in four turns and three orders of its colour channels.
 
-    Four photographs, mostly of warm colours, would otherwise leave the basis nearly blind to green.
+    Four photographs are few, and mostly of warm colours: this keeps the basis from favouring a hue or an angle.
     """
     found = []
     for name in PHOTOGRAPHS:
