@@ -1,21 +1,46 @@
 """One member of the detector pool."""
 
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+
 from foveate.attention.bids import Crops
 from foveate.boxes import Array
-from foveate.detection import runtime
+from foveate.detection import parcel, runtime
 from foveate.detection.model import Model
 from foveate.optics.canvas import detect_crops
 
+CONCURRENCY = 2
+"""One tick's crops are fetched and painted while the last tick's run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    found: Array
+    seconds: float
+    """Inside the runtime, since the last reply."""
+    batch: int
+    provider: str
+
 
 class Detector:
-    def __init__(self, model: Model, device: str, threads: int, labels: list[int]) -> None:
+    def __init__(
+        self, model: Model, sent: tuple[str, Any] | None, device: str, threads: int, labels: list[int]
+    ) -> None:
+        """On a cluster, `sent` holds the model's hash and a reference to its bytes."""
+        if sent is not None:
+            digest, ref = sent
+            model = parcel.unpack(model, digest, lambda: ray.get(ref))
         self._model, self._runtime = model, runtime.Detector(model, device, threads, labels)
+        self._told_s, self._telling = 0.0, threading.Lock()
 
     def provider(self) -> str:
         return self._runtime.provider
 
-    def detect(self, *parts: Crops) -> tuple[Array, float]:
-        """What the crops show, and the seconds that the runtime took."""
-        before_s = self._runtime.seconds
+    def detect(self, *parts: Crops) -> Reply:
         found = detect_crops(parts, self._model.size, self._model.pad, self._runtime.detect)
-        return found, self._runtime.seconds - before_s
+        with self._telling:
+            before_s, self._told_s = self._told_s, self._runtime.seconds
+            return Reply(found, self._told_s - before_s, self._runtime.batch, self._runtime.provider)

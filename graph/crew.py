@@ -1,15 +1,19 @@
 """The actors that serve one group of cameras. They share a node, so its frames never leave it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import ray
 
 from foveate.actors.arbiter import Arbiter
 from foveate.actors.reader import Reader
 from foveate.actors.recorder import Recorder
 from foveate.actors.saliency import Saliency
 from foveate.attention.bids import Answers
+from foveate.graph.layout import Node
 from foveate.graph.ledger import Ledger
 from foveate.graph.plan import Plan
 from foveate.graph.supervision import Actor, Ref
@@ -17,8 +21,19 @@ from foveate.sources.feeds import News
 
 
 class Crew:
-    def __init__(self, numbers: list[int], plan: Plan, threads: int, ledger: Ledger) -> None:
-        self.numbers, settings = numbers, plan.settings
+    def __init__(
+        self,
+        numbers: list[int],
+        plan: Plan,
+        threads: int,
+        ledger: Ledger,
+        node: Node,
+        options: Callable[[Node], dict[str, Any]],
+        resumed: bool,
+    ) -> None:
+        """`resumed`: its cameras had another crew before, and go on from where that was."""
+        self.numbers, self.node, settings = numbers, node, plan.settings
+        there = partial(options, node)
         cameras = {n: plan.cameras[n] for n in numbers}
 
         def for_arbiter(again: bool) -> tuple[Any, ...]:
@@ -27,12 +42,13 @@ class Crew:
             return named, plan.model, settings.policy, plan.tuning, ledger.next_ids
 
         def for_reader(again: bool) -> tuple[Any, ...]:
-            return cameras, threads, settings.duration, ledger.resume(numbers) if again else {}
+            return cameras, threads, settings.duration, ledger.resume(numbers) if again or resumed else {}
 
-        self.arbiter = Actor(Arbiter, for_arbiter)
-        self.reader = Actor(Reader, for_reader)
-        self.saliency = Actor(Saliency, lambda _: (cameras, settings.policy))
-        self.recorder = Actor(Recorder, lambda _: ({plan.names[n]: n for n in numbers},)) if settings.video else None
+        self.arbiter = Actor(Arbiter, for_arbiter, there)
+        self.reader = Actor(Reader, for_reader, there)
+        self.saliency = Actor(Saliency, lambda _: (cameras, settings.policy), there)
+        by_name = {plan.names[n]: n for n in numbers}
+        self.recorder = Actor(Recorder, lambda _: (by_name,), there) if settings.video else None
         self.recording: Ref | None = None
         self.asked: set[int] = set()
         """The ticks whose answers it waits for."""
@@ -42,6 +58,10 @@ class Crew:
     @property
     def actors(self) -> list[Actor]:
         return [self.reader, self.saliency, self.arbiter, *([self.recorder] if self.recorder else [])]
+
+    def kill(self) -> None:
+        for actor in self.actors:
+            ray.kill(actor.handle)
 
     def own(self, answers: Answers) -> Answers:
         """Take this crew's part of the answers."""

@@ -1,12 +1,13 @@
 """Everything that can be checked before Ray starts, and what was learnt by checking."""
 
 import math
+import os
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 
 from foveate.attention.policies import POLICIES
+from foveate.detection.devices import choose_device
 from foveate.detection.model import Model, load_model
-from foveate.detection.runtime import check_device
 from foveate.errors import UsageError
 from foveate.settings import Camera, Settings
 from foveate.sources.open import SourceInfo, inspect
@@ -22,6 +23,8 @@ class Plan:
     sources: list[SourceInfo]
     model: Model
     tuning: Tuning
+    device: str | None = None
+    """What `auto` means on this machine. None on a cluster, where each node is asked."""
 
     @property
     def live(self) -> bool:
@@ -54,8 +57,9 @@ def make_plan(settings: Settings) -> Plan:
     for name in settings.tuning:
         _known("tuning parameter", name, [parameter.name for parameter in fields(Tuning)])
     sources = [inspect(camera) for camera in settings.cameras.values()]
-    if settings.address is None:
-        check_device(settings.device)
+    if settings.address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
+        settings = settings.model_copy(update={"address": "auto"})
+    device = choose_device(settings.device) if settings.address is None else None
     cameras = [
         camera.model_copy(update={"lens": camera.lens or source.lens, "classes": camera.classes or settings.classes})
         for camera, source in zip(settings.cameras.values(), sources, strict=True)
@@ -63,7 +67,7 @@ def make_plan(settings: Settings) -> Plan:
     model = load_model(settings.model, settings.class_names)
     for classes in {tuple(camera.classes or ()) for camera in cameras}:
         model.labels(list(classes))
-    return Plan(settings, list(settings.cameras), cameras, sources, model, Tuning(**settings.tuning))
+    return Plan(settings, list(settings.cameras), cameras, sources, model, Tuning(**settings.tuning), device)
 
 
 def _known(what: str, name: str, choices: list[str]) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from foveate.detection import devices
 from foveate.detection.model import load_model
-from foveate.detection.runtime import Detector, check_device, choose_device, gpu_count
+from foveate.detection.runtime import Detector, choose_device, gpu_count
 from foveate.errors import UsageError
 from tests.detection.exports import export
 
@@ -42,7 +42,7 @@ def test_without_a_gpu_auto_is_the_cpu_and_asking_for_one_is_refused(machine, ab
     assert (gpu_count(), choose_device("auto")) == (0, "cpu")
     for device in ("cuda", "tensorrt"):
         with pytest.raises(UsageError, match=f"--device {device} needs an NVIDIA GPU"):
-            check_device(device)
+            choose_device(device)
 
 
 @needs_gpu_build
@@ -59,7 +59,7 @@ def test_without_a_gpu_auto_is_the_cpu_and_asking_for_one_is_refused(machine, ab
 def test_an_unusable_gpu_is_refused_with_what_it_lacks(machine, capsys, device, fault, named):
     machine(**fault)
     with pytest.raises(UsageError, match=named):
-        check_device(device)
+        choose_device(device)
     assert choose_device("cpu") == "cpu"
     assert capsys.readouterr().out == ""
 
@@ -68,7 +68,7 @@ def test_a_gpu_beside_the_cpu_build_of_the_runtime_is_refused(machine, monkeypat
     machine()
     monkeypatch.setattr(ort, "get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(UsageError, match="onnxruntime-gpu"):
-        check_device("auto")
+        choose_device("auto")
 
 
 @needs_gpu_build
@@ -78,7 +78,7 @@ def test_auto_takes_tensorrt_where_it_is_installed_and_else_cuda(machine):
     machine(without=["nvinfer"])
     assert choose_device("auto") == "cuda"
     with pytest.raises(UsageError, match="nvinfer"):
-        check_device("tensorrt")
+        choose_device("tensorrt")
 
 
 @needs_gpu_build

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,26 +26,34 @@ def cache_folder() -> Path:
 def default_model() -> Path:
     """The default model's file, downloaded and converted if this is its first use."""
     path = cache_folder() / f"{DEFAULT}-{DEFAULT_REVISION[:8]}-{DEFAULT_SIZE[0]}-v{_CONVERSION}.onnx"
-    if path.is_file():
-        return path
+    if not path.is_file():
+        keep(path, _default_graph)
+    return path
+
+
+def _default_graph() -> bytes:
     from safetensors.numpy import load_file
 
     from foveate.detection import detr, rewrite
 
+    proto = detr.build(load_file(_download(DEFAULT_REPO, "model.safetensors", DEFAULT_REVISION)), DEFAULT_SIZE)
+    rewrite.take_planes(proto, FORMATS["detr"].pixels, DEFAULT_SIZE, 1)
+    return proto.SerializeToString()
+
+
+def keep(path: Path, content: Callable[[], bytes]) -> None:
+    """Write a file of the cache, whole or not at all. `content` is asked only once its folder proves writable."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            proto = detr.build(load_file(_download(DEFAULT_REPO, "model.safetensors", DEFAULT_REVISION)), DEFAULT_SIZE)
-            rewrite.take_planes(proto, FORMATS["detr"].pixels, DEFAULT_SIZE, 1)
             written = Path(folder, path.name)
             with written.open("wb") as file:
-                file.write(proto.SerializeToString())
+                file.write(content())
                 file.flush()
                 os.fsync(file.fileno())
             written.replace(path)
     except OSError as error:
         raise UsageError(f"Can't write {path}: {reason(error)}. Set FOVEATE_CACHE to a folder with room") from None
-    return path
 
 
 def fetch(address: str) -> Path:

@@ -19,16 +19,11 @@ from foveate.errors import UsageError
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-__all__ = ["Detector", "check_device", "choose_device", "gpu_count"]
+__all__ = ["Detector", "choose_device", "gpu_count"]
 
 MAX_BOXES = 300
 GPU_BATCH = 8
 """A GPU always runs this many pictures, padded if need be: one shape needs one engine, and gives one answer."""
-
-
-def check_device(device: str) -> None:
-    """Refuse a device that can't be used here, naming what is missing."""
-    choose_device(device)
 
 
 class Detector:

@@ -1,0 +1,45 @@
+"""Tells what a cluster's node has. Afterwards it idles, and its answers to pings show that the node is there."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from foveate.detection.devices import choose_device
+from foveate.errors import UsageError
+from foveate.sources.folder import footage
+
+
+@dataclass(frozen=True)
+class Survey:
+    version: str
+    files: dict[str, tuple[int, int]]
+    """The count and bytes of the files that make up each source."""
+    device: str = "cpu"
+    fault: str | None = None
+    """Why the device that was asked for can't be used."""
+
+
+class Scout:
+    def survey(self, device: str, sources: list[str]) -> Survey:
+        return survey(device, sources)
+
+
+def survey(device: str, sources: list[str]) -> Survey:
+    found = version("foveate"), {source: _measure(Path(source)) for source in sources}
+    try:
+        return Survey(*found, device=choose_device(device))
+    except UsageError as error:
+        return Survey(*found, fault=str(error))
+
+
+def _measure(source: Path) -> tuple[int, int]:
+    with suppress(OSError):
+        paths = footage(source, lambda _: None) if source.is_dir() else [source]
+        # Without its telemetry a video would run, and give no positions.
+        logs = {f"{path.stem}.srt".casefold() for path in paths}
+        paths += [
+            p for folder in {path.parent for path in paths} for p in folder.iterdir() if p.name.casefold() in logs
+        ]
+        return len(paths), sum(path.stat().st_size for path in paths)
+    return 0, 0
