@@ -1,24 +1,34 @@
-"""Checks a GPU: python -m bench.gpu [--model MODEL] [--device auto|cuda|tensorrt]. Exit status 1 if a check fails."""
+"""Checks a GPU: python -m bench.gpu [--model MODEL] [--device DEVICE]. Exit status 1 if a check fails."""
 
 import argparse
 import os
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import onnx
 
+from bench.detection import coco_ap50, labelled_frames, mosaic
+from foveate.attention.bids import GRANT, Crops
+from foveate.boxes import Array
+from foveate.config import make_settings
 from foveate.detection import devices, hub, rewrite
 from foveate.detection.formats import FORMATS
-from foveate.detection.model import load_model
-from foveate.detection.runtime import Detector, choose_device
+from foveate.detection.runtime import Detector
 from foveate.detection.session import CPU, Session
 from foveate.errors import UsageError
-from tests.detection.measure import coco_ap50, labelled_frames, mosaic
+from foveate.graph import cluster, layout
+from foveate.graph.ledger import Ledger
+from foveate.graph.plan import Plan, make_plan
 
 DATA = Path(os.environ.get("FOVEATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+THREADS = 1
+SETTLING_S = 3.0
+"""The pool learns its detector's pace first."""
 
 
 def calls_per_second(step: Callable[[], object], calls: int, seconds: float) -> float:
@@ -30,9 +40,44 @@ def calls_per_second(step: Callable[[], object], calls: int, seconds: float) -> 
     return steps * calls / spent
 
 
+def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str]:
+    """One detector's calls a second when each live tick gives it all that it has room for, and its provider."""
+    with cluster.connected(None, 10**9):
+        import ray  # `connected` must be the first to import it
+
+        from foveate.graph.conductor import LIVE_TICK_S
+        from foveate.graph.nodes import Nodes
+        from foveate.graph.pool import Pool
+        from foveate.graph.supervision import Supervisor
+
+        @cache
+        def crops(calls: int) -> tuple[Array, object]:
+            grants = np.zeros(calls, GRANT)
+            grants["call"], grants["look"], grants["size"] = np.arange(calls), np.arange(calls), plan.model.size
+            return grants, ray.put(Crops(grants, rgb[np.arange(calls) % len(rgb)].ravel()))
+
+        nodes, ledger = Nodes(plan), Ledger(plan)
+        pool = Pool(plan, nodes, Supervisor(None, lambda: False), ledger)
+        pool.seat([layout.Seat(nodes.up[0], 0, nodes.up[0].device, THREADS)])
+        pool.await_start()
+        sent, answered, began = {}, 0, time.perf_counter() + SETTLING_S
+        for tick in count():
+            now, calls = time.perf_counter(), sum(sent.pop(each) for each in pool.answers(wait=False))
+            if now > began + seconds:
+                break
+            answered += calls * (now > began)
+            if room := int(pool.room()):
+                grants, ref = crops(room)
+                pool.send(tick, grants, [[ref]])
+                sent[tick] = room
+            time.sleep(max(now + LIVE_TICK_S - time.perf_counter(), 0))
+        return answered / seconds, ledger.report.provider
+
+
 def check(spec: str, device: str, seconds: float) -> bool:
-    device, model = choose_device(device), load_model(spec)
-    detector, cpu = (Detector(model, each, 0, model.labels(None)) for each in (device, "cpu"))
+    plan = make_plan(make_settings("rtsp://camera.example", model=spec, device=device))  # live, and never opened
+    device, model = plan.device or device, plan.model
+    detector, cpu = (Detector(model, each, THREADS, plan.labels) for each in (device, "cpu"))
     ap50, cpu_ap50 = (coco_ap50(DATA, model, each) for each in (detector, cpu))
 
     frames, rng = labelled_frames(DATA / "scenes" / "plaza"), np.random.default_rng(0)
@@ -40,15 +85,15 @@ def check(spec: str, device: str, seconds: float) -> bool:
     planes = np.ascontiguousarray(rgb.transpose(0, 3, 1, 2))
     graph, own = onnx.load(model.path), model.batch or 1
     rewrite.take_planes(graph, FORMATS[model.format].pixels, model.size, own)
-    plain = Session(graph, [CPU if device == "cpu" else (devices.CUDA, {})])
-    rate = calls_per_second(lambda: detector.detect(rgb), len(rgb), seconds)
+    plain = Session(graph, [CPU if device == "cpu" else (devices.CUDA, {})], THREADS)
     bare = calls_per_second(lambda: detector._session.run(planes[: detector.batch]), detector.batch, seconds)
     fp32 = calls_per_second(lambda: plain.run(planes[:own]), own, seconds)
+    rate, provider = through_the_pool(plan, rgb, seconds)
 
     checks = {
-        f"a GPU is in use: {detector.provider}, batch {detector.batch}": device != "cpu",
+        f"a GPU is in use: {provider}, batch {detector.batch}": device != "cpu",
         f"AP50 is within 0.01 of the CPU's: {ap50:.3f} and {cpu_ap50:.3f}": abs(ap50 - cpu_ap50) <= 0.01,
-        f"calls a second reach 90% of a bare runtime loop: {rate:.0f} and {bare:.0f}": rate >= 0.9 * bare,
+        f"calls a second through the pool reach 90% of a bare loop's: {rate:.0f} and {bare:.0f}": rate >= 0.9 * bare,
         f"and twice those of FP32 on {plain.provider} at batch {own}: {fp32:.0f}": rate >= 2 * fp32,
     }
     for claim, holds in checks.items():
@@ -59,7 +104,7 @@ def check(spec: str, device: str, seconds: float) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=hub.DEFAULT)
-    parser.add_argument("--device", default="auto", choices=["auto", "cuda", "tensorrt"])
+    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda", "tensorrt"])
     parser.add_argument("--seconds", type=float, default=10, help="for each timing")
     arguments = parser.parse_args()
     try:

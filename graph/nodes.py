@@ -70,7 +70,7 @@ class Nodes:
             if post.faults:
                 raise UsageError(post.faults[0])
         self.up = sorted(post.node for post in self._posts.values())
-        self._check_gpus()
+        check_devices(plan.settings.device, {post.node: post.survey for post in self._posts.values() if post.survey})
 
     def options(self, node: Node, gpu: bool = False) -> dict[str, Any]:
         """Ray's options for an actor on this node."""
@@ -134,22 +134,24 @@ class Nodes:
         post.node = replace(post.node, device=found.device, gpus=free * (found.device != "cpu"))
         post.survey, post.there = found, True
 
-    def _check_gpus(self) -> None:
-        if any(node.gpus for node in self.up):
-            return
-        for post in self._posts.values():
-            if post.survey and post.survey.fault:
-                raise UsageError(f"The node {post.node.address}: {post.survey.fault}")
-            if post.node.device != "cpu":
-                raise UsageError(
-                    f"The node {post.node.address} has an NVIDIA GPU, but Ray has none free there (see `ray status`): "
-                    "stop the job that holds it, start the node with --num-gpus, or pass --device cpu"
-                )
-        if (device := self._plan.settings.device) not in ("auto", "cpu"):
+
+def check_devices(device: str, surveys: dict[Node, Survey]) -> None:
+    """Refuse to run on the CPUs of a cluster that has a GPU, or when one was asked for."""
+    if any(node.gpus for node in surveys):
+        return
+    for node, found in surveys.items():
+        if found.fault:
+            raise UsageError(f"The node {node.address}: {found.fault}")
+        if found.device != "cpu":
             raise UsageError(
-                f"--device {device} needs an NVIDIA GPU and its driver, and no node of the cluster has one. "
-                "To run without it, pass --device cpu"
+                f"The node {node.address} has an NVIDIA GPU, but Ray has none free there (see `ray status`): "
+                "stop the job that holds it, start the node with --num-gpus, or pass --device cpu"
             )
+    if device not in ("auto", "cpu"):
+        raise UsageError(
+            f"--device {device} needs an NVIDIA GPU and its driver, and no node of the cluster has one. "
+            "To run without it, pass --device cpu"
+        )
 
 
 def _listed() -> dict[str, Node]:

@@ -130,14 +130,14 @@ class Placement:
         for number in numbers:
             camera, source = self._plan.cameras[number], self._plan.sources[number]
             pixels = math.prod(source.size or self._ledger.cameras[number].size or USUAL_SIZE)
-            pin = camera.node or (self._nodes.own.address if source.live and _is_local(camera) else None)
+            pin = camera.node or (self._nodes.own.address if source.live and is_local(camera) else None)
             # One machine reads every camera, so a cluster's config can be tried on it.
             pin = pin.strip().casefold() if pin and not self._nodes.embedded else None
             loads[number] = Load(pixels * (camera.fps if source.live else source.fps or 1), pin)
         return loads
 
 
-def _is_local(camera: Camera) -> bool:
+def is_local(camera: Camera) -> bool:
     """Whether this live source means something else on another machine: a device, a push, or loopback."""
     url = urlsplit(camera.source)
     host = url.hostname or "localhost"

@@ -38,8 +38,9 @@ class Member:
     """Sent and not yet answered."""
 
     def room(self) -> int:
+        """The calls that it can take now. One tick gets half its time, so that the next is queued before that ends."""
         depth = max(math.ceil(LATENCY_S / self.run_s), 1 if self.seat.device == "cpu" else CONCURRENCY)
-        return max(depth - self.runs, 0) * self.batch
+        return max(min(depth - self.runs, math.ceil(depth / CONCURRENCY)), 0) * self.batch
 
     def learn(self, reply: Reply, calls: int) -> None:
         self.batch = reply.batch

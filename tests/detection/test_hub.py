@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
 from foveate.errors import UsageError
 from tests.detection.exports import export
-from tests.detection.measure import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
 
 LOAD = """
 import sys

@@ -5,12 +5,12 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
+from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
 from foveate.detection import runtime
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
 from foveate.detection.session import Session
 from tests.detection.exports import export
-from tests.detection.measure import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
 
 
 @pytest.fixture(scope="module")

@@ -38,8 +38,8 @@ class Detector:
         except Exception as error:  # the runtime's errors have no other base
             raise UsageError(f"{model.path} does not run on {device}: {reason(error)}") from None
         self.provider = self._session.provider
-        # With two threads, one batch is prepared and read while another runs.
-        self._map = map if device == "cpu" else ThreadPoolExecutor(2).map
+        # Callers are served in turn. With two threads, one batch is prepared and read while another runs.
+        self._map = ThreadPoolExecutor(1 if device == "cpu" else 2).map
 
     @property
     def seconds(self) -> float:

@@ -1,22 +1,26 @@
-"""The figures of docs/models.md: python -m tests.detection.measure DATA MODEL."""
+"""The figures of docs/models.md: python -m bench.detection DATA MODEL."""
 
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 
-from foveate.boxes import Boxes, centres, iou, shared_areas, sides
-from foveate.detection.model import load_model
+from foveate.boxes import Array, Boxes, centres, iou, shared_areas, sides
+from foveate.detection.model import Model, load_model
 from foveate.detection.runtime import Detector
 
 SIZES_PX = (12, 16, 20, 24, 32, 40, 48, 64, 96)
 SCENES = ("plaza", "station", "flyover")
 
+Frames = list[tuple[Array, Boxes]]
 
-def hits(found, truth, ignored):
+
+def hits(found: Boxes, truth: Boxes, ignored: Array) -> list[tuple[float, bool]]:
     """Score and outcome of each box, best first, at an IoU of 0.5. A miss on an ignored box is left out."""
     free, rows = np.ones(len(truth), bool), []
     excused = (shared_areas(found.xyxy, ignored) >= sides(found.xyxy).prod(1)[:, None] / 2).any(1)
@@ -29,13 +33,13 @@ def hits(found, truth, ignored):
     return rows
 
 
-def average_precision(rows, positives):
+def average_precision(rows: Iterable[Any], positives: int) -> float:
     right = np.array([hit for _, hit in sorted(rows, key=lambda row: -row[0])], float)
     precision = np.maximum.accumulate((right.cumsum() / np.arange(1, len(right) + 1))[::-1])[::-1]
     return (precision * right).sum() / positives
 
 
-def fitted(rgb, model):
+def fitted(rgb: Array, model: Model) -> tuple[Array, float]:
     """The picture scaled into the model's input, and that scale."""
     scale = min(np.divide(model.size, rgb.shape[1::-1]))
     small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -44,7 +48,7 @@ def fitted(rgb, model):
     return canvas, scale
 
 
-def coco_ap50(data, model, detector, count=None):
+def coco_ap50(data: Path, model: Model, detector: Detector, count: int | None = None) -> float:
     """The mean over classes, on the first `count` pictures."""
     coco = json.loads((data / "coco" / "instances.json").read_text())
     labels = {category["id"]: model.names.index(category["name"]) for category in coco["categories"]}
@@ -64,7 +68,7 @@ def coco_ap50(data, model, detector, count=None):
     return np.mean([average_precision(rows[label], count) for label, count in positives.items() if count])
 
 
-def labelled_frames(scene, count=8):
+def labelled_frames(scene: Path, count: int = 8) -> Frames:
     """Evenly spaced frames, each with its people; their `score` says whether they count."""
     table = np.loadtxt(scene / "gt.txt", delimiter=",")
     table = table[table[:, 7] == 1]
@@ -79,7 +83,9 @@ def labelled_frames(scene, count=8):
     return [(rgb, people[table[:, 0] == number]) for number, rgb in frames]
 
 
-def mosaic(frames, model, size_px, rng, grid=3):
+def mosaic(
+    frames: Frames, model: Model, size_px: float, rng: np.random.Generator, grid: int = 3
+) -> tuple[Array, Boxes, Array]:
     """Crops around people scaled to size_px: the canvas, the whole people of about that size, and all the others."""
     canvas = np.full((*model.size[::-1], 3), model.pad, np.uint8)
     cell, parts = np.array(model.size) // grid, []
@@ -102,7 +108,9 @@ def mosaic(frames, model, size_px, rng, grid=3):
     return canvas, people[people.score], people[~people.score].xyxy
 
 
-def people_by_size(frames, model, detector, size_px, canvases=4):
+def people_by_size(
+    frames: Frames, model: Model, detector: Detector, size_px: int, canvases: int = 4
+) -> tuple[Array, int]:
     """The outcomes of all boxes in some mosaics, and the number of people to find there."""
     rng, rows, positives = np.random.default_rng(size_px), [], 0
     for _ in range(canvases):
@@ -112,7 +120,7 @@ def people_by_size(frames, model, detector, size_px, canvases=4):
     return np.array(rows).reshape(-1, 2), positives
 
 
-def main(data, spec):
+def main(data: Path, spec: str) -> None:
     model = load_model(spec)
     print(f"COCO AP50 {coco_ap50(data, model, Detector(model, 'auto', 1, model.labels(None))):.3f}")
     detector, everything = Detector(model, "auto", 1, model.labels(["person"])), []

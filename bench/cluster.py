@@ -1,0 +1,38 @@
+"""The CPU time that the conductor's process spends on a tick, a crew and a frame: python -m bench.cluster."""
+
+import tempfile
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from bench.gpu import DATA
+from foveate.config import make_settings
+from foveate.graph import layout
+from foveate.graph.session import Session
+
+RUNS = (1, 6), (3, 6), (6, 6), (1, 24)
+"""Crews and cameras."""
+SECONDS, SKIPPED_TICKS = 12, 20
+
+
+def tick_ms(crews: int, cameras: int) -> float:
+    """With its outputs and Ray's threads. The budget is so high that every tick may bid, grant and detect."""
+    sources = {f"camera{number}": DATA / "scenes" / "plaza" / "video.mp4" for number in range(cameras)}
+    flags = {"model": DATA / "models" / "yolox_nano.onnx", "classes": "person", "budget": 20, "duration": SECONDS}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(layout, "staff", lambda loads, _: (layout.spread(loads, crews), 1)),
+    ):
+        session = Session(make_settings(sources, out=Path(folder), **flags))
+        spent_s = [time.process_time() for report in session.reports() if report.records]
+    return 1000 * float(np.diff(spent_s[SKIPPED_TICKS:-1]).mean())
+
+
+if __name__ == "__main__":
+    costs = [tick_ms(*run) for run in RUNS]
+    for (crews, cameras), cost in zip(RUNS, costs, strict=True):
+        print(f"{crews} crews, {cameras} cameras: {cost:.1f} ms a tick")
+    fit = np.linalg.lstsq(np.insert(RUNS, 0, 1, axis=1), costs)[0]
+    print("{:.1f} ms a tick, {:.2f} ms for each crew, {:.3f} ms for each frame".format(*fit))
