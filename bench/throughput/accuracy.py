@@ -10,12 +10,12 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from bench.papers.common import Table
 from bench.throughput.replay import Trial
 from bench.throughput.scenes import PUBLISHED, Scene
-from bench.throughput.study import BASELINES, Findings, Result, Study
+from bench.throughput.study import BASELINES, Findings, Result, Study, cheapest_good
 from bench.throughput.variants import variants as make_variants
 from foveate.tuning import Tuning
 
 SWITCHES = ("motion", "contrast", "doubt", "age", "packing", "zoom", "flow", "msprt")
-DENSE_SEARCH_S = 3
+DENSE_SEARCH_S = 2
 """Dense slicing is too dear to try each tile on a whole scene."""
 METRICS = {
     "ap50": "AP50",
@@ -36,7 +36,7 @@ def accuracy(study: Study) -> Findings:
         trials = [Trial(policy, budget, tuning[policy]) for budget in budgets for policy in budgeted]
         if "dense" in study.policies:
             tried = study.scored(scene, _each_tile(study, "slice", None), DENSE_SEARCH_S)
-            trials.append(Trial("slice", None, _best(tried)["tuning"]))
+            trials.append(Trial("slice", None, cheapest_good(tried)["tuning"]))
         runs = study.scored(scene, trials)
         findings.runs += runs
         grid: dict[str, list[float]] = {}

@@ -15,7 +15,7 @@ from bench.throughput.replay import Trial
 from bench.throughput.scenes import Scene
 from bench.throughput.score import Scorer, Truth
 from bench.throughput.speed import TIMES, named, tabled
-from bench.throughput.study import ROOT, Findings, Result, Study
+from bench.throughput.study import ROOT, Findings, Result, Study, cheapest_good
 from foveate.graph.cluster import cores
 
 SUPERVISION, TRACKERS = "supervision==0.34.4", "trackers==2.6.1"
@@ -35,8 +35,8 @@ def peer(study: Study) -> Findings:
         seconds = study.capped(scene.seconds)
         searched_s = seconds * SEARCHED_SHARE
         tried = [_slice(python, study, scene, searched_s, tile, "IOU") for tile in sorted(study.tiles, reverse=True)]
-        tried.append(_slice(python, study, scene, searched_s, max(tried, key=lambda run: run["ap50"])["tile"], "IOS"))
-        best = max(tried, key=lambda run: run["ap50"])
+        tried.append(_slice(python, study, scene, searched_s, cheapest_good(tried)["tile"], "IOS"))
+        best = cheapest_good(tried)
         theirs = _slice(python, study, scene, seconds, best["tile"], best["metric"])
 
         budget = _least_budget(study, scene, SHARE * theirs["ap50"])
@@ -66,7 +66,7 @@ def environment(out: Path) -> Path:
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     if not (folder / "ready").exists():
         venv.create(folder, clear=True, symlinks=sys.platform != "win32", with_pip=True)
-        install = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+        install = [str(python), "-m", "pip", "install", "-qq", "--disable-pip-version-check", "--no-compile"]
         subprocess.run([*install, *wanted], check=True)
         subprocess.run([*install, "--no-deps", TRACKERS], check=True)  # It asks for the OpenCV that needs a display.
         (folder / "ready").touch()

@@ -59,7 +59,7 @@ def more_time(study: Study, scene: Scene, folder: Path) -> Measured:
     seconds, chosen = study.capped(LONG_S), list(scene.cameras)[:LONG_CAMERAS]
     cameras = {name: _looped(scene, name, seconds, folder / name) for name in chosen}
     reading = time_foveate(cameras, model=study.model, budget=study.budget(scene), duration=seconds)
-    return f"{len(cameras)} looped cameras over time", *_tenths(reading, seconds, "s")
+    return f"Over time, with {' and '.join(cameras)} looped", *_tenths(reading, seconds, "s")
 
 
 def many_photos(study: Study, scene: Scene, folder: Path) -> Measured:
@@ -78,7 +78,7 @@ def many_photos(study: Study, scene: Scene, folder: Path) -> Measured:
 def empty_camera(study: Study, scene: Scene, folder: Path) -> Measured | None:
     """The last camera that has no labels. `revisit` needs one slicing, at the zoom that shows `min_size`."""
     empty = [name for name, footage in scene.cameras.items() if not len(footage.truth())]
-    defaults, model = Camera(source=""), load_model(study.model)
+    defaults, model = Camera.model_validate({"source": ""}), load_model(study.model)
     settled_s = defaults.revisit / 2
     seconds = study.capped(settled_s + REVISITS * defaults.revisit)
     if not empty or seconds <= settled_s:

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import av
-import cv2
 import numpy as np
+from PIL import Image
 
 from bench.papers.common import DATA
 from foveate.boxes import Array
@@ -165,8 +165,7 @@ def _from_mot(folder: Path, cache: Path) -> Path:
     if not made.exists():
         width, height = int(sequence["imWidth"]) & ~1, int(sequence["imHeight"]) & ~1  # H.264 needs even sides
         about = About(width, height, float(sequence["frameRate"]), len(photos), "flat", ["person"])
-        bgr = (cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)[:height, :width] for path in photos)
-        pictures = (av.VideoFrame.from_ndarray(each, "bgr24") for each in bgr)
+        pictures = (av.VideoFrame.from_image(Image.open(path).crop((0, 0, width, height))) for path in photos)
         write_footage(made, about, pictures, _mot_people(_rows(labels)), crf=10)
     return made
 

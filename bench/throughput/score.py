@@ -70,7 +70,7 @@ class Scorer:
         candidates, taken = defaultdict(list), set()
         for n, number in zip(which[order].tolist(), rows[label[order], 0].tolist(), strict=True):
             candidates[n].append(number)
-        for n, (one, excused) in enumerate(zip(said, close[:, ~counted].any(1).tolist(), strict=True)):
+        for n, (one, excused) in enumerate(zip(said, close[:, ~counted].sum(1).tolist(), strict=True)):
             match = next((number for number in candidates[n] if number not in taken), None)
             if match is None and excused:
                 continue

@@ -1,7 +1,8 @@
 """CPU, wall time and memory of the real command, beside decoding alone."""
 
+import math
 import time
-from itertools import takewhile
+from itertools import islice
 from typing import Any
 
 import av
@@ -83,8 +84,8 @@ def _decoding_ms(scene: Scene, seconds: float) -> float:
         with av.open(str(footage.video)) as container:
             container.streams.video[0].thread_count = 1
             pictures = container.decode(video=0)
-            end_s = next(pictures).time + seconds
+            next(pictures)
             began_s = time.process_time()
-            frames += sum(1 for _ in takewhile(lambda picture, end_s=end_s: picture.time < end_s, pictures))
+            frames += sum(1 for _ in islice(pictures, math.ceil(seconds * footage.about.fps) - 1))
             cpu_s += time.process_time() - began_s
     return 1000 * cpu_s / max(frames, 1)

@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 CODE = ("lib/**/*.py", "actors/*.py", "graph/plan.py", "bench/throughput/replay.py", "bench/throughput/score.py")
 TRIALS_PER_PASS = 16
 """More would save little decoding, and lose more to an interruption."""
+NEGLIGIBLE_AP50 = 0.01
 BASELINES = ("whole", "slice", "sweep", "motion")
 Result = dict[str, Any]
 
@@ -82,6 +83,12 @@ class Study:
     def _version(self) -> tuple[str, str]:
         code = b"".join(path.read_bytes() for pattern in CODE for path in sorted(ROOT.glob(pattern)))
         return sha256(code).hexdigest(), stamp([load_model(self.model).path])
+
+
+def cheapest_good(runs: list[Result]) -> Result:
+    """For slicing with no budget: a finer tile that gains next to nothing would only flatter what it is set against."""
+    enough = max(run["ap50"] for run in runs) - NEGLIGIBLE_AP50
+    return min(runs, key=lambda run: (run["ap50"] < enough, run["calls"], -run["ap50"]))
 
 
 def _run_pass(scene: Scene, model: str, seconds: float, trials: dict[Path, Trial]) -> None:
