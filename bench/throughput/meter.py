@@ -50,7 +50,7 @@ class Reading:
         wall_s, cpu_s, process_s = (last[name] - first[name] for name in ("wall_s", "cpu_s", "detector_cpu_s"))
         # Both overstate the detector: its process also moves data, and the runtime's clock also runs while it waits.
         runtime_s = self.summary["detector_seconds"] * max(cores() // 2, 1)
-        detector_s = min(process_s, runtime_s) if process_s else runtime_s
+        detector_s = min(process_s, runtime_s) if last["detector_cpu_s"] else runtime_s
         return {
             "frames": len(self.lines),
             "calls": self.summary["detector_calls"],
