@@ -1,28 +1,34 @@
 """The command line."""
 
+import io
+import signal
 import sys
 
-import typer
-
 from foveate.errors import GraphError, UsageError
-from foveate.graph.review_command import review
-from foveate.graph.run_command import demo, run
-from foveate.graph.saliency_command import saliency
-
-app = typer.Typer(
-    help="Many cameras, one accelerator: the detector looks only where a look is worth most.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,  # they would show local variables, and so passwords
-    rich_markup_mode=None,
-)
-app.command()(demo)
-app.command()(run)
-app.command()(saliency)
-app.command()(review)
 
 
 def main() -> None:
+    # First, and so before any slow import, as a stop may come at any moment. Each command then sets its own.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: sys.exit(0))
+    import typer
+
+    from foveate.graph.check_command import check
+    from foveate.graph.review_command import review
+    from foveate.graph.run_command import demo, run
+    from foveate.graph.saliency_command import saliency
+
+    app = typer.Typer(
+        help="Many cameras, one accelerator: the detector looks only where a look is worth most.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they would show local variables, and so passwords
+        rich_markup_mode=None,
+    )
+    for command in demo, run, check, saliency, review:
+        app.command()(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a name that the terminal can't show
     try:
         app()
     except (UsageError, GraphError) as error:

@@ -12,6 +12,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,22 +37,25 @@ Deliveries = dict[Crew, Delivery]
 
 
 class Conductor:
-    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> None:
+    def __init__(
+        self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], warnings: list[str]
+    ) -> None:
         self._plan, self._stopping, self._watched = plan, stopping, watched
         self._ledger, self._supervisor = Ledger(plan), Supervisor(PATIENCE_S if plan.live else None, stopping)
+        self._ledger.report.warnings += warnings
         self._time_s, self._tick, self._market = 0.0, 0, Market()
-        self._previewed_at: dict[Crew, float] = {}
-        self._placement = Placement(plan, self._supervisor, self._ledger)
-        self._crews, self._pool = self._placement.crews, self._placement.pool
-        self._scheduler = Actor(Scheduler, lambda _: (plan.settings.budget, plan.model.size, plan.tuning, self._time_s))
+        self._previewed_at: WeakKeyDictionary[Crew, float] = WeakKeyDictionary()
+        self._placement = placement = Placement(plan, self._supervisor, self._ledger)
+        self._crews, self._pool = placement.crews, placement.pool
+        self._scheduler = Actor(
+            Scheduler, lambda _: (plan.settings.budget, plan.model.size, plan.tuning, self._time_s), placement.here
+        )
 
     def reports(self) -> Iterator[Report]:
         """Run until the sources end or the user stops it. `close` gives the last report."""
         with suppress(Stopped):
-            detector = self._pool.actors[0]
-            crews = [actor for crew in self._crews for actor in crew.actors]
-            self._supervisor.await_start([*crews, self._scheduler, *self._pool.actors])
-            self._ledger.report.provider = self._supervisor.get(detector, detector.handle.provider.remote())
+            self._pool.await_start()
+            self._supervisor.await_start(self._actors())
             for deliveries in self._live_ticks() if self._plan.live else self._file_ticks():
                 self._step(deliveries)
                 yield self._report()
@@ -59,16 +63,22 @@ class Conductor:
                     return
 
     def close(self, hurried: bool) -> Report:
-        """End every visit and video. In a hurry, the actors get only a moment to do that themselves."""
+        """End every visit, video and actor. In a hurry, the actors get only a moment to do their part."""
         deadline = time.monotonic() + CLOSING_S
         self._supervisor.stopping = lambda: (hurried or self._stopping()) and time.monotonic() > deadline
         with suppress(Stopped):
-            for crew in self._crews:
-                self._record(crew, None)
-                crew.ended = crew.numbers
-            self._round({}, wait=not hurried)
-        self._ledger.end_visits(list(range(len(self._plan.names))))
+            if self._tick:
+                for crew in self._crews:
+                    self._record(crew, None)
+                    crew.ended = crew.numbers
+                self._round({}, wait=not hurried)
+        self._ledger.end_visits(list(range(len(self._plan.names))), frames_lost=not (hurried or self._stopping()))
+        for actor in self._actors():
+            actor.kill()
         return self._report()
+
+    def _actors(self) -> list[Actor]:
+        return [*(actor for crew in self._crews for actor in crew.actors), self._scheduler, *self._pool.actors]
 
     def _file_ticks(self) -> Iterator[Deliveries]:
         """Readers and saliency work two ticks ahead, so decoding overlaps detection."""
@@ -76,9 +86,8 @@ class Conductor:
         ahead: list[Deliveries] = []
         while reads:
             ahead.append(deliveries := self._watch(reads))
-            next_s = (
-                min(delivery.news.next_s for delivery in deliveries.values()) if len(deliveries) == len(reads) else 0
-            )
+            # A reader that died is asked once more: its successor tells which cameras failed.
+            next_s = min(deliveries[crew].news.next_s if crew in deliveries else 0 for crew in reads)
             if next_s < math.inf:
                 tick = max(tick + 1, math.ceil(next_s / FILE_TICK_S - 1e-5))
             reads = self._read(tick * FILE_TICK_S) if next_s < math.inf else {}
@@ -91,6 +100,7 @@ class Conductor:
         while (now_s := time.monotonic() - began) < (self._plan.settings.duration or math.inf):
             self._time_s = now_s
             self._placement.tend()
+            self._ledger.check_pace(now_s, len(self._pool.actors))
             yield self._watch(self._read(now_s))
             time.sleep(max(began + now_s + LIVE_TICK_S - time.monotonic(), 0))
 
@@ -130,22 +140,30 @@ class Conductor:
         price = self._market.price_at(self._time_s) if can_pay else None
         calls = {}
         for crew in self._crews:
-            own, delivery = crew.own(answers), deliveries.get(crew)
-            batch = (delivery.frames, delivery.cues) if delivery and delivery.cues is not None else None
+            own, batch = crew.own(answers), self._batch(crew, deliveries.get(crew))
             if self._supervisor.ready(crew.arbiter) and (batch or own or crew.ended):
                 previewed = bool(batch) and self._preview_due(crew)
                 calls[crew] = crew.arbiter.handle.observe.remote(*batch or ({}, {}), own, crew.ended, price, previewed)
                 crew.ended = []
         outcomes = self._gather(calls)
         if bidders := [crew for crew, outcome in outcomes.items() if len(outcome.bids)]:
-            grants = self._grant(np.concatenate([outcomes.pop(crew).bids for crew in bidders]), room)
+            grants = self._grant(np.concatenate([outcomes[crew].bids for crew in bidders]), room)
             outcomes |= self._gather(self._cut(bidders, grants))
-        for outcome in outcomes.values():
-            self._ledger.add(outcome)
-        for crew, delivery in deliveries.items():
-            if crew not in outcomes or delivery.cues is None:
-                self._ledger.lose(delivery.news.frames)
         return any(outcome.holding for outcome in outcomes.values())
+
+    def _batch(self, crew: Crew, delivery: Delivery | None) -> tuple[Ref, Ref] | None:
+        """The frames and cues for a crew's arbiter, unless there are none or a restart costs them."""
+        if delivery is None:
+            return None
+        if (
+            delivery.cues
+            and self._supervisor.get(crew.saliency, delivery.cues)
+            and self._supervisor.ready(crew.arbiter)
+        ):
+            self._ledger.hand_over(delivery.news.frames)
+            return delivery.frames, delivery.cues
+        self._ledger.lose(delivery.news.frames)
+        return None
 
     def _grant(self, bids: Array, room: float) -> Array:
         reply = self._supervisor.get(self._scheduler, self._scheduler.handle.grant.remote(bids, self._time_s, room))
@@ -168,8 +186,12 @@ class Conductor:
         return calls
 
     def _gather(self, calls: dict[Crew, Ref]) -> dict[Crew, Outcome]:
-        replies = {c: self._supervisor.get(c.arbiter, ref, c.reader, c.saliency) for c, ref in calls.items()}
-        return {crew: outcome for crew, outcome in replies.items() if outcome}
+        outcomes = {}
+        for crew, ref in calls.items():
+            if outcome := self._supervisor.get(crew.arbiter, ref):
+                self._ledger.add(outcome)
+                outcomes[crew] = outcome
+        return outcomes
 
     def _preview_due(self, crew: Crew) -> bool:
         due = self._watched() and time.monotonic() - self._previewed_at.get(crew, -math.inf) >= PREVIEW_EVERY_S

@@ -29,6 +29,10 @@ class Console:
         )
         self._task = self._progress.add_task("Starting Ray and the detector", total=session.plan.frames)
         self._logged_at = -LOG_EVERY_S
+        self._live = {
+            name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if source.live
+        }
+        self._states: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         plan = self._session.plan
@@ -42,14 +46,15 @@ class Console:
 
     def __exit__(self, *_: object) -> None:
         self._progress.stop()
+        self._warn()  # what came up while the outputs closed
 
     def show(self, report: Report) -> None:
-        for text in (*report.warnings, *self._session.publisher.problems()):
-            self._errors.print(f"Warning: {text}")
-        for fields in (event.fields for event in report.events if event.fields["event"] in ("down", "up")):
-            self._errors.print(
-                f"{fields['camera']} is {fields['event']}" + (f": {fields['reason']}" if "reason" in fields else "")
-            )
+        self._warn(*report.warnings)
+        for name, camera in report.cameras.items():
+            state = camera.state + (f": {camera.reason}" if camera.reason else "")
+            if state != self._states.get(name, "connecting") and (name in self._live or camera.state == "failed"):
+                self._states[name] = state
+                self._errors.print(f"{name} is {state}" if name in self._live else f"{name} {state}")
         frames = sum(camera.frames for camera in report.cameras.values())
         found = sum(sum(camera.found.values()) for camera in report.cameras.values())
         text = f"{frames:,} frames, {report.detector_calls:,} calls, {found:,} found"
@@ -65,6 +70,10 @@ class Console:
         for failure in self._session.failures():
             print(f"Failed: {failure}")
         print(f"Results: {self._session.publisher.folder} (open report.html)")
+
+    def _warn(self, *texts: str) -> None:
+        for text in (*texts, *self._session.publisher.problems()):
+            self._errors.print(f"Warning: {text}")
 
 
 def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[str]:
@@ -86,5 +95,8 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[
     lines.append(f"Found {found or 'nothing'} in {summary['frames']:,} frames{dropped}, in {summary['seconds']:.1f} s.")
     calls, slicing = summary["detector_calls"], summary["slicing_calls"]
     saving = f", {slicing / calls:.0f}× as many" if slicing >= 2 * calls > 0 else ""
-    lines.append(f"Detector calls: {calls:,} on {summary['provider']}. Slicing every frame takes {slicing:,}{saving}.")
+    if summary["provider"]:
+        lines.append(
+            f"Detector calls: {calls:,} on {summary['provider']}. Slicing every frame takes {slicing:,}{saving}."
+        )
     return lines

@@ -1,13 +1,14 @@
 """`foveate run` and `foveate demo`."""
 
-import signal
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from foveate.attention.policies import POLICIES
+from foveate.graph.stopping import Stopper
 
 Text = str | None
 Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The detector. [default: detr-resnet-50]")]
@@ -35,28 +36,26 @@ def run(
     serve: Serve = None,
 ) -> None:
     """Find and track objects in videos, photos and live cameras. Flags override the config."""
-    _run(**locals())
+    _run(**locals(), stopper=Stopper())
 
 
 def demo(model: Model = None, budget: Budget = 3, device: Device = None, out: Out = None, serve: Serve = None) -> None:
     """Run on sample clips of real people, and write annotated videos."""
-    flags = dict(locals())
+    flags = dict(locals(), stopper=Stopper())
     from foveate.sources.samples import sample_cameras
 
     with tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:
         _run(sample_cameras(Path(folder)), classes="person,bicycle,car", video=True, **flags)
 
 
-def _run(sources: Any, **flags: Any) -> None:
+def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
     from foveate.config import make_settings
     from foveate.graph.console import Console
     from foveate.graph.session import Session
 
-    session = Session(make_settings(sources, **flags))
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: session.stop.set())
-    with Console(session) as console:
-        for report in session.reports():
+    session = stopper.session = Session(make_settings(sources, **flags))
+    with Console(session) as console, closing(session.reports()) as reports:
+        for report in reports:
             console.show(report)
     console.sum_up()
     raise typer.Exit(1 if session.failures() else 0)

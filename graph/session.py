@@ -1,5 +1,6 @@
 """One run, from its settings to its closed folder. The command and `foveate.run` both go through here."""
 
+import atexit
 import threading
 import warnings
 from collections.abc import Generator
@@ -21,15 +22,18 @@ class Session:
         self.plan: Plan = make_plan(settings)
         self.publisher = Publisher(settings, self.plan.live)
         self.stop = threading.Event()
+        self.working = False
+        """Ray is up, so `stop` is heeded within moments."""
         self.summary: dict[str, Any] = {}
 
     def reports(self) -> Generator[Report]:
         """Each tick's report, once it is published. However this ends, the outputs are closed and Ray is stopped."""
-        try:
-            with cluster.connected(self.plan.settings.address, self.plan.store_bytes):
-                from foveate.graph.conductor import Conductor  # it imports Ray, which `connected` must do first
+        from foveate.graph.conductor import Conductor  # not at the top: bad usage need not wait for Ray's import
 
-                conductor, hurried = Conductor(self.plan, self.stop.is_set, self.publisher.watched), True
+        try:
+            with cluster.connected(self.plan.settings.address, self.plan.store_bytes) as cautions:
+                self.working = True
+                conductor, hurried = Conductor(self.plan, self.stop.is_set, self.publisher.watched, cautions), True
                 try:
                     yield from map(self._publish, conductor.reports())
                     hurried = self.stop.is_set()
@@ -40,9 +44,13 @@ class Session:
             self.summary = self.publisher.close()
 
     def failures(self) -> list[str]:
-        cameras = self.summary["cameras"].items()
-        failed = [f"{name}: {camera['reason']}" for name, camera in cameras if camera["state"] == "failed"]
-        return failed + ["an output failed"] * self.publisher.failed
+        failures = []
+        for (name, camera), source in zip(self.summary["cameras"].items(), self.plan.sources, strict=True):
+            if camera["state"] == "failed":
+                failures.append(f"{name}: {camera['reason']}")
+            elif camera["dropped"] and not source.live:
+                failures.append(f"{name}: {camera['dropped']} frames have no record, as a process died. Run it again.")
+        return failures + ["an output failed"] * self.publisher.failed
 
     def _publish(self, report: Report) -> Report:
         self.publisher.write(report)
@@ -63,10 +71,21 @@ def run(sources: Any, **settings: Any) -> Generator[Record]:
 
 
 def _records(session: Session) -> Generator[Record]:
-    with closing(session.reports()) as reports:
-        for report in reports:
-            for text in (*report.warnings, *session.publisher.problems()):
-                warnings.warn(text, stacklevel=2)
-            yield from report.records
+    import ray  # noqa: F401 (its exit handler must be older than ours, so that it runs later)
+
+    try:
+        with closing(session.reports()) as reports:
+            atexit.register(reports.close)  # A caller who leaves the loop may still hold this generator.
+            for report in reports:
+                _warn(*report.warnings, *session.publisher.problems())
+                yield from report.records
+    finally:
+        atexit.unregister(reports.close)
+        _warn(*session.publisher.problems())
     if failures := session.failures():
         raise GraphError("; ".join(failures))
+
+
+def _warn(*texts: str) -> None:
+    for text in texts:
+        warnings.warn(text, stacklevel=3)

@@ -3,15 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
 from foveate.errors import GraphError, UsageError
 
 POLL_S = 0.1
 RETRY_S = 1.0
+START_S = 30.0
+"""A restart that takes longer has hung. The next gets twice as long, in case it is building an engine."""
 
 Ref = Any
 
@@ -21,7 +25,7 @@ class Stopped(Exception):
 
 
 class Actor:
-    """`arguments` is asked at each start, and told whether it is a restart, so that it can go on from where the run is."""
+    """`arguments` is asked at each start, and told whether it is a restart, so as to go on from where the run is."""
 
     def __init__(
         self, shell: type, arguments: Callable[[bool], tuple[Any, ...]], options: Callable[[], dict[str, Any]] = dict
@@ -29,14 +33,18 @@ class Actor:
         self.kind, self._arguments, self._options = shell.__name__.lower(), arguments, options
         self._class = ray.remote(num_cpus=0, enable_task_events=False)(shell)
         self.handle: Any = None
+        self.allowed_s = START_S
         self.start()
 
     def start(self) -> None:
         if again := self.handle is not None:
-            ray.kill(self.handle)
+            self.kill()
         self.handle = self._class.options(**self._options()).remote(*self._arguments(again))
         self.starting: Ref | None = self.ping()
         self.started_at = time.monotonic()
+
+    def kill(self) -> None:
+        ray.kill(self.handle)
 
     def ping(self) -> Ref:
         return self.handle.__ray_ready__.remote()
@@ -52,7 +60,7 @@ class Supervisor:
 
     def await_start(self, actors: Iterable[Actor]) -> None:
         """Wait for actors' first start, however long it takes: building an engine may take minutes."""
-        for actor in actors:
+        for actor in (actor for actor in actors if actor.starting is not None):
             try:
                 self._get(actor.starting, None)
             except RayError as error:
@@ -60,31 +68,33 @@ class Supervisor:
             actor.starting = None
 
     def ready(self, actor: Actor) -> bool:
-        if actor.starting is not None and self.patience_s is None:
+        if actor.starting is None:
+            return True
+        waited_s = time.monotonic() - actor.started_at
+        if self.patience_s is None:
             self.await_start([actor])
-        elif actor.starting is not None and done(actor.starting):
+        elif done(actor.starting):
             try:
                 ray.get(actor.starting)
-                actor.starting = None
+                actor.starting, actor.allowed_s = None, START_S
             except RayError as error:
-                if time.monotonic() - actor.started_at > RETRY_S:
+                if waited_s > RETRY_S:
                     self.restart(actor, _cause(error))
+        elif waited_s > actor.allowed_s:
+            actor.allowed_s *= 2
+            self.restart(actor, "hung while it started")
         return actor.starting is None
 
-    def get(self, actor: Actor, ref: Ref, *upstream: Actor) -> Any:
-        """The result, or None if it failed. Then whichever of these actors is at fault is restarted."""
+    def get(self, actor: Actor, ref: Ref) -> Any:
+        """The result of a call to this actor, or None if it failed. Then the actor is restarted, if it is at fault."""
         try:
             return self._get(ref, self.patience_s)
         except (RayError, TimeoutError) as error:
-            own_fault = isinstance(error, RayTaskError) and not isinstance(error.cause, RayError)
-            if own_fault and self.patience_s is None:
+            if _is_bug(error) and self.patience_s is None:
                 raise _explained(actor, error) from None
-            suspects = [one for one in (*upstream, actor) if one.starting is None]
-            pings = [one.ping() for one in suspects]
-            ray.wait(pings, num_returns=len(pings), timeout=RETRY_S)
-            dead = [one for one, ping in zip(suspects, pings, strict=True) if not _answered(ping)]
-            for one in dead or (suspects if own_fault else []):
-                self.restart(one, _cause(error))
+            # A call also fails when its input was lost, or when it went to the actor's predecessor.
+            if actor.starting is None and (_is_bug(error) or isinstance(error, TimeoutError) or self._dead(actor)):
+                self.restart(actor, _cause(error))
             return None
 
     def restart(self, actor: Actor, why: str) -> None:
@@ -92,36 +102,39 @@ class Supervisor:
         self.warnings.append(f"The {actor.kind} {why}, and was restarted")
         actor.start()
 
+    def _dead(self, actor: Actor) -> bool:
+        try:
+            self._get(actor.ping(), RETRY_S)
+        except (RayError, TimeoutError) as error:
+            return isinstance(error, RayError)
+        return False
+
     def _get(self, ref: Ref, patience_s: float | None) -> Any:
-        began = time.monotonic()
-        while True:
-            try:
+        # Counting polls, not seconds, forgives the time in which the whole machine stood still.
+        for _ in count() if patience_s is None else range(round(patience_s / POLL_S)):
+            with suppress(GetTimeoutError):
                 return ray.get(ref, timeout=POLL_S)
-            except ray.exceptions.GetTimeoutError:
-                if self.stopping():
-                    raise Stopped from None
-                if patience_s is not None and time.monotonic() - began > patience_s:
-                    raise TimeoutError from None
+            if self.stopping():
+                raise Stopped
+        raise TimeoutError
 
 
 def done(ref: Ref) -> bool:
     return bool(ray.wait([ref], timeout=0)[0])
 
 
-def _answered(ping: Ref) -> bool:
-    try:
-        return bool(ray.get(ping, timeout=0))
-    except RayError:
-        return False
+def _is_bug(error: Exception) -> bool:
+    """The actor's own code raised it."""
+    return isinstance(error, RayTaskError) and not isinstance(error.cause, RayError)
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
+def _cause(error: Any) -> str:
+    if _is_bug(error):
         return f"failed with {error.cause!r}"
     return "hung" if isinstance(error, TimeoutError) else "died"
 
 
-def _explained(actor: Actor, error: RayError) -> Exception:
+def _explained(actor: Actor, error: Exception) -> Exception:
     last_line = str(error).strip().splitlines()[-1]
     if "UsageError: " in last_line:
         return UsageError(last_line.partition("UsageError: ")[2])

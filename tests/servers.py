@@ -1,14 +1,29 @@
-"""Real servers for tests and benchmarks, on loopback: mediamtx, and ffmpeg as a camera."""
+"""Real servers for tests and benchmarks, on loopback: mediamtx, ffmpeg as a camera, mosquitto, and foveate."""
 
+import getpass
 import json
+import os
 import shutil
+import signal
 import socket
 import subprocess
+import sys
+import threading
 import time
+from collections import deque
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
+import msgpack
+import psutil
 import pytest
+import zmq
+from paho.mqtt.client import CallbackAPIVersion, Client
 
+from foveate.outputs.folder import parts, read_lines
+
+MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
 USER, PASSWORD = "viewer", "p#ss@w-rd!"
 """What the path `private` asks of its readers. Every other path is open."""
 
@@ -104,3 +119,166 @@ class MediaServer(Process):
 
     def wait_until_published(self, path):
         wait_for(lambda: f"is publishing to path '{path}'" in self.log.read_text())
+
+
+class Mosquitto:
+    def __init__(self, folder):
+        self.folder, self.port, self.process, self.clients = folder, free_port(), None, []
+        self.outputs = {"mqtt": f"mqtt://127.0.0.1:{self.port}"}
+
+    def start(self, *more):
+        """`more` describes a second listener."""
+        config = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 0"]
+        config += ["persistence true", f"persistence_location {self.folder}/"]
+        config += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", *more]
+        (self.folder / "mosquitto.conf").write_text("\n".join(config))
+        self.process = subprocess.Popen([MOSQUITTO, "-c", self.folder / "mosquitto.conf"], stderr=subprocess.DEVNULL)
+        wait_for(self.listens)
+
+    def listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def subscribe(self):
+        """A subscriber whose session outlasts the broker, and the list that its messages are added to."""
+        heard, ready = [], []
+        client = Client(CallbackAPIVersion.VERSION2, f"test{len(self.clients)}", clean_session=False)
+        client.on_message = lambda _client, _data, message: heard.append((message.topic, message.payload))
+        client.on_subscribe = lambda *_: ready.append(True)
+        client.reconnect_delay_set(1, 1)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe("foveate/#", qos=1)
+        client.loop_start()
+        self.clients.append(client)
+        wait_for(lambda: ready)
+        return heard
+
+    def close(self):
+        for client in self.clients:
+            client.disconnect()
+            client.loop_stop()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class Listener:
+    """A ZeroMQ subscriber, inside a `with` block. `records` holds the newest, each with the Unix time that it came."""
+
+    def __init__(self, address, keep=None):
+        self.records, self._address, self._done = deque(maxlen=keep), address, threading.Event()
+        self._thread = threading.Thread(target=self._listen)
+
+    def _listen(self):
+        with zmq.Context() as context, context.socket(zmq.SUB) as subscriber:
+            subscriber.subscribe(b"frames/")
+            subscriber.connect(self._address)
+            while not self._done.is_set():
+                if subscriber.poll(100):
+                    record = msgpack.unpackb(subscriber.recv_multipart()[1])
+                    self.records.append((time.time(), record))
+
+    @staticmethod
+    def decoded_at(record):
+        return datetime.fromisoformat(record["utc"]).timestamp()
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._done.set()
+        self._thread.join()
+
+
+def alive(processes):
+    """Those that still run. A container may never reap the others."""
+    living = []
+    for process in processes:
+        with suppress(psutil.Error):
+            living += [process] * (process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return living
+
+
+class Foveate:
+    """`foveate run` with this config, in a process group of its own as a shell would start it.
+
+    `prelude` is Python that runs first.
+    """
+
+    def __init__(self, folder, env=None, prelude="", **config):
+        (folder := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
+        self.out, self._log, self.seen = Path(folder, "run"), Path(folder, "said.txt"), set()
+        Path(folder, "config.yaml").write_text(json.dumps({"out": self.out, "device": "cpu"} | config, default=str))
+        command = [sys.executable, "-c", f"{prelude}\nfrom foveate.graph.cli import main; main()", "run", "config.yaml"]
+        with self._log.open("wb") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            self.process = psutil.Popen(
+                command, cwd=folder, env=os.environ | (env or {}), start_new_session=True, **streams
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.family()
+        for process in alive(self.seen):
+            with suppress(psutil.Error):
+                if "-I" not in process.cmdline():  # The janitor has Ray's folder to remove.
+                    process.kill()
+        self.process.wait()
+
+    def family(self):
+        """The command and all its processes. `seen` keeps every one that was ever listed."""
+        family = []
+        with suppress(psutil.Error):
+            family = alive([self.process, *self.process.children(recursive=True)])
+        self.seen.update(family)
+        return family
+
+    def actor(self, kind):
+        """The newest process that has this kind of actor, or None."""
+        found = []
+        for process in self.family():
+            with suppress(psutil.Error):
+                found += [process] * "".join(process.cmdline()).lower().startswith(f"ray::{kind}")
+        return max(found, key=psutil.Process.create_time, default=None)
+
+    def said(self):
+        return self._log.read_text(errors="replace")
+
+    def lines(self, name):
+        return [line for path in parts(self.out, f"{name}.jsonl") for line in read_lines(path)]
+
+    def summary(self):
+        return json.loads((self.out / "summary.json").read_bytes())
+
+    def until(self, condition, seconds=60):
+        """As `wait_for`, but it fails at once, with what the command said, if that has ended."""
+
+        def met():
+            ended, result = self.process.poll() is not None, condition()
+            assert result or not ended, self.said()
+            return result or time.sleep(0.1)
+
+        return wait_for(met, seconds)
+
+    def stop(self, number=signal.SIGINT):
+        """Signal the whole group, as a terminal does. Returns the exit status and the seconds that it took."""
+        self.family()
+        began = time.monotonic()
+        os.killpg(self.process.pid, number)
+        return self.process.wait(60), time.monotonic() - began
+
+
+def unended(events):
+    """The visits that break the rule: one start, then one end, and an id that no other track of the camera has."""
+    visits = {}
+    for event in events:
+        if "id" in event:
+            visits.setdefault((event["camera"], event["id"]), []).append(event["event"])
+    return {key: kinds for key, kinds in visits.items() if kinds not in (["start", "end"], ["sighting"])}

@@ -1,73 +1,26 @@
-import getpass
 import json
-import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
 
 import psutil
 import pytest
-from paho.mqtt.client import CallbackAPIVersion, Client
 
 from foveate.outputs import broker
 from tests.outputs.made import documented, event, first_line, jpeg, report
-from tests.servers import free_port, wait_for
+from tests.servers import MOSQUITTO, Mosquitto, free_port, wait_for
 
-MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
 ZONED = {"gate": {"source": "gate.mp4", "zones": {"door": [[0, 0], [1, 0], [1, 1]]}}}
 PASSWORD = "p#a?s@s/word"
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
-
-
-class Mosquitto:
-    def __init__(self, folder):
-        self.folder, self.port, self.process, self.clients = folder, free_port(), None, []
-        self.outputs = {"mqtt": f"mqtt://127.0.0.1:{self.port}"}
-
-    def start(self, *more):
-        """`more` describes a second listener."""
-        config = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 0"]
-        config += ["persistence true", f"persistence_location {self.folder}/"]
-        config += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", *more]
-        (self.folder / "mosquitto.conf").write_text("\n".join(config))
-        self.process = subprocess.Popen([MOSQUITTO, "-c", self.folder / "mosquitto.conf"], stderr=subprocess.DEVNULL)
-        wait_for(self.listens)
-
-    def listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
-
-    def subscribe(self):
-        """A subscriber whose session outlasts the broker, and the list that its messages are added to."""
-        heard, ready = [], []
-        client = Client(CallbackAPIVersion.VERSION2, f"test{len(self.clients)}", clean_session=False)
-        client.on_message = lambda _client, _data, message: heard.append((message.topic, message.payload))
-        client.on_subscribe = lambda *_: ready.append(True)
-        client.reconnect_delay_set(1, 1)
-        client.connect("127.0.0.1", self.port)
-        client.subscribe("foveate/#", qos=1)
-        client.loop_start()
-        self.clients.append(client)
-        wait_for(lambda: ready)
-        return heard
 
 
 @pytest.fixture
 def mosquitto(tmp_path):
     server = Mosquitto(tmp_path)
     yield server
-    for client in server.clients:
-        client.disconnect()
-        client.loop_stop()
-    if server.process:
-        server.process.kill()
-        server.process.wait()
+    server.close()
 
 
 def ids(heard):

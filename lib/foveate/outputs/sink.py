@@ -9,6 +9,7 @@ import orjson
 
 from foveate.report import Report
 from foveate.settings import Settings
+from foveate.sources.address import printable
 
 KEPT_WARNINGS = 100
 
@@ -33,6 +34,7 @@ class Troubles:
     def begin(self, key: str, message: str, *, failed: bool = False) -> None:
         """`failed`: results were lost, so the run's exit status is 1."""
         self.failed |= failed
+        message = printable(message)
         if self.now.get(key) != message:
             self.now[key] = message
             self._tell(message)

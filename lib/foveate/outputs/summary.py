@@ -9,6 +9,7 @@ import orjson
 from foveate.outputs.sink import KEPT_WARNINGS, Troubles, to_json
 from foveate.report import CameraStatus, Report, utc_text
 from foveate.settings import Settings
+from foveate.sources.address import printable
 
 VERSION = 1
 
@@ -37,7 +38,7 @@ class Summary:
         cameras, restarts = orjson.loads(to_json([last.cameras, last.restarts]))
         found: Counter[str] = Counter()
         for name, camera in cameras.items():
-            camera["source"] = settings.cameras[name].source
+            camera["source"] = printable(settings.cameras[name].source)
             found.update(camera["found"])
         limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
         return {
@@ -46,7 +47,7 @@ class Summary:
             "live": self._live,
             "started": self._started,
             "seconds": round(time.monotonic() - self._started_s, 3),
-            "model": settings.model,
+            "model": printable(settings.model),
             "policy": settings.policy,
             "budget": settings.budget,
             "provider": last.provider,

@@ -1,6 +1,7 @@
 """Stream addresses: the form that can be shown, and the form that FFmpeg opens."""
 
 import re
+import sys
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
@@ -31,6 +32,15 @@ def is_url(source: str) -> bool:
 
 def is_live(source: str) -> bool:
     return is_url(source) or _DEVICE.fullmatch(source) is not None
+
+
+def printable(text: str) -> str:
+    r"""Text that JSON and msgpack can carry, though it holds a file's name that is not UTF-8.
+
+    >>> print(printable("caf\udce9.jpg"))
+    caf\xe9.jpg
+    """
+    return text.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
 
 
 def split_address(typed: str) -> Address:

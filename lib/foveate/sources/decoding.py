@@ -37,7 +37,7 @@ def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = 
     )
 
 
-def video_stream(container: InputContainer, threads: int) -> av.VideoStream:
+def video_stream(container: InputContainer, threads: int, live: bool = False) -> av.VideoStream:
     """The largest video stream, ready to decode: cameras put previews and cover pictures beside it."""
     streams = [
         stream
@@ -51,7 +51,8 @@ def video_stream(container: InputContainer, threads: int) -> av.VideoStream:
     stream = max(streams, key=lambda stream: stream.width * stream.height)
     check_size(stream.width, stream.height)
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-    stream.thread_count, stream.thread_type = threads, "AUTO"
+    # Each frame thread holds a picture back, and a live camera can't wait for that.
+    stream.thread_count, stream.thread_type = threads, "SLICE" if live else "AUTO"
     return stream
 
 

@@ -1,18 +1,24 @@
 """Hands over the frames of several cameras a tick at a time, from files and live sources alike."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
 from foveate.settings import Camera
-from foveate.sources.address import is_live
+from foveate.sources.address import is_live, printable
 from foveate.sources.live import LiveSource
 from foveate.sources.open import read_frames
+from foveate.sources.shedding import Shedder
 
 MOST_FRAMES = 32
 """Of one camera in one tick. A file whose frames all carry one timestamp must not fill the memory."""
+LATE_TICK_S = 0.25
+LATE_DECODING_S = 0.5
+SPELL_S = 60.0
+"""Overloads that are closer than this get one warning."""
 
 Batch = dict[int, list[Frame]]
 """One tick's frames, by camera number."""
@@ -41,6 +47,10 @@ class Feeds:
         self._cameras, self._threads, self._resume = cameras, threads, resume
         self._end_s = duration_s or math.inf
         self._news = News()
+        self._warnings: deque[str] = deque(maxlen=1000)  # A live camera's thread adds to them too.
+        priorities = {number: camera.priority for number, camera in cameras.items() if is_live(camera.source)}
+        self._decoding, self._processing = Shedder(priorities), Shedder(priorities)
+        self._asked_s, self._shed_s = math.inf, -math.inf
         self._live: dict[int, LiveSource] = {}
         self._files: dict[int, Iterator[Frame]] = {}
         self._next: dict[int, Frame] = {}
@@ -59,22 +69,44 @@ class Feeds:
             batch[number], changes, dropped = source.poll()
             self._news.changes += [(number, *change) for change in changes]
             self._news.dropped[number] = dropped
+        if self._live:
+            self._shed(until_s)
         batch = {number: frames for number, frames in batch.items() if frames}
         news, self._news = self._news, News()
+        news.warnings = [printable(self._warnings.popleft()) for _ in range(len(self._warnings))]
+        news.changes = [(number, state, why and printable(why)) for number, state, why in news.changes]
         news.frames = {number: len(frames) for number, frames in batch.items()}
         news.next_index = {number: frames[-1].index + 1 for number, frames in batch.items()}
         news.latest_s = max((frames[-1].time_s for frames in batch.values()), default=0.0)
         news.next_s = until_s if self._live else min((frame.time_s for frame in self._next.values()), default=math.inf)
         return batch, news
 
+    def _shed(self, now_s: float) -> None:
+        """Ticks come late when the stages after this one are overloaded."""
+        self._processing.tick(now_s, now_s - self._asked_s > LATE_TICK_S)
+        self._decoding.tick(now_s, any(source.behind_s > LATE_DECODING_S for source in self._live.values()))
+        self._asked_s = now_s
+        for number, source in self._live.items():
+            source.shed(self._decoding.share(number), self._processing.share(number))
+        if self._decoding.shedding or self._processing.shedding:
+            if now_s - self._shed_s > SPELL_S:
+                self._warnings.append(
+                    "Decoding is overloaded: frames are dropped, first on cameras of low priority. "
+                    "Lower the cameras' own rate or size, or add cores."
+                    if self._decoding.shedding
+                    else "Tracking is overloaded: frames are dropped, first on cameras of low priority. "
+                    "Lower `fps`, or add cores."
+                )
+            self._shed_s = now_s
+
     def _open(self, number: int, camera: Camera) -> None:
         index, time_s = self._resume.get(number, (0, 0.0))
         if is_live(camera.source):
-            self._live[number] = LiveSource(camera, self._threads, index, time_s)
+            self._live[number] = LiveSource(camera, self._threads, index, time_s, self._warnings.append)
         elif number in self._resume:
             self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
         else:
-            self._files[number] = read_frames(camera, self._threads, lambda text: self._news.warnings.append(text))
+            self._files[number] = read_frames(camera, self._threads, self._warnings.append)
             self._news.changes.append((number, "up", None))
             self._advance(number)
 

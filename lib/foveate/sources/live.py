@@ -19,7 +19,7 @@ from foveate.sources.info import SourceInfo
 from foveate.sources.open import Warn, inspect, read_frames
 from foveate.sources.stream import Connection, push_addresses
 from foveate.sources.telemetry import live_poses
-from foveate.sources.timing import Thinner, Timeline
+from foveate.sources.timing import Backlog, Thinner, Timeline
 
 __all__ = ["Change", "LiveSource", "probe", "push_addresses"]
 
@@ -42,6 +42,7 @@ class LiveSource:
     ) -> None:
         self._camera, self._threads, self._index = camera, threads, index
         self._timeline, self._thinner = Timeline(time_s), Thinner(camera.fps)
+        self._backlog, self._share, self._credit = Backlog(), 1.0, 0.0
         self._pose_at = live_poses(camera, warn)
         self._decoded_at = time.monotonic()
         self._reasons: set[str] | None = set()
@@ -57,7 +58,8 @@ class LiveSource:
     def poll(self) -> tuple[list[Frame], list[Change], int]:
         """What is new since the last call: frames, changes of state, and the number of frames dropped.
 
-        "up" comes with the first frame of a connection. "down" comes again in one outage only for a new reason.
+        "up" comes with the first frame of a connection. "down" comes again in one outage only for a new reason,
+        which changes the camera's status but is no new event.
         """
         with self._lock:
             news = list(self._frames), list(self._changes), int(self._dropped)
@@ -65,6 +67,15 @@ class LiveSource:
             self._changes.clear()
             self._dropped %= 1
         return news
+
+    @property
+    def behind_s(self) -> float:
+        """How far decoding has fallen behind the camera."""
+        return self._backlog.behind_s if self._reasons is None else 0.0
+
+    def shed(self, decoded: float, kept: float) -> None:
+        """From now on decode only this share of the stream, and hand on at most that share. The rest is dropped."""
+        self._backlog.share, self._share = decoded, min(kept / decoded, 1)
 
     def close(self) -> None:
         """Returns at once. The thread ends with its next packet, or at its timeout: PyAV can't be interrupted."""
@@ -89,6 +100,7 @@ class LiveSource:
     def _read(self, connection: Connection) -> None:
         convert, due = Converter(), -math.inf
         self._timeline.forget_stamps()
+        self._backlog = connection.backlog
         for picture, stamp_s in connection:
             waited_s, last_s = time.monotonic() - self._decoded_at, self._timeline.time_s
             time_s = self._timeline.advance(stamp_s, waited_s, waited_s + _LEAP_S)
@@ -96,10 +108,18 @@ class LiveSource:
                 due = max(due + 0.95 * (time_s - last_s), time.monotonic() - 0.1)
                 self._closed.wait(due - time.monotonic())
             self._decoded_at = time.monotonic()
-            if self._thinner.keeps(time_s):
+            if self._thinner.keeps(time_s) and not self._sheds():
                 utc_s = time.time()
                 self._put(convert(picture, index=self._index, time_s=time_s, utc_s=utc_s, pose=self._pose_at(utc_s)))
                 self._index += 1
+
+    def _sheds(self) -> bool:
+        kept, self._credit = divmod(self._credit + self._share, 1)
+        if not kept:
+            self._index += 1
+            with self._lock:
+                self._dropped += 1
+        return not kept
 
     def _put(self, frame: Frame) -> None:
         with self._lock:

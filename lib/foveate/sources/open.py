@@ -10,7 +10,7 @@ from pathlib import Path
 from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
 from foveate.settings import Camera
-from foveate.sources.address import is_live
+from foveate.sources.address import is_live, printable
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
 from foveate.sources.info import SourceInfo
 from foveate.sources.photo import photo_info, read_rgb
@@ -55,7 +55,7 @@ def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) ->
         raise SourceError(str(error)) from None
     index, time_s, step_s, faults = 0, 0.0, 0.0, []
     for path in paths:
-        origin = None if path == source else path.relative_to(source).as_posix()
+        origin = None if path == source else printable(path.relative_to(source).as_posix())
         start_s = None
         try:
             for frame in _photo(path, camera, warn) if is_photo(path) else _video(path, camera, threads, warn):

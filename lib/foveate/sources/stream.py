@@ -57,6 +57,7 @@ class Connection:
         self._frozen = f"the stream froze: no picture for {self._timeout_s:g} s"
         self.codec: str | None = None
         """None until it has connected."""
+        self.backlog = Backlog()
         self.in_bursts = False
         """Its pictures come a segment at a time, faster than they were taken."""
 
@@ -64,7 +65,7 @@ class Connection:
         began = time.monotonic()
         try:
             with self._open() as container:
-                stream = video_stream(container, self._threads)
+                stream = video_stream(container, self._threads, live=True)
                 stamped = container.format.name not in _UNSTAMPED
                 self.codec, self.in_bursts = codec_of(stream), stamped and self._camera.source.startswith("http")
                 for picture in self._pictures(container, stream, stamped):
@@ -98,16 +99,17 @@ class Connection:
         return open_input(url, options, camera.hardware_decode, timeout=timeout)
 
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[av.VideoFrame]:
-        backlog, busy_s, stamp_s = Backlog(), 0.0, None
+        busy_s, stamp_s = 0.0, None
         packet_at = picture_at = time.monotonic()
         # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
         for packet in packets(container):
             now = time.monotonic()
             if self._closed():
                 return
+            # At its timeout FFmpeg first gives the packet that its parser held back, and would then wait again.
+            if now - packet_at - busy_s > self._timeout_s:
+                raise SourceError(self._frozen)
             if packet.stream is not stream:
-                if now - packet_at - busy_s > self._timeout_s:
-                    raise SourceError(self._frozen)
                 continue
             if now - picture_at > _KEY_FRAME_S + self._timeout_s:
                 raise SourceError("it sends video that can't be decoded, or no key frames: check its encoder settings")
@@ -115,7 +117,7 @@ class Connection:
             if stamped and packet.dts is not None:
                 last_s, stamp_s = stamp_s, float(packet.dts * packet.time_base)
                 step_s = step_s if last_s is None or not 0 < stamp_s - last_s < 2 else stamp_s - last_s
-            if backlog.skips(busy_s, step_s, packet.is_keyframe):
+            if self.backlog.skips(busy_s, step_s, packet.is_keyframe):
                 self._skipped(step_s)
             else:
                 try:

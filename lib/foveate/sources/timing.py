@@ -3,6 +3,7 @@
 import math
 
 _LEAST_STEP_S = 0.001
+_MOST_CREDIT_S = 10.0
 
 
 class Timeline:
@@ -51,13 +52,20 @@ class Backlog:
     """
 
     def __init__(self, limit_s: float = 1.0) -> None:
+        self.behind_s = 0.0
+        self.share = 1.0
+        """Of the stream that may be decoded. What is left out is the end of each group of pictures."""
         self._limit_s = limit_s
-        self._behind_s = 0.0
+        self._credit_s = 0.0
         self._skipping = False
 
     def skips(self, busy_s: float, step_s: float, key_frame: bool) -> bool:
         """Whether to skip a packet that is `step_s` after the last one, which took `busy_s`."""
-        self._behind_s = max(self._behind_s + busy_s - step_s, 0)
+        self.behind_s = max(self.behind_s + busy_s - step_s, 0)
+        if self.share >= 1:
+            self._credit_s = 0.0
         if key_frame:
-            self._skipping = self._behind_s > self._limit_s
+            self._skipping = self.behind_s > self._limit_s
+        self._skipping |= self._credit_s < 0
+        self._credit_s = min(self._credit_s + (self.share - (not self._skipping)) * step_s, _MOST_CREDIT_S)
         return self._skipping

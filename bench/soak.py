@@ -1,0 +1,198 @@
+"""The soak: a live run in which one thing after another breaks. It exits 1 if a check fails. POSIX only.
+
+python -m bench.soak [--minutes 30] [--out DIR]
+"""
+
+import argparse
+import itertools
+import json
+import signal
+import statistics
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from pathlib import Path
+
+import psutil
+import zmq
+
+from bench.papers.common import DATA
+from tests.servers import (
+    Foveate,
+    Listener,
+    MediaServer,
+    Mosquitto,
+    alive,
+    ffmpeg,
+    free_port,
+    publish,
+    unended,
+    wait_for,
+)
+
+CAMERAS = "gate", "yard", "dock"
+ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
+FAULT_S, REST_S, RECOVERY_S = 7.0, 5.0, 10.0
+GROWTH = {"memory_mb": 1.1, "threads": 1.1, "descriptors": 1.1}
+"""How far the last round of faults may stand above the second. The first warms everything up."""
+
+
+class Site:
+    """Three small cameras with real people, a broker, subscribers, and foveate."""
+
+    def __init__(self, folder: Path, stack: ExitStack) -> None:
+        source = "-t", 30, "-i", DATA / "scenes/plaza/video.mp4", "-preset", "veryfast", "-g", 10, "-bf", 0
+        self.clips = {
+            width: ffmpeg(*source, "-vf", f"scale={width}:-2", folder / f"{width}.mp4") for width in (384, 512)
+        }
+        self.server = stack.enter_context(MediaServer(folder))
+        self.widths = dict.fromkeys(CAMERAS, 384)
+        self.cameras = {name: publish(self.clips[384], self.server.url(name)).start() for name in CAMERAS}
+        stack.callback(lambda: [camera.stop() for camera in self.cameras.values()])
+        self.broker = stack.enter_context(closing(Mosquitto(folder)))
+        self.broker.start()
+        self.heard = self.broker.subscribe()
+        self.address = f"tcp://127.0.0.1:{free_port()}"
+        self.listener = stack.enter_context(Listener(self.address, keep=300))
+        config = {
+            "cameras": {name: self.server.url(name) for name in CAMERAS},
+            "defaults": {"fps": 5, "zones": {"left": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]}},
+            "model": DATA / "models/yolox_nano.onnx",
+            "outputs": {"zmq": self.address, "keep_gb": 0.05, **self.broker.outputs},
+        }
+        self.run = stack.enter_context(Foveate(folder, classes=["person"], budget=3, video=True, **config))
+        self.run.until(lambda: self.working(0), 120)
+
+    def working(self, since: float) -> bool:
+        """Every camera has given a record since then, and the detector has confirmed something since then."""
+        records = [record for at, record in list(self.listener.records) if at > since]
+        fresh = [record for record in records if Listener.decoded_at(record) > since]
+        seen = any(Listener.decoded_at(r) - one["unseen"] > since for r in fresh for one in r["objects"])
+        return seen and {record["camera"] for record in fresh} == set(CAMERAS)
+
+    def faults(self) -> dict[str, Callable[[], Callable[[], object] | None]]:
+        """Each returns when its fault has ended, with what else must be true of the recovery."""
+        return {
+            "camera killed": partial(self._replace_camera, "gate", FAULT_S, resized=False),
+            "camera changes size": partial(self._replace_camera, "yard", 0, resized=True),
+            "stream freezes": self._freeze_stream,
+            "stream server killed": self._kill_server,
+            "broker killed": self._kill_broker,
+            "subscriber stalls": self._stall_subscriber,
+            **{f"{kind} killed": partial(self._break_actor, kind, signal.SIGKILL) for kind in ACTORS},
+            **{f"{kind} frozen": partial(self._break_actor, kind, signal.SIGSTOP) for kind in ACTORS},
+        }
+
+    def _replace_camera(self, name: str, away_s: float, resized: bool) -> Callable[[], object]:
+        self.cameras[name].stop()
+        time.sleep(away_s)
+        width = self.widths[name] = sum(self.clips) - self.widths[name] if resized else self.widths[name]
+        self.cameras[name] = publish(self.clips[width], self.server.url(name)).start()
+        return lambda: self.run.summary()["cameras"][name]["size"][0] == width
+
+    def _freeze_stream(self) -> None:
+        self.cameras["dock"].process.send_signal(signal.SIGSTOP)
+        time.sleep(FAULT_S)
+        self.cameras["dock"].process.send_signal(signal.SIGCONT)
+
+    def _kill_server(self) -> None:
+        for process in self.server, *self.cameras.values():
+            process.stop()
+        time.sleep(FAULT_S)
+        for process in self.server, *self.cameras.values():
+            process.start()
+
+    def _kill_broker(self) -> Callable[[], object]:
+        self.broker.stop()  # It saves the subscriber's session, so that every event can be accounted for.
+        time.sleep(FAULT_S)
+        count = len(self.heard)
+        self.broker.start()
+        return lambda: any(topic.endswith("/events") for topic, _ in self.heard[count:])
+
+    def _stall_subscriber(self) -> None:
+        with zmq.Context() as context, context.socket(zmq.SUB) as socket:
+            socket.rcvhwm, socket.rcvbuf, socket.linger = 1, 1024, 0
+            socket.subscribe(b"")
+            socket.connect(self.address)
+            time.sleep(FAULT_S)
+
+    def _break_actor(self, kind: str, number: int) -> Callable[[], object]:
+        victim = wait_for(lambda: self.run.actor(kind))
+        victim.send_signal(number)
+        if number == signal.SIGSTOP:  # It never thaws: the fault ends when foveate has got rid of it.
+            wait_for(lambda: time.sleep(0.1) or not alive([victim]), 60)
+        return lambda: self.run.actor(kind) not in (None, victim)
+
+    def usage(self) -> dict[str, float]:
+        usage = dict.fromkeys(GROWTH, 0.0)
+        for process in self.run.family():
+            with suppress(psutil.Error):
+                # Private memory: a share of the common pages would change with whatever else runs here.
+                usage["memory_mb"] += process.memory_full_info().uss / 1e6
+                usage["threads"] += process.num_threads()
+                usage["descriptors"] += process.num_fds()
+        return usage | {"command_memory_mb": self.run.process.memory_full_info().uss / 1e6}
+
+    def recovery_s(self, fault: Callable[[], Callable[[], object] | None]) -> float:
+        mended, ended = fault() or (lambda: True), time.time()
+        self.run.until(lambda: self.working(ended) and mended(), 120)
+        return round(time.time() - ended, 1)
+
+
+def soak(site: Site, seconds: float) -> dict:
+    began, faults = time.monotonic(), site.faults()
+    recoveries, usages = defaultdict(list), []
+    for name in itertools.cycle(faults):
+        if time.monotonic() - began > seconds:
+            break
+        recoveries[name].append(site.recovery_s(faults[name]))
+        time.sleep(REST_S)
+        usages.append(site.usage())
+        shown = ", ".join(f"{key} {value:.0f}" for key, value in usages[-1].items())
+        print(f"{time.monotonic() - began:5.0f} s  {name}: back in {recoveries[name][-1]} s; {shown}", flush=True)
+    status, stop_s = site.run.stop()
+    time.sleep(1)
+    count = min(len(faults), len(usages) // 3)
+    early, late = (
+        {key: round(statistics.median(usage[key] for usage in part)) for key in usages[0]}
+        for part in (usages[count : 2 * count], usages[-count:])
+    )
+    # QoS 1 may repeat a message.
+    sent = dict.fromkeys(payload for topic, payload in site.heard if topic.endswith("/events"))
+    events, stored = [json.loads(payload) for payload in sent], site.run.lines("events")
+    states = [[e["event"] for e in events if e["camera"] == name and "id" not in e] for name in CAMERAS]
+    checks = {
+        "each fault was tried": len(recoveries) == len(faults),
+        f"each recovery took under {RECOVERY_S:g} s": max(map(max, recoveries.values())) < RECOVERY_S,
+        "every start ended, and no id came twice": bool(events) and not unended(events),
+        "down and up alternate": all(a != b for own in states for a, b in itertools.pairwise(own)),
+        "the broker got the stored events, in order": events[-len(stored) :] == stored,
+        **{f"{key} stayed level": late[key] <= limit * early[key] for key, limit in GROWTH.items()},
+        "it stopped within 5 s, with status 0": status == 0 and stop_s < 5,
+        "no process is left": not alive(site.run.seen),
+    }
+    summary = site.run.summary()
+    figures = {key: summary[key] for key in ("seconds", "frames", "dropped", "restarts")}
+    return figures | {"events": len(events), "recovery_s": recoveries, "early": early, "late": late, "checks": checks}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--out", type=Path, default=Path("bench/results"))
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="soak-", dir=arguments.out)).absolute()
+    with ExitStack() as stack:
+        result = soak(Site(folder, stack), arguments.minutes * 60)
+    (arguments.out / "soak.json").write_text(text := json.dumps(result, indent=2))
+    print(text, f"The run and its log are in {folder}", sep="\n")
+    sys.exit(not all(result["checks"].values()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,110 @@
+"""How many such cameras this machine holds: a short real run, scaled up to the first thing that runs out."""
+
+import math
+import statistics
+import tempfile
+from collections import defaultdict
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from foveate.detection.devices import gpu_count
+from foveate.graph.cluster import cores
+from foveate.graph.session import Session
+from foveate.graph.stopping import Stopper
+from foveate.report import Report
+from foveate.settings import Outputs, Settings
+from foveate.sources.info import SourceInfo
+
+SETTLED_S, TRIAL_S = 2.0, 10.0
+"""The stream time that is measured. Before it, cameras connect and are surveyed."""
+USABLE = 0.8
+"""Of the cores, the detector and the memory: the rest is for busier moments."""
+USUAL_CALLS = 1.0
+"""A second, for each camera, where no budget is set."""
+FRAMES_HELD = 20
+"""By the decoder, the queues and the object store, for each camera."""
+PARTS = {"ray::Detector": "detector", "ray::Scheduler": "fixed", "raylet": "fixed", "gcs_server": "fixed"}
+"""By process name. The others' work grows with the cameras."""
+TOO_SHORT = "The cameras gave too little video to measure."
+
+
+@dataclass(frozen=True)
+class Costs:
+    fixed_cores: float
+    camera_cores: float
+    """One camera's decoding, cues and tracking."""
+    camera_bytes: float
+    calls: float
+    """A second, for one camera."""
+    call_s: float
+    call_cpu_s: float
+
+    def limits(self, cores: int, detectors: int, spare_bytes: float) -> dict[str, int]:
+        """The cameras that each resource has room for."""
+        each_cores = self.camera_cores + self.calls * self.call_cpu_s
+        return {
+            "the CPU": max(int((USABLE * cores - self.fixed_cores) / each_cores), 0),
+            "the detector": int(USABLE * detectors / (self.calls * self.call_s)),
+            "memory": int(USABLE * spare_bytes / self.camera_bytes),
+        }
+
+
+def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) -> list[str]:
+    """Run these cameras on this machine, publishing and keeping nothing, and say what it holds."""
+    cameras = {name: settings.cameras[name].model_copy(update={"node": None}) for name in infos}
+    budget = settings.budget and settings.budget / len(settings.cameras)
+    quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S, "cameras": cameras}
+    marks: list[tuple[Report, dict[str, float]]] = []
+    with tempfile.TemporaryDirectory() as folder:
+        quiet |= {"out": Path(folder), "budget": (budget or USUAL_CALLS) * len(cameras)}
+        session = stopper.session = Session(settings.model_copy(update=quiet))
+        with closing(session.reports()) as reports:
+            for report in reports:
+                if _time_s(report) >= SETTLED_S + len(marks) * 0.5:
+                    marks.append((report, _cpu_s()))
+    if len(marks) < 2:
+        return [TOO_SHORT]
+    (first, before_s), (last, after_s) = marks[0], marks[-1]
+    cpu_s = {part: after_s[part] - before_s[part] for part in ("fixed", "cameras", "detector")}
+    rates = {n: min(i.fps or 10, cameras[n].fps if i.live else math.inf) for n, i in infos.items()}
+    camera_s = sum((last.cameras[name].frames - first.cameras[name].frames) / rate for name, rate in rates.items())
+    if not camera_s or not last.detector_calls:
+        return [TOO_SHORT]
+    call_s, on_cpu = last.detector_seconds / last.detector_calls, "CPU" in last.provider
+    calls_made = last.detector_calls - first.detector_calls
+    costs = Costs(
+        fixed_cores=cpu_s["fixed"] / (_time_s(last) - _time_s(first)),
+        camera_cores=cpu_s["cameras"] / camera_s,
+        camera_bytes=FRAMES_HELD * 1.5 * statistics.fmean(math.prod(i.size or (0,)) for i in infos.values()),
+        calls=budget or USUAL_CALLS,
+        call_s=call_s,
+        call_cpu_s=cpu_s["detector"] / calls_made if calls_made else call_s * on_cpu,
+    )
+    limits = costs.limits(cores(), 1 if on_cpu else max(gpu_count(), 1), psutil.virtual_memory().available)
+    tightest = min(limits, key=lambda resource: limits[resource])
+    return [
+        f"A camera takes {costs.camera_cores:.2f} of {cores()} cores, and {costs.calls:.3g} detector calls a second, "
+        f"at {call_s * 1000:.0f} ms each on {last.provider}.",
+        f"This machine holds about {limits[tightest]} such cameras, limited by {tightest} ("
+        + ", ".join(f"{resource}: {count}" for resource, count in limits.items())
+        + f"). The config has {len(settings.cameras)}.",
+        *(f"Warning: {text}" for text in session.summary["warnings"]),
+    ]
+
+
+def _time_s(report: Report) -> float:
+    return max(camera.time_s for camera in report.cameras.values())
+
+
+def _cpu_s() -> dict[str, float]:
+    own = psutil.Process()
+    spent = defaultdict(float, fixed=sum(own.cpu_times()[:2]))
+    for process in own.children(recursive=True):
+        with suppress(psutil.Error):
+            name = process.name()
+            part = next((part for start, part in PARTS.items() if name.startswith(start)), "cameras")
+            spent[part] += sum(process.cpu_times()[:2])
+    return spent
