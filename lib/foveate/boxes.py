@@ -87,3 +87,9 @@ def chained(first: Array | None, then: Array | None) -> Array | None:
     if first is None or then is None:
         return then if first is None else first
     return then @ np.vstack([first, (0, 0, 1)])
+
+
+def clipped(xyxy: Array, size: Size, wrap: int = 0) -> Array:
+    """The boxes' parts inside a frame, which has no left and right edge if it wraps."""
+    reach = np.inf if wrap else 0
+    return xyxy.clip((-reach, 0, -reach, 0), (size[0] + reach, size[1]) * 2)

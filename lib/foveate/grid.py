@@ -44,6 +44,14 @@ class Grid:
             cv2.fillPoly(fine, [np.round(np.multiply(polygon, fine.shape[::-1])).astype(np.int32)], 255)
         return cv2.resize(fine, self.shape[::-1], interpolation=cv2.INTER_AREA) == 255
 
+    def leaving(self, move_xy: Array) -> Array:
+        """Which cells this move of the ground would take out of the view."""
+        x, y = (
+            (np.arange(n) + 0.5) * side + move
+            for n, side, move in zip(self.shape[::-1], self.cell_wh, move_xy, strict=True)
+        )
+        return ((y < 0) | (y > self.size[1]))[:, None] | ((x < 0) | (x > self.size[0])) & (not self.wraps)
+
     def origins(self, shift: Array) -> Array:
         """For each cell, the cell that held its ground before the camera moved; see `carried`.
 

@@ -7,7 +7,7 @@ import numpy as np
 from foveate.attention.bids import BID
 from foveate.attention.coverage import Coverage
 from foveate.attention.policy import Look, Policy, Scene
-from foveate.boxes import Array, Boxes, areas, centres, chained, iou, shared_areas, shifted, sides
+from foveate.boxes import Array, Boxes, areas, centres, chained, clipped, iou, shared_areas, shifted, sides
 from foveate.detection.model import Model
 from foveate.frame import Frame
 from foveate.grid import Grid
@@ -19,6 +19,11 @@ from foveate.tracking.tracker import Moment, Tracker
 from foveate.tuning import Tuning
 
 SMALLEST_LOOK_PX = 8
+EDGE_PX = 1.5
+"""A box this near its look's edge is cut off by it."""
+SEEN_ZOOM = 1.2
+"""A track that was shown smaller than this many times the least detectable size was not really looked at."""
+REPEAT_IOU, OTHER_CLASS_IOU = 0.57, 0.75
 
 
 @dataclass(slots=True)
@@ -46,7 +51,7 @@ class Arbiter:
 
     def __init__(self, camera: Camera, model: Model, policy: type[Policy], tuning: Tuning, first_id: int = 1) -> None:
         self.camera, self.model, self.tuning = camera, model, tuning
-        self.tracker = Tracker(camera.min_score, tuning, first_id)
+        self.tracker = Tracker(camera.min_score, first_id, bool(tuning.flow))
         self.questions: dict[int, Question] = {}
         self.begun = False
         """Whether it has seen a frame, and so has a scene and a policy."""
@@ -78,7 +83,7 @@ class Arbiter:
         looks = self.policy.propose(price)
         if not looks:
             return np.zeros(0, BID)
-        xyxy = self._clipped(np.array([look.xyxy for look in looks]))
+        xyxy = clipped(np.array([look.xyxy for look in looks]), scene.grid.size, scene.lens.wrap)
         extents = np.maximum(scene.lens.extents(xyxy), 1)
         scale = np.minimum([look.scale for look in looks], (self.model.size / extents).min(1))
         bids = np.zeros(len(looks), BID)
@@ -116,9 +121,9 @@ class Arbiter:
         for rect, look in zip(shifted(xyxy, moment.shift).tolist(), looks, strict=True):
             scene.coverage.mark(rect, look.scale, moment.frame.time_s)
 
-        tracks_xyxy = self._clipped(moment.xyxy)
+        tracks_xyxy = clipped(moment.xyxy, scene.grid.size, scene.lens.wrap)
         inside = shared_areas(tracks_xyxy, xyxy, scene.lens.wrap) > 0.95 * areas(tracks_xyxy)[:, None]
-        visible = np.outer(sides(moment.xyxy).max(1), scale) > self.tuning.seen_px * self.model.detectable_px
+        visible = np.outer(sides(moment.xyxy).max(1), scale) > SEEN_ZOOM * self.model.detectable_px
         glimpsed = iou(moment.xyxy, cut_off.xyxy, scene.lens.wrap).max(1, initial=0) > 0.3
         ids = self.tracker.correct(moment, found, (inside & visible).any(1) & ~glimpsed)
         self.policy.answered(looks, found, cut_off)
@@ -128,10 +133,6 @@ class Arbiter:
         """The share of all the ground seen that was never examined."""
         missed, seen = self._earlier_views + self.scene.coverage.tally()
         return float(missed / seen)
-
-    def _clipped(self, xyxy: Array) -> Array:
-        (width, height), reach = self.scene.grid.size, np.inf if self.scene.lens.wrap else 0
-        return xyxy.clip((-reach, 0, -reach, 0), (width + reach, height) * 2)
 
     def _begin_view(self, frame: Frame) -> None:
         if self.begun:
@@ -149,14 +150,14 @@ class Arbiter:
 
     def _in_source(self, question: Question, rows: Array) -> tuple[Boxes, Boxes]:
         """The detections in the frame's pixels: the whole ones, each once, and those cut off by a look's edge."""
-        k, size, wrap = self.tuning, self.scene.grid.size, self.scene.lens.wrap
+        size, wrap = self.scene.grid.size, self.scene.lens.wrap
         rows = rows[np.argsort(-rows["score"], kind="stable")]
         xyxy, limits, slack = np.zeros((len(rows), 4)), np.zeros((len(rows), 4)), np.zeros((len(rows), 1))
         for n in np.unique(rows["look"]).tolist():
             own, view = rows["look"] == n, question.views[n]
-            limits[own, 2:], slack[own] = view.size, 3 * k.edge_px / question.looks[n].scale
+            limits[own, 2:], slack[own] = view.size, 3 * EDGE_PX / question.looks[n].scale
             xyxy[own] = view.to_source(rows["xyxy"][own].clip(0, view.size * 2))
-        at_edge = (rows["xyxy"] - limits) * (1, 1, -1, -1) < k.edge_px
+        at_edge = (rows["xyxy"] - limits) * (1, 1, -1, -1) < EDGE_PX
         at_border = (xyxy - (0, 0, *size)) * (1, 1, -1, -1) < slack
         at_border[:, ::2] &= not wrap
         cut = (at_edge & ~at_border).any(1)
@@ -166,6 +167,5 @@ class Arbiter:
         boxes = Boxes(xyxy, rows["score"].astype(float), rows["label"].astype(np.int64))
         whole = boxes[real & ~cut]
         overlap, same = iou(whole.xyxy, whole.xyxy, wrap), whole.label[:, None] == whole.label
-        inner = shared_areas(whole.xyxy, whole.xyxy, wrap) > k.inner * areas(whole.xyxy)
-        repeats = np.triu((overlap > np.where(same, k.nms, 0.75)) | (same & inner), 1).any(0)
+        repeats = np.triu(overlap > np.where(same, REPEAT_IOU, OTHER_CLASS_IOU), 1).any(0)
         return whole[~repeats], boxes[real & cut]

@@ -7,28 +7,48 @@ from foveate.attention import msprt
 from foveate.attention.bids import Urgency
 from foveate.attention.evidence import Evidence
 from foveate.attention.policy import Look, Policy, Scene
-from foveate.attention.survey import Survey
-from foveate.boxes import Array, Boxes, areas, around, centres, shared_areas, sides
+from foveate.attention.survey import STRETCH, Survey
+from foveate.boxes import Array, Boxes, areas, around, centres, clipped, shared_areas, shifted, sides
 from foveate.frame import Frame
 from foveate.grid import carried
 from foveate.optics.packing import merge
 from foveate.saliency.cues import Cues
 
+REGION = np.dtype(
+    [
+        ("xyxy", np.float64, 4),
+        ("size_px", np.float64),  # of the object, for the zoom
+        ("evidence", np.float64),  # the log odds that a look would put something right
+        ("worth", np.float64),  # how much that would be, in objects
+        ("why", "U8"),
+    ]
+)
+NONE = np.zeros(0, REGION)
 MOST_REGIONS = 300
-PEAKS = 8
-WHY = "motion", "track", "confirm", "edge", "saliency"
-MOTION, TRACK, CONFIRM, EDGE, SALIENCY = range(len(WHY))
+LEAST_VALUE = 0.025
+LEAST_ODDS, PRICE_SHARE = 0.23, 0.6
+"""Θ, as odds: a share of the price of looking, and at least what bounds the rate of false alarms."""
+SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.4, 3.0, 2.0
+
+# Context around an object, in its lengths. The detector scores a tight crop far lower.
+TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.45, 0.12, np.array([1, 0.7])
+BLOB_MARGIN, LEAST_LOOK, LONGEST_BLOB = 0.3, np.array([0.9, 1.6]), 3.4
+SMALLEST = 0.8
+"""Of the usual size. Zooming in on a small, weak box only makes the detector surer of a head or a post."""
+CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.45, 0.2, 0.6
+EDGE_WORTH, MOST_EDGES = 0.7, 32
+PEAK_WORTH, PEAK_LEVEL, MOST_PEAKS = 0.09, 90, 16
 
 
 class Attend(Policy):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self._evidence, self._survey = Evidence(scene), Survey(scene)
-        self._contrast = np.zeros(scene.grid.shape, np.uint8)
-        self._salience = np.ones(scene.grid.shape, np.float32)
-        self._cut_off = np.zeros((0, 4))
+        self._contrast: Array = np.zeros(scene.grid.shape, np.uint8)
+        self._salience: Array = np.ones(scene.grid.shape, np.float32)
+        self._hints = NONE
+        """Conspicuous spots and cut-off boxes, until they have been looked at."""
         self._drift_xy: Array | None = None
-        self._peaks_left = True
         self._time_s, self._still = scene.time_s, False
 
     def observe(self, frame: Frame, cues: Cues) -> None:
@@ -40,157 +60,131 @@ class Attend(Policy):
             self._survey.move(scene.origins)
             self._contrast = carried(self._contrast, scene.origins, 0)
             self._salience = carried(self._salience, scene.origins, 1)
+            self._hints["xyxy"] = shifted(self._hints["xyxy"], cues.shift)
+            self._hints = self._hints[_held(self._hints["xyxy"], [(0, 0, *frame.size)], 0.3)]
             middle = np.divide(frame.size, 2)
             self._drift_xy = (cues.shift @ (*middle, 1) - middle) / max(elapsed_s, 0.01)
         if "contrast" in cues.maps and scene.tuning.contrast:
-            self._contrast, self._peaks_left = cues.maps["contrast"], True
+            self._contrast = cues.maps["contrast"]
             power = (self._contrast / np.float32(255)) ** 4 + 1e-4
             self._salience = 0.5 + 0.5 * power / power.mean()
+            self._hints = np.concatenate([self._hints[self._hints["why"] == "edge"], self._peaks()])
         if "motion" in cues.maps:
             self._evidence.add(cues.maps["motion"], cues.shift is not None)
 
     def propose(self, price: float) -> list[Look]:
-        k, sizes_px = self.scene.tuning, self.scene.tracker.sizes_px
-        usual_px = small_px = 2 * self.scene.camera.min_size
-        if len(sizes_px) > 2 and k.zoom:
-            ranked = sorted(sizes_px)
-            small_px, usual_px = ranked[len(ranked) // 8], ranked[len(ranked) // 2]
+        small_px, usual_px = self._sizes_px()
         survey = self._survey.looks(self._salience, small_px, self._drift_xy, self._still)
-        regions = [
-            r
-            for r in (self._moving(usual_px), self._doubted(usual_px), self._edges(usual_px), self._peaks(usual_px))
-            if len(r)
-        ]
+        regions = [part for part in (self._moving(usual_px), self._doubted(usual_px), self._hints) if len(part)]
         return survey + (self._choose(np.concatenate(regions), price) if regions else [])
 
     def granted(self, looks: list[Look]) -> None:
+        self._survey.granted(looks)
         for look in looks:
-            self._survey.granted(look)
             if look.why != "whole":
                 self._evidence.inhibit(look.xyxy)
-        taken = np.array([look.xyxy for look in looks if look.why not in ("survey", "whole")]).reshape(-1, 4)
-        self._cut_off = self._cut_off[~_held(self._cut_off, taken)]
+        if len(self._hints):
+            close = [look.xyxy for look in looks if look.why not in ("whole", "survey")]
+            tiles = [look.xyxy for look in looks if look.why == "survey"]
+            xyxy = clipped(self._hints["xyxy"], self.scene.grid.size, self.scene.lens.wrap)
+            self._hints = self._hints[
+                ~(_held(xyxy, close, 0.9) | _held(xyxy, tiles, 0.9) & (self._hints["why"] != "edge"))
+            ]
 
     def answered(self, looks: list[Look], found: Boxes, cut_off: Boxes) -> None:
-        real_xyxy = found.xyxy[found.score > 0.4]
-        moved = [look.xyxy for look in looks if look.why == "motion"]
         tracks = self.scene.tracker.tracks
+        moved = [look.xyxy for look in looks if look.why == "motion"]
         news_xyxy = tracks["xyxy"][(tracks["steps"] == 0) & (tracks["belief"] > 0.25)]
         fruitful = shared_areas(np.reshape(moved, (-1, 4)), news_xyxy).any(1)
-        self._evidence.learn(moved, fruitful.tolist(), real_xyxy.tolist())
-        hints = cut_off.xyxy[cut_off.score > 0.2]
-        hints = hints[~_held(hints, self.scene.tracker.tracks["xyxy"], 0.5)]
-        self._cut_off = np.concatenate([self._cut_off, hints])[-32:]
+        self._evidence.learn(moved, fruitful.tolist(), found.xyxy[found.score > 0.4].tolist())
+        if len(parts := cut_off.xyxy[cut_off.score > 0.2]):
+            parts = parts[~_held(parts, tracks["xyxy"], 0.5)][:MOST_EDGES]
+            size_px = np.maximum(1.2 * sides(parts).max(1), self._sizes_px()[1])
+            xyxy = around(centres(parts), sides(parts) + 1.25 * size_px[:, None])
+            edges = _regions(xyxy, size_px, 0.0, EDGE_WORTH, "edge")
+            self._hints = np.concatenate([self._hints[-MOST_EDGES - MOST_PEAKS :], edges])
 
     def layers(self) -> dict[str, Array]:
         return {"saliency": self._contrast, "evidence": cv2.convertScaleAbs(self._evidence.level, alpha=100)}
 
-    # Each source of candidates gives rows of: x0, y0, x1, y1, the object's size, log odds, worth, why.
+    def _sizes_px(self) -> tuple[float, float]:
+        learnt = self.scene.tracker.sizes.small_and_usual_px
+        return learnt if learnt and self.scene.tuning.zoom else (2 * self.scene.camera.min_size,) * 2
 
     def _moving(self, usual_px: float) -> Array:
-        k = self.scene.tuning
-        xyxy, evidence = self._evidence.regions(k.blob_most * usual_px)
+        xyxy, evidence = self._evidence.regions(LONGEST_BLOB * usual_px)
         if not len(xyxy):
-            return xyxy
+            return NONE
         blob = sides(xyxy)
-        size_px = np.clip(
-            blob.max(1) * k.blob_size,
-            min(usual_px, k.blob_least * usual_px),
-            max(usual_px, 2 * self.scene.camera.min_size),
-        )
-        wanted = np.maximum(blob + 2 * k.blob_margin * size_px[:, None], np.outer(size_px, (k.blob_w, k.blob_h)))
-        return _rows(
-            around(centres(xyxy), wanted),
-            size_px,
-            evidence,
-            k.blob_value * np.maximum(blob.prod(1) / size_px**2, 1) ** k.blob_power,
-            MOTION,
-        )
+        size_px = blob.max(1).clip(usual_px, max(usual_px, 2 * self.scene.camera.min_size))
+        wanted = np.maximum(blob + 2 * BLOB_MARGIN * size_px[:, None], np.outer(size_px, LEAST_LOOK))
+        worth = np.sqrt(np.maximum(blob.prod(1) / size_px**2, 1))
+        return _regions(around(centres(xyxy), wanted), size_px, evidence, worth, "motion")
 
     def _doubted(self, usual_px: float) -> Array:
-        k, tracks = self.scene.tuning, self.scene.tracker.tracks
-        if self.scene.awaited and len(tracks):
-            tracks = tracks[~_held(tracks["xyxy"], np.array([xyxy for xyxy, _ in self.scene.awaited]))]
+        scene, tracks = self.scene, self.scene.tracker.tracks
+        if scene.awaited and len(tracks):
+            tracks = tracks[~_held(tracks["xyxy"], [xyxy for xyxy, _ in scene.awaited], 0.9)]
         if not len(tracks):
-            return tracks
-        belief, looks = tracks["belief"], tracks["hits"] + tracks["misses"]
-        unsure = k.confirm * (
-            ~tracks["confirmed"] * (looks < 2) + (tracks["misses"] == 1) * tracks["confirmed"] * k.recheck
-        )
-        doubt = k.doubt * tracks["doubt"]
-        size = sides(tracks["xyxy"])
-        size_px = np.maximum(size.max(1), k.least * usual_px)
-        margin = size_px * (k.margin + k.margin_doubt * np.minimum(doubt, 1))
-        xyxy = around(centres(tracks["xyxy"]), size + 2 * margin[:, None] * (1, k.margin_y))
-        worth = np.minimum(belief / k.full_belief, 1)
-        zoom = tracks["zoom"] / self.scene.tracker.zoom
-        return _rows(
-            xyxy, size_px / zoom, np.log(doubt + unsure + 1e-9), worth, np.where(unsure > doubt, CONFIRM, TRACK)
+            return NONE
+        # A single weak sighting earns a second look, and so does a sure object's first miss.
+        once, missed = tracks["hits"] + tracks["misses"] < 2, tracks["misses"] == 1
+        unsure = np.where(tracks["confirmed"], RECHECK_ODDS * missed, CONFIRM_ODDS * once)
+        doubt, size = scene.tuning.doubt * tracks["doubt"], sides(tracks["xyxy"])
+        size_px = np.maximum(size.max(1), SMALLEST * usual_px)
+        margin = np.outer(size_px * (TRACK_MARGIN + DOUBT_MARGIN * np.minimum(doubt, 1)), MARGIN_SHAPE)
+        return _regions(
+            around(centres(tracks["xyxy"]), size + 2 * margin),
+            size_px * scene.tracker.sizes.zoom / tracks["zoom"],
+            np.log(doubt + unsure + 1e-9),
+            np.minimum(tracks["belief"] / FULL_BELIEF, 1),
+            np.where(unsure > doubt, "confirm", "track"),
         )
 
-    def _edges(self, usual_px: float) -> Array:
-        if not len(self._cut_off):
-            return self._cut_off
-        size_px = np.maximum(sides(self._cut_off).max(1), usual_px / 1.2)
-        xyxy = around(centres(self._cut_off), sides(self._cut_off) + 1.5 * size_px[:, None])
-        return _rows(xyxy, 1.2 * size_px, 0.0, self.scene.tuning.edge, EDGE)
-
-    def _peaks(self, usual_px: float) -> Array:
+    def _peaks(self) -> Array:
         """The most conspicuous spots that no look has examined yet."""
-        coverage, k = self.scene.coverage, self.scene.tuning
-        if not (self._peaks_left and k.contrast):
-            return np.zeros(0)
-        fresh = self._contrast * ((coverage.finest == 0) & (coverage.weight > 0))
-        rows, columns = np.nonzero((fresh > k.peak_level) & (fresh == cv2.dilate(fresh, np.ones((5, 5), np.uint8))))
-        self._peaks_left = len(rows) > 0
-        best = np.argsort(~fresh[rows, columns], kind="stable")[: int(k.peaks)]
-        centre = (np.column_stack([columns[best], rows[best]]) + 0.5) * self.scene.grid.cell_wh
-        xyxy = around(centre, np.array([1.3, 1.8]) * usual_px)
-        if self.scene.awaited:
-            fresh_rows = ~_held(xyxy, np.array([xyxy for xyxy, _ in self.scene.awaited]), 0.5)
-            xyxy, best = xyxy[fresh_rows], best[fresh_rows]
-        return _rows(xyxy, usual_px, 0.0, 2 * k.peak * k.contrast * fresh[rows[best], columns[best]] / 255, SALIENCY)
+        scene, usual_px = self.scene, self._sizes_px()[1]
+        fresh = self._contrast * ((scene.coverage.finest == 0) & (scene.coverage.weight > 0))
+        rows, columns = np.nonzero((fresh > PEAK_LEVEL) & (fresh == cv2.dilate(fresh, np.ones((5, 5), np.uint8))))
+        best = np.argsort(~fresh[rows, columns], kind="stable")[:MOST_PEAKS]
+        centre = (np.column_stack([columns[best], rows[best]]) + 0.5) * scene.grid.cell_wh
+        worth = PEAK_WORTH * scene.tuning.contrast * fresh[rows[best], columns[best]] / 255
+        return _regions(around(centre, np.array([1.3, 1.8]) * usual_px), usual_px, 0.0, worth, "saliency")
 
     def _choose(self, regions: Array, price: float) -> list[Look]:
-        scene, k = self.scene, self.scene.tuning
-        evidence = regions[:, 5]
-        value = regions[:, 6] / (1 + np.exp(-evidence))
-        best = np.argsort(-value, kind="stable")[: min(np.count_nonzero(value > k.rider), MOST_REGIONS)]
+        scene, tuning = self.scene, self.scene.tuning
+        value = regions["worth"] / (1 + np.exp(-regions["evidence"]))
+        best = np.argsort(-value, kind="stable")[: min(np.count_nonzero(value > LEAST_VALUE), MOST_REGIONS)]
         if not len(best):
             return []
         regions, value = regions[best], value[best]
-        xyxy, size_px, evidence, worth, why = regions[:, :4].copy(), *regions[:, 4:].T
-        target = scene.tracker.zoom + k.target_spare / (1 + price / k.price0)
-        scale = np.minimum(target * scene.model.detectable_px / size_px, k.max_scale)
-        if not k.zoom:
+        xyxy, zoom = regions["xyxy"].copy(), scene.tracker.sizes.zoom + SPARE_ZOOM / (1 + price / USUAL_PRICE)
+        scale = np.minimum(zoom * scene.model.detectable_px / regions["size_px"], MOST_SCALE)
+        if not tuning.zoom:
             scale[:] = scene.coverage.scale
-        # Θ is the price of looking: the odds of something new must repay the share of a call that it takes.
-        share = min(float(areas(xyxy) @ scale**2) / np.prod(scene.model.size), 1)
-        threshold = np.log1p(1 / max(k.theta * price * share, k.alarm))
-        crossed = msprt.select(evidence + np.log(worth), threshold) if k.msprt else np.ones(len(xyxy), bool)
+        crossed = np.ones(len(regions), bool)
+        if tuning.msprt:
+            # Θ is the price of looking: the odds of something new must repay the share of a call that it takes.
+            share = min(float(areas(xyxy) @ scale**2) / (scene.model.size[0] * scene.model.size[1]), 1)
+            threshold = np.log1p(1 / max(PRICE_SHARE * price * share, LEAST_ODDS))
+            crossed = msprt.select(regions["evidence"] + np.log(regions["worth"]), threshold)
 
-        holder = merge(xyxy, scale, *map(float, scene.model.size), k.merge)
-        value, crossed = np.bincount(holder, value), np.bincount(holder, crossed)
+        holder = merge(xyxy, scale, float(scene.model.size[0]), float(scene.model.size[1]))
+        kept = np.flatnonzero(holder == np.arange(len(holder)))
+        columns = xyxy, scale, regions["why"], np.bincount(holder, value), np.bincount(holder, crossed)
         return [
-            Look(
-                tuple(xyxy[n].tolist()),
-                scale[n],
-                WHY[int(why[n])],
-                value[n],
-                Urgency(crossed[n] > 0),
-                k.stretch if k.zoom else 1,
-            )
-            for n in np.unique(holder).tolist()
+            Look(tuple(rect), at, why, total, Urgency(votes > 0), STRETCH if tuning.zoom else 1)
+            for rect, at, why, total, votes in zip(*(column[kept].tolist() for column in columns), strict=True)
         ]
 
 
-def _rows(xyxy: Array, *columns: Array | float) -> Array:
-    rows = np.empty((len(xyxy), 4 + len(columns)))
-    rows[:, :4] = xyxy
-    for n, column in enumerate(columns, 4):
-        rows[:, n] = column
-    return rows
+def _regions(*columns: Array | float | str) -> Array:
+    regions = np.empty(len(np.asarray(columns[0])), REGION)
+    for name, column in zip(REGION.names or (), columns, strict=True):
+        regions[name] = column
+    return regions
 
 
-def _held(xyxy: Array, by_xyxy: Array, share: float = 0.9) -> Array:
-    return shared_areas(xyxy, by_xyxy).max(1, initial=0) >= share * areas(xyxy)
+def _held(xyxy: Array, by_xyxy: Array | list, share: float) -> Array:
+    """Which boxes have this share of their area in one of the others."""
+    return shared_areas(xyxy, np.reshape(by_xyxy, (-1, 4))).max(1, initial=0) >= share * areas(xyxy)

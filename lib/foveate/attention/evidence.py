@@ -12,21 +12,34 @@ from foveate.grid import carried
 
 FULL_MOTION = 24
 """Grey levels of change that count as certain motion."""
-REGAIN_S = 60.0
-FAINT = 0.15
+FULL_EVIDENCE, MEMORY_S = 6.0, 0.3
+"""What a cell in steady motion gathers, in nats, and how quickly it forgets."""
+FAINT, PRIOR, MOST = 0.15, 2.5, 4.0
+HABIT, HABIT_S = 2.0, 3.0
+"""Motion counts only where it is more than this many times what has lately been usual in its cell."""
+EXPLAINING_BELIEF, EXPLAINED_SIZE = 0.15, 1.25
+FRUITLESS, REGAIN_S = 0.08, 60.0
+"""What is left of a place's trust after a look at its motion found nothing, and how slowly that comes back."""
+PARALLAX_RATE, LEAST_TRUST = 0.1, 0.003
 
 
 @njit(cache=True, fastmath=True)
-def _gather(motion: Array, weight: Array, habit: Array, level: Array, k: Array) -> None:
-    """One frame's step of the leaky sum in `level`, and of `habit`, the motion that is usual in each cell."""
-    kept, gain, habituation, discount = np.float32(k[0]), np.float32(k[1]), np.float32(k[2]), np.float32(k[3])
+def _gather(motion: Array, weight: Array, habit: Array, level: Array, kept: float, gain: float, rate: float) -> None:
+    """One frame's step of the leaky sums `level` and `habit`."""
+    single = np.float32
     for j in range(len(level)):
         for i in range(level.shape[1]):
-            moving = np.float32(min(motion[j, i], FULL_MOTION)) * np.float32(1 / FULL_MOTION)
-            total = level[j, i] * kept + gain * weight[j, i] * max(moving - discount * habit[j, i], np.float32(0))
-            usual = habit[j, i] + habituation * (moving - habit[j, i])
+            moving = single(min(motion[j, i], FULL_MOTION)) * single(1 / FULL_MOTION)
+            surprise = max(moving - single(HABIT) * habit[j, i], single(0))
+            total = level[j, i] * single(kept) + single(gain) * weight[j, i] * surprise
+            usual = habit[j, i] + single(rate) * (moving - habit[j, i])
             level[j, i] = total if total > 1e-3 else 0  # denormal numbers are slow
             habit[j, i] = usual if usual > 1e-4 else 0
+
+
+def warm_up() -> None:
+    """Compile the kernel, or load it from Numba's cache, so that no frame waits for that."""
+    _gather(np.zeros((1, 1), np.uint8), *np.zeros((3, 1, 1), np.float32), 0.0, 0.0, 0.0)  # type: ignore[call-arg]
 
 
 class Evidence:
@@ -36,8 +49,9 @@ class Evidence:
         self._weight = np.sqrt(scene.coverage.weight)
         self._habit = np.zeros(scene.grid.shape, np.float32)
         self._trust = np.ones(scene.grid.shape, np.float32)
-        """Falls where looks at motion yield nothing, as in trees or rain, and slowly comes back."""
-        self._parallax = 1.0
+        """Falls where looks at motion yield nothing, as in trees or rain."""
+        self._moving_trust = 1.0
+        """The same for a moving camera, whose places don't stay long enough to learn: parallax looks like motion."""
         self._moving = False
         self._time_s = self._regained_s = scene.time_s
 
@@ -45,60 +59,67 @@ class Evidence:
         self.level, self._habit = carried(self.level, origins, 0), carried(self._habit, origins, 0)
         self._trust = carried(self._trust, origins, 1)
 
-    def add(self, motion: Array, moving: bool) -> None:
+    def add(self, motion: Array, camera_moves: bool) -> None:
         """Frames are not independent samples, so each counts by the time that it covers."""
-        scene, k = self._scene, self._scene.tuning
-        elapsed_s, self._time_s, self._moving = scene.time_s - self._time_s, scene.time_s, moving
+        scene = self._scene
+        elapsed_s, self._time_s, self._moving = scene.time_s - self._time_s, scene.time_s, camera_moves
         if scene.time_s - self._regained_s > 1:
-            self._trust += (1 - self._trust) * (1 - math.exp((self._regained_s - scene.time_s) / REGAIN_S))
+            regained = 1 - math.exp((self._regained_s - scene.time_s) / REGAIN_S)
+            self._trust += (1 - self._trust) * regained
+            self._moving_trust += (1 - self._moving_trust) * regained / 10
             self._regained_s = scene.time_s
         motion, tracks = motion.copy(), scene.tracker.tracks
         if len(tracks):
-            tracks = tracks[tracks["belief"] > k.explains]
-            step = tracks["velocity"] * elapsed_s
-            swept = around(centres(tracks["xyxy"]) - step / 2, sides(tracks["xyxy"]) * k.explain_size + abs(step))
-            for xyxy in swept.tolist():
-                cells = scene.grid.cells(xyxy, k.explain_reach)
+            step = tracks["velocity"] * min(elapsed_s, 1)
+            swept = around(centres(tracks["xyxy"]) - step / 2, sides(tracks["xyxy"]) * EXPLAINED_SIZE + abs(step))
+            for xyxy in swept[tracks["belief"] > EXPLAINING_BELIEF].tolist():
+                cells = scene.grid.cells(xyxy, 0.35)
                 motion[cells] = self.level[cells] = 0
-        kept = math.exp(-elapsed_s / k.memory_s) if k.msprt else 0.0
-        habituation = 1 - math.exp(-elapsed_s / k.habit_s)
-        constants = np.array([kept, k.motion * k.rate * k.memory_s * (1 - kept), habituation, k.habit])
-        _gather(motion, self._weight, self._habit, self.level, constants)
+        kept = math.exp(-elapsed_s / MEMORY_S) if scene.tuning.msprt else 0.0
+        gain, rate = scene.tuning.motion * FULL_EVIDENCE * (1 - kept), 1 - math.exp(-min(elapsed_s, 0.2) / HABIT_S)
+        _gather(motion, self._weight, self._habit, self.level, kept, gain, rate)
 
     def regions(self, longest_px: float) -> tuple[Array, Array]:
         """The candidate regions, and each one's log likelihood ratio against "nothing new"."""
-        marked, k = (self.level > FAINT).view(np.uint8), self._scene.tuning
+        marked = (self.level > FAINT).view(np.uint8)
         x, y, w, h = cv2.boundingRect(marked)
         if not w:
             return np.zeros((0, 4)), np.zeros(0)
         part = np.s_[y : y + h, x : x + w]
-        # A crowd is one blob, too large for a look at the zoom that its people need: it is cut along a lattice.
-        step = max(round(longest_px / self._scene.grid.cell_wh[0]), 4)
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(marked[part])
-        for left, top, width, height in stats[1:, :4][stats[1:, 2:4].max(1) > 1.3 * step].tolist():
-            blob = marked[part][top : top + height, left : left + width]
-            blob[math.ceil(height / math.ceil(height / step)) :: math.ceil(height / math.ceil(height / step))] = 0
-            blob[:, math.ceil(width / math.ceil(width / step)) :: math.ceil(width / math.ceil(width / step))] = 0
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(marked[part])
-        inside, area = marked[part].view(bool), stats[1:, cv2.CC_STAT_AREA]
-        total, trust = (np.bincount(labels[inside], values[part][inside])[1:] for values in (self.level, self._trust))
-        corner = stats[1:, :2] + (x, y)
-        xyxy = np.column_stack([corner, corner + stats[1:, 2:4]]) * np.tile(self._scene.grid.cell_wh, 2)
+        labels, stats = _blobs(marked[part], max(round(longest_px / self._scene.grid.cell_wh[0]), 4))
+        rows, columns = np.nonzero(marked[part])
+        labels, area = labels[rows, columns], stats[:, cv2.CC_STAT_AREA]
+        total, trust = (np.bincount(labels, values[part][rows, columns])[1:] for values in (self.level, self._trust))
+        corner = stats[:, :2] + (x, y)
+        xyxy = np.column_stack([corner, corner + stats[:, 2:4]]) * (self._scene.grid.cell_wh * 2)
         # Neighbouring cells tell much the same, so a region gains by the root of its size, and only up to a point.
-        evidence = np.minimum(total / np.sqrt(area), k.most) - k.prior
-        return xyxy, evidence + np.log(trust / area * (self._parallax if self._moving else 1))
+        evidence = np.minimum(total / np.sqrt(area), MOST) - PRIOR
+        return xyxy, evidence + np.log(trust / area * (self._moving_trust if self._moving else 1))
 
     def inhibit(self, xyxy: Rect) -> None:
         self.level[self._scene.grid.cells(xyxy, -0.5)] = 0
 
     def learn(self, looked_xyxy: list[Rect], fruitful: list[bool], found_xyxy: list[Rect]) -> None:
         """What became of the looks at motion, and where anything was found."""
-        grid, k = self._scene.grid, self._scene.tuning
+        grid = self._scene.grid
         for xyxy, yielded in zip(looked_xyxy, fruitful, strict=True):
             if not yielded:
-                cells = grid.cells(xyxy, k.empty_reach)
-                self._trust[cells] = np.maximum(self._trust[cells] * k.empty, 1e-4)
+                cells = grid.cells(xyxy, 2)
+                self._trust[cells] = np.maximum(self._trust[cells] * FRUITLESS, 1e-4)
             if self._moving:
-                self._parallax += k.parallax_rate * (max(yielded, k.parallax_floor) - self._parallax)
+                self._moving_trust += PARALLAX_RATE * (max(yielded, LEAST_TRUST) - self._moving_trust)
         for xyxy in found_xyxy:
             self._trust[grid.cells(xyxy, 3)] = 1
+
+
+def _blobs(marked: Array, longest: int) -> tuple[Array, Array]:
+    """Labels and statistics. A crowd is one blob, too large for one look at its people's zoom, so it is cut up."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(marked)
+    large = stats[1:, :4][stats[1:, 2:4].max(1) > 1.3 * longest]
+    for left, top, width, height in large.tolist():
+        blob = marked[top : top + height, left : left + width]
+        rows, columns = (math.ceil(side / math.ceil(side / longest)) for side in (height, width))
+        blob[rows::rows] = blob[:, columns::columns] = 0
+    if len(large):
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(marked)
+    return labels, stats[1:]

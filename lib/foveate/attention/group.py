@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from foveate.attention import evidence
 from foveate.attention.arbiter import Arbiter
 from foveate.attention.bids import Answers, Outcome
 from foveate.attention.policies import policy_class
@@ -92,6 +93,7 @@ class Group:
         self._previewed = False
         flow.warm_up()
         packing.warm_up()
+        evidence.warm_up()
 
     def observe(
         self,

@@ -9,6 +9,10 @@ from foveate.boxes import Array, Size
 from foveate.optics.packing import COLUMNS, pack
 from foveate.tuning import Tuning
 
+SAVED_S = 2.0
+"""The budget that may be saved up for a busy moment."""
+PRICE, FIRST_WORTH = 0.7, 3.0
+"""What a call must be worth when nothing is saved, as a share of what recent calls were worth."""
 CANDIDATES = 200
 """The best bids that are tried for one call. More could not fit."""
 FILL = 0.85
@@ -25,11 +29,11 @@ class Scheduler:
     def __init__(self, budget: float | None, canvas: Size, tuning: Tuning, start_s: float = 0.0) -> None:
         self._budget, self._tuning, self._time_s = budget, tuning, start_s
         self._tokens = math.inf if budget is None else 0.0 if start_s else budget
-        self._depth = max(tuning.cap_s * (budget or 0), 2.0)
-        self._worth = tuning.worth0
+        self._depth = max(SAVED_S * (budget or 0), 2.0)
+        self._worth = FIRST_WORTH
         self._canvas = np.array(canvas)
-        self._slot_px = canvas[0] / COLUMNS
-        self._rows = math.ceil(canvas[1] / self._slot_px)
+        self._rows = math.ceil(COLUMNS * canvas[1] / canvas[0])
+        self._slot_px = self._canvas / (COLUMNS, self._rows)
         self._calls = 0
         pack(np.zeros((0, 2), np.int64), np.zeros(0, np.int64), 1)  # compiled now, so that no bid waits for that
 
@@ -44,12 +48,12 @@ class Scheduler:
         bids = bids[np.lexsort((bids["look"], bids["camera"], -density))]
         grants = self._grant_together(bids, room) if together.any() else self._grant_packed(bids, room)
         wait_s = max(1 - self._tokens, 0) / (self._budget or 1)
-        falls = self._tuning.kappa * self._worth * (self._budget or 0) / self._depth
+        falls = PRICE * self._worth * (self._budget or 0) / self._depth
         market = Market(self._price(), self._time_s + wait_s - 1e-6, self._time_s, falls)
         return np.concatenate([np.zeros(0, GRANT), *grants]), market
 
     def _price(self) -> float:
-        return self._tuning.kappa * self._worth * max(1 - self._tokens / self._depth, 0)
+        return PRICE * self._worth * max(1 - self._tokens / self._depth, 0)
 
     def _affords(self, calls: int) -> bool:
         return self._tokens >= calls - 1e-9

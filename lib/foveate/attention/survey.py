@@ -1,4 +1,7 @@
-"""The looks that no cue asks for: a new view, new ground, and every place again within `revisit`."""
+"""The looks that no cue asks for: a new view, new ground, and every place again within `revisit`.
+
+A tile is a quarter of a call. Values are in the objects that a full tile is expected to reveal.
+"""
 
 import cv2
 import numpy as np
@@ -8,117 +11,135 @@ from foveate.attention.policy import Look, Scene
 from foveate.boxes import Array, centres
 from foveate.grid import carried
 
-DUE_SHARE = 0.85
+DUE_SHARE = 0.88
 """A place is due again after this share of `revisit`; the rest is time for the budget to pay."""
+VALUE, GROWTH_A_SECOND, WHOLE_VALUE = 0.35, 0.5, 1.0
 LATEST_VALUE = 8.0
 """The most that a tile is worth, so that a budget too small for `revisit` still answers new motion."""
-LEAVING_S = 1.5
-RECHECK_S = 1.0
+COMPANY, FAR_COMPANY, WORTHWHILE = 0.7, 0.4, 0.19
+"""Objects expected for each one known nearby, and for each elsewhere; and the least that pays for another pass."""
+RECALL, MOST_RECALL = 0.5, 0.7
+FINE_ZOOM, FINEST = 1.35, 3.0
+"""Once small objects have been found they are sought at this zoom, up to this multiple of the promised scale."""
+HURRY_S, LEAVING_S = 4.0, 1.5
+THINNEST = 2.0
+"""In objects' lengths. A thinner look shows only their parts."""
+WHOLE_SCALE = 0.3
+STRETCH = 2.0
+REPLAN_S, QUIET_S = 0.3, 1.0
 
 
 class Survey:
-    """Values are in objects that a full tile is expected to reveal. A tile is a quarter of a call."""
-
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._watched = scene.coverage.weight > 0
         self._hidden = np.ones(scene.grid.shape, np.float32)
         """The share of each place's objects that the looks so far would have missed."""
         self._small_px = scene.camera.min_size
-        self._whole_s = self._quiet_until_s = -np.inf
+        self._due_s = DUE_SHARE * scene.camera.revisit
+        self._whole_s = self._replan_s = -np.inf
+        self._looks: list[Look] = []
 
     def move(self, origins: Array) -> None:
-        self._hidden, self._quiet_until_s = carried(self._hidden, origins, 1), -np.inf
+        self._hidden, self._replan_s = carried(self._hidden, origins, 1), -np.inf
 
-    def granted(self, look: Look) -> None:
-        if look.why == "whole":
-            self._whole_s = self._scene.time_s
-        else:
-            k = self._scene.tuning
-            recall = (look.scale * self._small_px / self._scene.model.detectable_px - 0.5) * k.recall
-            self._hidden[self._scene.grid.cells(look.xyxy, -0.25)] *= 1 - min(max(recall, 0), k.recall_most)
+    def granted(self, looks: list[Look]) -> None:
+        taken = set(map(id, looks))
+        self._looks = [look for look in self._looks if id(look) not in taken]
+        for look in looks:
+            if look.why == "whole":
+                self._whole_s = self._scene.time_s
+            elif (recall := (look.scale * self._small_px / self._scene.model.detectable_px - 0.5) * RECALL) > 0:
+                self._hidden[self._scene.grid.cells(look.xyxy, -0.25)] *= 1 - min(recall, MOST_RECALL)
 
     def looks(self, salience: Array, small_px: float, drift_xy: Array | None, still: bool) -> list[Look]:
         """`small_px` is the size of the smaller objects here, and `drift_xy` the ground's speed in pixels a second."""
-        scene, coverage, k = self._scene, self._scene.coverage, self._scene.tuning
-        if scene.time_s < self._quiet_until_s or not k.age:
-            return []
-        self._small_px, due_s = small_px, DUE_SHARE * scene.camera.revisit
+        scene = self._scene
+        if scene.tuning.age and (scene.time_s >= self._replan_s or still):
+            self._small_px = small_px
+            self._looks = self._plan(salience, drift_xy, still)
+            idle_s = min(self._due_s - scene.coverage.oldest_s(scene.time_s), QUIET_S)
+            self._replan_s = scene.time_s + (REPLAN_S if self._looks or scene.awaited else idle_s) - 1e-3
+        return self._looks
+
+    def _plan(self, salience: Array, drift_xy: Array | None, still: bool) -> list[Look]:
+        scene, coverage, due_s = self._scene, self._scene.coverage, self._due_s - 1e-3
         free = self._watched.copy()
         for xyxy, scale in scene.awaited:
             if coverage.suffices(scale):
                 free[scene.grid.cells(xyxy, -0.25)] = False
         age_s, unseen = (scene.time_s - coverage.since_s).astype(np.float32), coverage.finest == 0
-        due = age_s >= due_s
-        stale = unseen | due
-        company = self._company()
-        worth = company * self._hidden + k.survey * np.where(unseen, salience * (1 + k.survey_growth * age_s), due)
-        worth += LATEST_VALUE * np.clip((age_s - due_s) / (scene.camera.revisit - due_s), 0, 1) ** 2
-        if drift_xy is not None:
-            soon = scene.grid.centres() + drift_xy * LEAVING_S
-            due |= unseen & ((soon < 0) | (soon > scene.grid.size)).any(-1)
-        due |= unseen & still
-        worth = np.minimum(worth, LATEST_VALUE) * coverage.weight * np.float32(k.age)
+        due = free & (age_s >= due_s)
+        # What is half due goes with what is due, or the survey would crumble into ever more calls.
+        stale = unseen | (age_s > 0.85 * due_s) if due.any() else unseen
+        worth = self._company() * self._hidden
+        if stale.any():
+            worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
+            worth += LATEST_VALUE * np.clip((age_s - due_s) / (scene.camera.revisit - due_s), 0, 1) ** 2
+        if still:
+            due |= unseen
+        elif drift_xy is not None:
+            due |= unseen & scene.grid.leaving(drift_xy * LEAVING_S)
+        worth = np.minimum(worth, LATEST_VALUE) * coverage.weight * np.float32(scene.tuning.age)
 
         # Finding small objects makes the zoom finer. Ground that can't wait gets just the promised one.
-        fine_scale = np.clip(k.fine_target * scene.model.detectable_px / small_px, coverage.scale, 3 * coverage.scale)
-        hurried = free & (due | (unseen & (age_s > k.hurry_s)) if fine_scale > coverage.scale else stale)
-        looks = self._tiles(hurried, worth, due, coverage.scale, fine_scale / coverage.scale)
-        looks += self._tiles(free & ~hurried & (stale | (worth > k.worthwhile)), worth, due, fine_scale, k.stretch)
-        if scene.time_s - self._whole_s >= due_s and not scene.lens.wrap and self._watched.any():
+        finer = min(max(FINE_ZOOM * scene.model.detectable_px / self._small_px / coverage.scale, 1), FINEST)
+        hurried = free & (due | (stale & (age_s > HURRY_S)) if finer > 1 else stale)
+        looks = self._tiles(hurried, worth, due, coverage.scale, finer)
+        looks += self._tiles(
+            free & ~hurried & (stale | (worth > WORTHWHILE)), worth, due, coverage.scale * finer, STRETCH
+        )
+        if (
+            scene.time_s - self._whole_s >= due_s * (0.85 if due.any() else 1)
+            and not scene.lens.wrap
+            and self._watched.any()
+        ):
             # Tiles cut a large object into pieces that no detector knows.
             fitted = min(np.divide(scene.model.size, scene.grid.size))
-            scale = min(fitted, max(fitted / 2, coverage.scale * k.whole_scale))
-            looks.append(
-                Look((0, 0, *scene.grid.size), scale, "whole", k.whole, Urgency.DUE if still else Urgency.CROSSED)
-            )
-        if not (looks or still or (stale & self._watched).any()):
-            self._quiet_until_s = scene.time_s + min(RECHECK_S, due_s - coverage.oldest_s(scene.time_s))
+            scale = min(fitted, max(fitted / 2, coverage.scale * WHOLE_SCALE))
+            urgency = Urgency.DUE if still else Urgency.CROSSED
+            looks.append(Look((0, 0, *scene.grid.size), scale, "whole", WHOLE_VALUE, urgency))
         return looks
 
     def _company(self) -> Array | float:
         """Where objects have been found, more are likely."""
-        scene, k = self._scene, self._scene.tuning
-        tracks = scene.tracker.tracks
+        scene, tracks = self._scene, self._scene.tracker.tracks
         if not len(tracks):
             return 0.0
-        tile_px = scene.model.size[0] / 2 / scene.coverage.scale
-        shape = np.ceil(np.divide(scene.grid.size, tile_px / 2)).astype(int)
-        x, y = centres(tracks["xyxy"]).T
-        counts = np.histogram2d(
-            y, x, shape[::-1], [(0, side) for side in scene.grid.size[::-1]], weights=tracks["belief"]
-        )[0]
-        near = cv2.blur(counts.astype(np.float32), (3, 3))
-        return cv2.resize(4 * k.company * (near + k.company_all * near.mean()), scene.grid.shape[::-1])
+        half_tile_px = scene.model.size[0] / 4 / scene.coverage.scale
+        bins = np.ceil(np.divide(scene.grid.size, half_tile_px)).astype(int)
+        x, y = (centres(tracks["xyxy"]) / scene.grid.size * bins).astype(int).clip(0, bins - 1).T
+        counts = np.bincount(y * bins[0] + x, tracks["belief"], bins.prod()).reshape(bins[::-1])
+        near: Array = cv2.blur(counts.astype(np.float32), (3, 3))
+        return cv2.resize(COMPANY * (near + FAR_COMPANY * near.mean()), scene.grid.shape[::-1])
 
     def _tiles(self, cells: Array, worth: Array, due: Array, scale: float, stretch: float) -> list[Look]:
-        """Looks of up to a tile each, around these cells."""
+        """Looks of up to a tile each, around these cells. They overlap by the size of the objects sought."""
         if not cells.any():
             return []
-        grid, model, k = self._scene.grid, self._scene.model, self._scene.tuning
-        (cell_w, cell_h), margin = grid.cell_wh, k.overlap * model.detectable_px / scale
-        columns = max(int((model.size[0] / 2 / scale - 2 * margin) / cell_w), 1)
-        rows = max(int((model.size[1] / 2 / scale - 2 * margin) / cell_h), 1)
+        grid, model = self._scene.grid, self._scene.model
+        (cell_w, cell_h), object_px = grid.cell_wh, min(self._scene.camera.min_size, self._small_px)
+        columns = max(int((model.size[0] / 2 / scale - object_px) / cell_w), 1)
+        rows = max(int((model.size[1] / 2 / scale - object_px) / cell_h), 1)
         corners = np.ix_(*([*range(0, n, step), n] for n, step in zip(grid.shape, (rows, columns), strict=True)))
 
         def totals(values: Array) -> Array:
             return np.diff(np.diff(cv2.integral(values, sdepth=cv2.CV_64F)[corners], axis=0), axis=1)
 
-        values = totals((cells * worth).astype(np.float32)) / (rows * columns)
+        values = totals((cells * worth).astype(np.float32, copy=False)) / (rows * columns)
         dues, mask, looks = totals((cells & due).view(np.uint8)), cells.view(np.uint8), []
-        for row, column in np.argwhere((totals(mask) > 0)).tolist():
+        for row, column in np.argwhere(totals(mask)).tolist():
             x, y, w, h = cv2.boundingRect(mask[row * rows :, column * columns :][:rows, :columns])
-            x0, x1 = _span(
-                (x + column * columns) * cell_w, w * cell_w, margin, k.thinnest * margin, grid.size[0], grid.wraps
-            )
-            y0, y1 = _span((y + row * rows) * cell_h, h * cell_h, margin, k.thinnest * margin, grid.size[1], False)
+            x0, x1 = _span((x + column * columns) * cell_w, w * cell_w, object_px, None if grid.wraps else grid.size[0])
+            y0, y1 = _span((y + row * rows) * cell_h, h * cell_h, object_px, grid.size[1])
             urgency = Urgency.DUE if dues[row, column] else Urgency.CROSSED
             looks.append(Look((x0, y0, x1, y1), scale, "survey", max(values[row, column], 1e-3), urgency, stretch))
         return looks
 
 
-def _span(start: float, length: float, margin: float, least: float, limit: float, wraps: bool) -> tuple[float, float]:
-    """A side of a look. A sliver shows only parts of objects, so it is widened, into the frame if at its edge."""
-    grow = max(margin, (least - length) / 2)
+def _span(start: float, length: float, object_px: float, limit: float | None) -> tuple[float, float]:
+    """A side of a look. A sliver is widened, into the frame if it lies at its edge."""
+    least = THINNEST * object_px
+    grow = max(object_px, least - length) / 2
     low, high = start - grow, start + length + grow
-    return (low, high) if wraps else (max(min(low, limit - least), 0), min(max(high, least), limit))
+    return (low, high) if limit is None else (max(min(low, limit - least), 0), min(max(high, least), limit))

@@ -51,7 +51,7 @@ def pack(slots_wh: Array, order: Array, rows: int) -> Array:
 
 
 @njit(cache=True)
-def merge(xyxy: Array, scale: Array, canvas_w: float, canvas_h: float, slack: float) -> Array:
+def merge(xyxy: Array, scale: Array, canvas_w: float, canvas_h: float) -> Array:
     """Join looks wherever one picture of both, at the finer scale, is smaller than two and fits the canvas.
 
     Grows `xyxy` and `scale` in place, and returns for each look the look that now holds it.
@@ -67,8 +67,8 @@ def merge(xyxy: Array, scale: Array, canvas_w: float, canvas_h: float, slack: fl
                 height = (max(xyxy[a, 3], xyxy[b, 3]) - min(xyxy[a, 1], xyxy[b, 1])) * finer
                 if b != a and holder[b] == b and width <= canvas_w and height <= canvas_h:
                     other = (xyxy[b, 2] - xyxy[b, 0]) * (xyxy[b, 3] - xyxy[b, 1]) * scale[b] ** 2
-                    if slack * (own + other) - width * height > saving:
-                        best, saving = b, slack * (own + other) - width * height
+                    if own + other - width * height > saving:
+                        best, saving = b, own + other - width * height
             if best < 0:
                 break
             for side in range(2):
@@ -83,4 +83,4 @@ def merge(xyxy: Array, scale: Array, canvas_w: float, canvas_h: float, slack: fl
 
 def warm_up() -> None:
     """Compile `merge`, or load it from Numba's cache, so that no frame waits for that."""
-    merge(np.zeros((0, 4)), np.zeros(0), 1.0, 1.0, 1.0)
+    merge(np.zeros((0, 4)), np.zeros(0), 1.0, 1.0)

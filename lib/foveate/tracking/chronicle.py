@@ -14,7 +14,7 @@ from foveate.pose import Pose
 from foveate.report import Event, Record, utc_text
 from foveate.settings import Camera
 from foveate.tracking.ground import footprint, locate
-from foveate.tracking.tracker import TRACK
+from foveate.tracking.tracks import TRACK
 from foveate.tracking.visits import Visits
 
 ZONE_GRID = Grid((512, 512), 1)
@@ -34,10 +34,9 @@ class Chronicle:
         self._examined_from: tuple[Pose | None, set[tuple[float, ...]]] = None, set()
 
     def record(self, frame: Frame, scene: Scene) -> Record:
-        tracks, scores = scene.tracker.tracks, scene.tracker.scores()
-        order = np.argsort(-scores, kind="stable")
-        tracks = tracks[order]
-        objects = self._objects(frame, scene, tracks["id"], tracks["label"], scores[order], tracks["xyxy"])
+        tracks = scene.tracker.tracks
+        tracks = tracks[np.argsort(-tracks["score"], kind="stable")]
+        objects = self._objects(frame, scene, tracks["id"], tracks["label"], tracks["score"], tracks["xyxy"])
         unseen_s = (frame.time_s - tracks["seen_s"]).round(2).tolist()
         for one, unseen, confirmed in zip(objects, unseen_s, tracks["confirmed"].tolist(), strict=True):
             one["unseen"], one["confirmed"] = unseen, confirmed

@@ -17,6 +17,13 @@ APPEARANCE = (4, ROWS + 2 * BORDER, COLUMNS + 2 * BORDER)
 FOREGROUND, TEMPLATE, LAST, DETECTED = range(4)
 """The layers of an appearance. All but LAST use its top left corner."""
 
+LEARNING, WEIGHING = 0.095, 0.13
+"""How quickly the template and its weights follow what is seen, in a tenth of a second."""
+OUTLIER = 40
+"""Grey levels. A pixel that differs by more is hidden, and counts no further."""
+SURPRISE = 0.016
+"""The cost of each template row by which a match is off the expected place."""
+
 _y, _x = ((np.arange(n) + 0.5) / n - 0.5 for n in (ROWS, COLUMNS))
 WINDOW = np.exp(-0.5 * ((_x / 0.28) ** 2 + ((_y[:, None] + 0.05) / 0.33) ** 2)).astype(np.float32)
 
@@ -60,14 +67,15 @@ def _vertex(before: float, at: float, after: float) -> float:
 
 @njit(cache=True, fastmath=True)
 def follow(
-    luma: Array, width: int, wrap: bool, xyxy: Array, expected: Array, reach: Array, appearance: Array, k: Array
+    luma: Array, width: int, wrap: bool, xyxy: Array, expected: Array, reach: Array, appearance: Array, pace: float
 ) -> Array:
     """Find each box's object near where it is expected, and learn its appearance there.
 
     `expected` is each box's move over the ground in pixels, and `reach` the radius of its search in template
-    rows. Moves the boxes in place. Returns each one's mismatch, from 0 to 1.
+    rows. `pace` is 1 for frames a tenth of a second apart. Moves the boxes in place. Returns each one's mismatch,
+    from 0 to 1, with its template and with what the detector last saw.
     """
-    learning, penalty, cap, weight_rate = k[0], k[1], np.float32(k[2]), k[3]
+    learning, weight_rate, cap = LEARNING * pace, WEIGHING * pace, np.float32(OUTLIER)
     mismatch = np.zeros((len(xyxy), 2))
     for n in range(len(xyxy)):
         box, foreground, template = xyxy[n], appearance[n, FOREGROUND], appearance[n, TEMPLATE]
@@ -95,7 +103,7 @@ def follow(
         for dy in range(1, 2 * reach_y):
             for dx in range(1, across - 1):
                 away = np.hypot(dy - reach_y, 0.75 * (dx - reach_x)) * 4 / reach_y
-                value = cost[dy, dx] / (total * cap + 1e-6) + penalty * away
+                value = cost[dy, dx] / (total * cap + 1e-6) + SURPRISE * away
                 if value < best:
                     best, best_y, best_x = value, dy, dx
         at = cost[best_y, best_x]
@@ -130,4 +138,4 @@ def warm_up() -> None:
     luma.flags.writeable = False
     xyxy = np.array([[0.0, 0, 2, 2]])
     remember(luma, 2, False, xyxy[0], appearance[0], True)
-    follow(luma, 2, False, xyxy, np.zeros((1, 2)), np.array([4]), appearance, np.ones(4))
+    follow(luma, 2, False, xyxy, np.zeros((1, 2)), np.array([4]), appearance, 1.0)

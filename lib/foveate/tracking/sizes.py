@@ -1,0 +1,48 @@
+"""What one camera's detections teach about its objects: how large they are, and how large they must be shown."""
+
+from collections import deque
+
+import numpy as np
+
+from foveate.boxes import Array, Boxes, sides
+
+FIRST_ZOOM, LEAST_ZOOM, MOST_ZOOM = 2.0, 1.35, 3.7
+"""In units of the least size that the model detects."""
+WANTED_SCORE = 0.64
+ZOOM_GAIN = 0.65
+ZOOM_RATE = 0.06
+SIZE_RATE = 0.05
+SURE = 0.5
+SMALL = 0.8
+"""A box under this share of its class's usual size is more often a part of something, or nothing."""
+
+
+class Sizes:
+    def __init__(self) -> None:
+        self.zoom = FIRST_ZOOM
+        """What has suited this camera's objects."""
+        self._recent_px: deque[float] = deque(maxlen=64)
+        self._usual_px: dict[int, float] = {}
+        self.small_and_usual_px: tuple[float, float] | None = None
+        """The longer sides of recent objects, once a few have been found."""
+
+    def learn(self, found: Boxes, confirmed: Array) -> None:
+        """`confirmed` are the confirmed tracks among those just found."""
+        sure = found[found.score > SURE]
+        for label, length in zip(sure.label.tolist(), sides(sure.xyxy).max(1).tolist(), strict=True):
+            usual = self._usual_px.get(label, length)
+            self._usual_px[label] = usual * (length / usual) ** SIZE_RATE
+        if len(confirmed):
+            self.zoom += (1 - (1 - ZOOM_RATE) ** len(confirmed)) * (confirmed["zoom"].mean() - self.zoom)
+            self._recent_px.extend(sides(confirmed["xyxy"]).max(1).tolist())
+            if len(ranked := sorted(self._recent_px)) > 2:
+                self.small_and_usual_px = ranked[len(ranked) // 8], ranked[len(ranked) // 2]
+
+    def typical(self, tracks: Array) -> Array:
+        usual = np.array([self._usual_px.get(label, 1.0) for label in tracks["label"].tolist()])
+        return np.minimum(sides(tracks["xyxy"]).max(1) / (SMALL * usual), 1)
+
+
+def rezoomed(zoom: Array | float, score: Array) -> Array:
+    """A weak score earns a closer look next time, and a strong one a cheaper look."""
+    return np.clip(zoom * np.exp(ZOOM_GAIN * (WANTED_SCORE - score)), LEAST_ZOOM, MOST_ZOOM)
