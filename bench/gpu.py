@@ -43,7 +43,7 @@ def calls_per_second(step: Callable[[], object], calls: int, seconds: float) -> 
 def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str]:
     """One detector's calls a second when each live tick gives it all that it has room for, and its provider."""
     with cluster.connected(None, 10**9):
-        import ray  # `connected` must be the first to import it
+        import ray
 
         from foveate.graph.conductor import LIVE_TICK_S
         from foveate.graph.nodes import Nodes

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import ray
 
 from foveate.actors.arbiter import Arbiter
 from foveate.actors.reader import Reader
@@ -61,7 +60,7 @@ class Crew:
 
     def kill(self) -> None:
         for actor in self.actors:
-            ray.kill(actor.handle)
+            actor.kill()
 
     def own(self, answers: Answers) -> Answers:
         """Take this crew's part of the answers."""

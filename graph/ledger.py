@@ -41,6 +41,10 @@ class Ledger:
 
     def take(self) -> Report:
         report = self.report
+        # The same files, however the cameras are split among crews.
+        report.records.sort(key=lambda record: self._numbers[record["camera"]])
+        report.events.sort(key=lambda event: self._numbers[event.fields["camera"]])
+        report.ground.sort(key=lambda line: self._numbers[line["camera"]])
         report.cameras = {name: replace(status) for name, status in zip(self._plan.names, self.cameras, strict=True)}
         self.report = Report(
             detector_calls=report.detector_calls, detector_seconds=report.detector_seconds, provider=report.provider

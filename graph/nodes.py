@@ -78,6 +78,7 @@ class Nodes:
         if not self.embedded:
             # Nothing moves a run of files, so there Ray may start an actor elsewhere once its node is dead.
             options["scheduling_strategy"] = NodeAffinitySchedulingStrategy(node.id, not (self._plan.live or gpu))
+            options["memory"] = 1  # An actor that asks for nothing goes to a random node, whatever its soft affinity.
             options["runtime_env"] = {"env_vars": ONE_THREAD}
         return options
 
@@ -120,7 +121,7 @@ class Nodes:
     def _take_survey(self, post: Post) -> None:
         about = f"The node {post.node.address}"
         try:
-            found: Survey = ray.get(post.asked, timeout=0)
+            [found] = ray.get([post.asked], timeout=0)
         except RayError as error:
             why = str(error).strip().splitlines()[-1] if done(post.asked) else "it does not answer"
             post.faults = (f"{about} can't run foveate ({why}): install it there, as it is here",)

@@ -23,6 +23,8 @@ from foveate.graph.supervision import POLL_S, Actor, Ref, Supervisor, done
 LATENCY_S = 0.1
 """Live, each detector is given about this much work at a time."""
 HUNG_S = 20.0
+FIRST_START_S = 3600.0
+"""On a node that joins a live run, the model must arrive and its engine be built."""
 PROGRESS_EVERY_S = 15.0
 
 
@@ -84,7 +86,7 @@ class Pool:
         for member in [member for member in self.members if member.seat not in seats]:
             self.members.remove(member)
             self.abandon(lambda part, member=member: part.member is member)  # type: ignore[misc]
-            ray.kill(member.actor.handle)
+            member.actor.kill()
         taken = {member.seat for member in self.members}
         self.members += [Member(seat, self._start(seat)) for seat in seats if seat not in taken]
 
@@ -159,7 +161,9 @@ class Pool:
             return self._nodes.options(seat.node, gpu=seat.device != "cpu") | {"max_concurrency": CONCURRENCY}
 
         arguments = self._plan.model, self._sent, seat.device, seat.threads, self._plan.labels
-        return Actor(Detector, lambda _: arguments, options)
+        actor = Actor(Detector, lambda _: arguments, options)
+        actor.allowed_s = FIRST_START_S
+        return actor
 
     def _progress(self, seat: Seat, waited_s: float) -> str:
         where = "" if self._nodes.embedded else f" on {seat.node.address}"

@@ -8,13 +8,13 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from datetime import datetime
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.servers import MediaServer, program, publish, wait_for
+from foveate.outputs.folder import read_lines
+from tests.servers import Listener, MediaServer, program, publish, wait_for
 
 SUBNET = "192.0.2"
 
@@ -28,8 +28,10 @@ class Machine:
         # Without this file, Ray asks cloud metadata addresses where it runs.
         (self.disk / "ray_bootstrap_config.yaml").write_text("{}")
         spaces = "--net", "--pid", "--mount", "--uts"
-        init = "while :; do sleep 1000 & wait; done"  # it reaps orphans
-        self._holder = subprocess.Popen(["unshare", *spaces, "--mount-proc", "--kill-child", "bash", "-c", init])
+        init = "bash", "-c", "cat; exit"  # It reaps orphans, and ends with this process, however that ends.
+        self._holder = subprocess.Popen(
+            ["unshare", *spaces, "--mount-proc", "--kill-child", *init], stdin=subprocess.PIPE
+        )
         [self._init] = wait_for(psutil.Process(self._holder.pid).children)
         wait_for(self._init.children)
         self.enter = ["nsenter", "--target", str(self._init.pid), *spaces, "env", "-i", "--chdir", str(network.folder)]
@@ -69,6 +71,7 @@ class Machine:
         """Every process on it ends at once, as in a power cut."""
         self._holder.kill()
         self._holder.wait()
+        self._holder.stdin.close()
 
 
 class Network(ExitStack):
@@ -128,9 +131,8 @@ class Cameras:
         return self._server.log.read_text().count(f"created by {machine.address}:")
 
 
-def lines(path):
-    """The whole lines of a JSON Lines file that may still be growing."""
-    return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+def records(folder):
+    return list(read_lines(folder / "frames.jsonl"))
 
 
 def await_records(folder, cameras, seconds, since=None):
@@ -139,7 +141,7 @@ def await_records(folder, cameras, seconds, since=None):
 
     def all_there():
         time.sleep(0.3)
-        new = [r for r in lines(folder / "frames.jsonl") if datetime.fromisoformat(r["utc"]).timestamp() > since]
+        new = [record for record in records(folder) if Listener.decoded_at(record) > since]
         return {record["camera"] for record in new} >= set(cameras) and any(record["looks"] for record in new)
 
     wait_for(all_there, seconds)

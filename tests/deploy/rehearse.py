@@ -17,7 +17,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.deploy.machines import Cameras, Network, await_records, lines
+from tests.deploy.machines import Cameras, Network, await_records, records
 from tests.servers import ffmpeg, program, wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -75,13 +75,13 @@ def rehearse(network, data, flags):
     site = sorted((data / "scenes" / "site").iterdir())
     run = "foveate", "run", *(f"{scene.name}={scene / 'video.mp4'}" for scene in site), *model, *flags
     on_head(*run, "--out", folder / "alone")
-    alone = lines(folder / "alone" / "frames.jsonl")
+    alone = records(folder / "alone")
     before = sum(node.sent_bytes() for node in nodes)
     on_head(*run, "--out", folder / "address", "--address", f"{head.address}:6379")
     sent = sum(node.sent_bytes() for node in nodes) - before
     yield (
         f"--address gives the {len(alone)} records of one machine",
-        lines(folder / "address" / "frames.jsonl") == alone,
+        records(folder / "address") == alone,
     )
     cameras = json.loads((folder / "address" / "summary.json").read_text())["cameras"].values()
     decoded = sum(1.5 * math.prod(camera["size"]) * camera["frames"] for camera in cameras)
@@ -91,7 +91,7 @@ def rehearse(network, data, flags):
         shutil.rmtree(node.disk / ".cache" / "foveate" / "models")
     on_head("ray", "job", "submit", "--", *run, "--out", folder / "job")
     used = all((node.disk / ".cache" / "foveate" / "models").exists() for node in nodes)
-    yield "ray job submit gives them too, on every node", used and lines(folder / "job" / "frames.jsonl") == alone
+    yield "ray job submit gives them too, on every node", used and records(folder / "job") == alone
 
     video = ffmpeg("-i", site[0] / "video.mp4", "-t", 10, "-vf", "scale=960:-2", "-g", 10, "-bf", 0, folder / "a.mp4")
     server, names = Cameras(laptop, folder, video), [f"live{number}" for number in range(len(nodes))]
