@@ -26,8 +26,7 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_F
 ENVIRONMENT = ONE_THREAD | {
     "RAY_AUTH_MODE": "token",
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # It would take SIGTERM from the caller.
-    # Ray's agents end as soon as the raylet does, even after kill -9.
-    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
+    "SPT_NOENV": "1",  # A process's title must not overwrite its environment: the janitor knows it by that.
     "RAY_ROTATION_MAX_BYTES": str(1 << 20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
     # `_store` sizes the object store, and warns.
@@ -56,10 +55,9 @@ LONGEST_TEMP = 27
 """A socket's path may have 103 bytes, and Ray's names take the rest."""
 KEPT_WORKER_LOGS = 200
 SHUTDOWN_S = 1.5
-JANITOR = "import shutil, sys, time; sys.stdin.read(); time.sleep(3); shutil.rmtree(sys.argv[1], ignore_errors=True)"
-"""Removes Ray's folder if this process is killed: its input ends then."""
 
 _lock, _connection, _runs = threading.Lock(), ExitStack(), 0
+_servers: dict[str, subprocess.Popen[bytes]] = {}
 
 
 def cores() -> int:
@@ -88,6 +86,12 @@ def connected(address: str | None, store_bytes: int) -> Iterator[list[str]]:
                 _connection.close()
 
 
+def broken() -> str | None:
+    """Why the Ray that was started here can't go on, if it can't."""
+    dead = [name for name, process in list(_servers.items()) if process.poll() is not None]
+    return f"Ray's {dead[0]} ended, perhaps killed for lack of memory. Start the run again." if dead else None
+
+
 def _store(wanted_bytes: int, warnings: list[str]) -> int:
     from ray._common.utils import get_system_memory  # unlike psutil, it knows a container's limit
 
@@ -114,11 +118,12 @@ def _embedded(store_bytes: int) -> Iterator[None]:
         try:
             if hasattr(signal, "pthread_sigmask"):  # Inherited, so a signal to our group leaves Ray to us.
                 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-            janitor = [sys.executable, "-I", "-S", "-c", JANITOR, str(home)]
+            janitor = [sys.executable, "-P", "-m", "foveate.graph.janitor", str(home)]
             roots.append(psutil.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
             _start(home, store_bytes)
             node = ray._private.worker._global_node
-            roots.extend(psutil.Process(process.pid) for _, process in node.live_processes())
+            _servers.update(node.live_processes())
+            roots.extend(psutil.Process(process.pid) for process in _servers.values())
         except BaseException as error:
             return started.set_exception(error)
         started.set_result(None)
@@ -137,6 +142,7 @@ def _embedded(store_bytes: int) -> Iterator[None]:
     finally:
         ended.set()
         started.exception()  # Ctrl-C may have come while it was starting.
+        _servers.clear()
         thread.join(SHUTDOWN_S)
         _kill(roots)
         shutil.rmtree(home, ignore_errors=True)

@@ -72,9 +72,13 @@ class Conductor:
                     self._record(crew, None)
                     crew.ended = crew.numbers
                 self._round({}, wait=not hurried)
-        self._ledger.end_visits(list(range(len(self._plan.names))), frames_lost=not (hurried or self._stopping()))
         for actor in self._actors():
             actor.kill()
+        return self.abandon(frames_lost=not (hurried or self._stopping()))
+
+    def abandon(self, frames_lost: bool = True) -> Report:
+        """End the accounts, with no help from the actors or from Ray."""
+        self._ledger.end_visits(list(range(len(self._plan.names))), frames_lost)
         return self._report()
 
     def _actors(self) -> list[Actor]:

@@ -33,12 +33,15 @@ class Session:
         try:
             with cluster.connected(self.plan.settings.address, self.plan.store_bytes) as cautions:
                 self.working = True
-                conductor, hurried = Conductor(self.plan, self.stop.is_set, self.publisher.watched, cautions), True
+                conductor, hurried = Conductor(self.plan, self._stopping, self.publisher.watched, cautions), True
                 try:
                     yield from map(self._publish, conductor.reports())
-                    hurried = self.stop.is_set()
+                    hurried = self._stopping()
                 finally:
-                    last = self._publish(conductor.close(hurried))
+                    fault = cluster.broken()
+                    last = self._publish(conductor.abandon() if fault else conductor.close(hurried))
+                    if fault:
+                        raise GraphError(fault) from None
             yield last
         finally:
             self.summary = self.publisher.close()
@@ -51,6 +54,9 @@ class Session:
             elif camera["dropped"] and not source.live:
                 failures.append(f"{name}: {camera['dropped']} frames have no record, as a process died. Run it again.")
         return failures + ["an output failed"] * self.publisher.failed
+
+    def _stopping(self) -> bool:
+        return self.stop.is_set() or cluster.broken() is not None
 
     def _publish(self, report: Report) -> Report:
         self.publisher.write(report)

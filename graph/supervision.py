@@ -92,6 +92,8 @@ class Supervisor:
         except (RayError, TimeoutError) as error:
             if _is_bug(error) and self.patience_s is None:
                 raise _explained(actor, error) from None
+            if self.stopping():
+                raise Stopped from None
             # A call also fails when its input was lost, or when it went to the actor's predecessor.
             if actor.starting is None and (_is_bug(error) or isinstance(error, TimeoutError) or self._dead(actor)):
                 self.restart(actor, _cause(error))

@@ -228,7 +228,7 @@ class Foveate:
         self.family()
         for process in alive(self.seen):
             with suppress(psutil.Error):
-                if "-I" not in process.cmdline():  # The janitor has Ray's folder to remove.
+                if "foveate.graph.janitor" not in process.cmdline():  # It has Ray's folder to remove.
                     process.kill()
         self.process.wait()
 

@@ -1,0 +1,28 @@
+"""A small process that outlives the run's own, if that is killed, to clear Ray away.
+
+Ray's servers die with their parent, but its agents then spend a minute trying to report that, and its folder stays.
+"""
+
+import shutil
+import sys
+import time
+from contextlib import suppress
+
+
+def sweep(home: str) -> None:
+    """End the Ray processes that were given this private HOME, and remove it."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            command = " ".join(process.cmdline())
+            if (command.startswith("ray::") or home in command) and process.environ().get("HOME") == home:
+                process.kill()
+    shutil.rmtree(home, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    sys.stdin.read()  # It ends when the run's process does.
+    sweep(sys.argv[1])
+    time.sleep(0.5)
+    sweep(sys.argv[1])  # for one that was just being started

@@ -1,0 +1,159 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import av
+import pytest
+
+from foveate.graph import cluster
+from tests.servers import Foveate, alive, ffmpeg, program, unended, wait_for
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="it signals process groups")
+
+
+@pytest.fixture
+def plaza(data):
+    model = data / "models/yolox_nano.onnx"
+    return {"cameras": {"plaza": data / "scenes/plaza/video.mp4"}, "model": model, "classes": ["person"], "budget": 5}
+
+
+def stops(run, number=signal.SIGINT):
+    status, took_s = run.stop(number)
+    assert (status, "Traceback" in run.said()) == (0, False), run.said()
+    assert took_s < 5
+    wait_for(lambda: not alive(run.seen), 10)
+
+
+def named(run, name):
+    return [process for process in run.family() if process.name() == name]
+
+
+def rays_folder(run):
+    (janitor,) = [process for process in run.process.children() if "foveate.graph.janitor" in process.cmdline()]
+    return Path(janitor.cmdline()[-1])
+
+
+@pytest.mark.parametrize("moment", ["imports", "Ray's start", "the actors' start"])
+def test_ctrl_c_during_start_up_is_a_clean_stop(tmp_path, plaza, moment):
+    come = {
+        "imports": lambda run: run.process.memory_info().rss > 40e6,
+        "Ray's start": lambda run: named(run, "gcs_server"),
+        "the actors' start": lambda run: any(len(raylet.children()) > 2 for raylet in named(run, "raylet")),
+    }
+    with Foveate(tmp_path, **plaza) as run:
+        run.until(lambda: come[moment](run))
+        stops(run)
+    assert not run.lines("frames")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_download_that_hangs_can_be_stopped(tmp_path, plaza, number):
+    del plaza["model"]
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        hub.settimeout(60)
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}", "HF_HUB_OFFLINE": "0", "no_proxy": "*"}
+        env |= dict.fromkeys(("HF_HOME", "HF_HUB_CACHE", "FOVEATE_CACHE"), str(tmp_path / "cache"))
+        with Foveate(tmp_path, env, **plaza) as run, hub.accept()[0]:
+            stops(run, number)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_leaves_whole_records_a_playable_video_and_nothing_else(tmp_path, plaza, number):
+    """Ctrl-C comes in a batch that never ends. SIGTERM goes to Ray's processes too, as it does from systemd."""
+    late = "from foveate.outputs.publisher import Publisher as P\nclose = P.close\n"
+    late += "P.close = lambda self: (self._troubles.begin('late', 'Said while closing.'), close(self))[1]"
+    with Foveate(tmp_path, prelude=late, video=True, **plaza) as run:
+        run.until(lambda: len(run.lines("frames")) > 40)
+        folder = rays_folder(run)
+        if number == signal.SIGINT:
+            run.actor("detector").suspend()
+            time.sleep(1)
+        else:
+            for process in run.family()[1:]:
+                process.terminate()
+        stops(run, number)
+    records = [json.loads(line) for line in (run.out / "frames.jsonl").read_text().splitlines()]
+    assert [record["frame"] for record in records] == list(range(len(records)))
+    assert (run.summary()["finished"], run.summary()["frames"], run.summary()["restarts"]) == (True, len(records), {})
+    assert run.lines("events") and not unended(run.lines("events"))
+    with av.open(run.out / "video/plaza.mp4") as video:
+        assert len(records) - 3 <= len(list(video.decode(video=0))) <= len(records)
+    assert "Warning: Said while closing." in run.said()
+    assert not folder.exists()
+
+
+def test_kill_9_leaves_no_process_and_no_folder_even_with_a_long_tmpdir(tmp_path, plaza):
+    (long := tmp_path / ("x" * 60)).mkdir()
+    with Foveate(tmp_path, {"TMPDIR": str(long)}, **plaza) as run:
+        run.until(lambda: run.lines("events") and (run.out / "summary.json").exists())
+        folder = rays_folder(run)
+        run.actor("detector").suspend()
+        run.process.kill()
+        wait_for(lambda: not alive(run.seen), 10)
+    assert not folder.exists()
+    assert run.lines("frames") and not run.summary()["finished"]
+
+
+CALLER = """
+import os, signal, sys, psutil, ray
+import cv2, foveate
+video, photos, model = sys.argv[1:]
+signal.signal(signal.SIGTERM, lambda *_: print("our handler ran"))
+state = lambda: (dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
+before = state()
+for record in foveate.run(video, model=model, out="left"):
+    assert state() == before
+    os.kill(os.getpid(), signal.SIGTERM)
+    break
+assert not psutil.Process().children(recursive=True) and not ray.is_initialized()
+held = foveate.run(video, model=model, out="held")
+next(held)
+print([record["origin"] for record in foveate.run(photos, model=model, out="beside")])
+assert state() == before and next(held)["frame"] == 1
+"""
+
+
+def test_python_callers_keep_their_environment_and_stay_on_loopback(tmp_path, plaza):
+    """The caller imports Ray first, leaves a loop early, overlaps two runs, and exits with one still open."""
+    if subprocess.run([program("unshare"), "-n", "true"], capture_output=True).returncode:
+        pytest.skip("it needs a network namespace with no route out")
+    (photos := tmp_path / os.fsdecode(b"kart\xe9")).mkdir()
+    ffmpeg("-i", video := plaza["cameras"]["plaza"], "-frames:v", 1, photos / os.fsdecode(b"caf\xe9.jpg"))
+    ffmpeg("-i", video, "-frames:v", 1, photos / os.fsdecode(b"d\xe9j\xe0.mp4"))
+    isolated = "unshare", "-n", "sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"
+    traced = program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", "calls.txt"
+    command = [*isolated, *traced, sys.executable, "-c", CALLER, video, photos, plaza["model"]]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=180)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == ["our handler ran", str([r"caf\xe9.jpg", r"d\xe9j\xe0.mp4"])]
+    for name in ("left", "held", "beside"):
+        assert json.loads((tmp_path / name / "summary.json").read_bytes())["finished"]
+    assert len((tmp_path / "beside/frames.jsonl").read_bytes().splitlines()) == 2
+    calls = [line for line in (tmp_path / "calls.txt").read_text().splitlines() if "AF_INET" in line]
+    assert calls and [line for line in calls if '127.0.0.1"' not in line and '"::1"' not in line] == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps frames in /dev/shm")
+def test_too_little_shared_memory_is_reported_with_the_size_to_give(monkeypatch):
+    warnings = []
+    monkeypatch.setattr(cluster.shutil, "disk_usage", lambda _: SimpleNamespace(free=64e6))
+    assert cluster._store(50_000_000, warnings) == 50_000_000 and not warnings
+    cluster._store(400_000_000, warnings)
+    assert "64 MB free" in warnings[0] and "--shm-size=445m" in warnings[0]
+
+
+def test_the_logs_of_long_dead_actors_are_deleted(tmp_path):
+    (logs := tmp_path / "session_2027/logs").mkdir(parents=True)
+    names = ["raylet.out", *(f"python-core-worker-{n}.log" for n in range(cluster.KEPT_WORKER_LOGS + 50))]
+    for age, name in enumerate(names):
+        (logs / name).touch()
+        os.utime(logs / name, (age, age))
+    cluster._prune_logs(tmp_path)
+    assert {log.name for log in logs.iterdir()} == {"raylet.out", *names[51:]}
