@@ -1,6 +1,7 @@
 """The coarse grid of places over a camera's view, on which cues, evidence and coverage are kept."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -18,11 +19,15 @@ class Grid:
         self.size, self.wraps = size, bool(wrap)
         self.shape = math.ceil(size[1] / side), math.ceil(size[0] / side)
         self.cell_wh = size[0] / self.shape[1], size[1] / self.shape[0]
-        self._rounding: Array | float = 0.0
+        self._rounding: Array | float = 0.00137  # not 0, which would put whole maps on a tie
+
+    @cached_property
+    def _centres(self) -> Array:
+        return np.ascontiguousarray((np.indices(self.shape)[::-1].transpose(1, 2, 0) + 0.5) * self.cell_wh)
 
     def centres(self) -> Array:
         """The centre of every cell in the frame's pixels: rows, columns, xy."""
-        return ((np.indices(self.shape)[::-1].transpose(1, 2, 0) + 0.5) * self.cell_wh).astype(np.float32)
+        return self._centres.astype(np.float32)
 
     def cells(self, xyxy: Rect, reach: float = 0.0) -> tuple[slice, Any]:
         """An index of the cells whose centre is in the rectangle grown by `reach` cells.
@@ -57,7 +62,7 @@ class Grid:
 
         Maps move by whole cells, so they never blur. What is rounded away is owed to the next move.
         """
-        before = cv2.transform(self.centres(), cv2.invertAffineTransform(shift)) / self.cell_wh - 0.5 + self._rounding
+        before = cv2.transform(self._centres, cv2.invertAffineTransform(shift)) / self.cell_wh - 0.5 + self._rounding
         nearest = np.round(before)
         self._rounding = before - nearest
         if self.wraps:

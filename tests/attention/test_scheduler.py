@@ -48,7 +48,7 @@ def test_the_order_in_which_bids_arrive_changes_nothing(seed):
     bids = bids_of(rng, 80)
     bids["value"] = bids["value"].round(1) + 0.1
     first, second = (Scheduler(3, (416, 416), Tuning()).grant(b, 0)[0] for b in (bids, rng.permutation(bids)))
-    assert first.tolist() == second.tolist()
+    assert first.tobytes() == second.tobytes()
 
 
 def test_riders_alone_open_no_call():

@@ -13,6 +13,7 @@ from foveate.frame import Frame
 from foveate.grid import carried
 from foveate.optics.packing import merge
 from foveate.saliency.cues import Cues
+from foveate.tracking.tracks import clearance
 
 REGION = np.dtype(
     [
@@ -35,7 +36,8 @@ TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.45, 0.12, np.array([1, 0.7])
 BLOB_MARGIN, LEAST_LOOK, LONGEST_BLOB = 0.3, np.array([0.9, 1.6]), 3.4
 SMALLEST = 0.8
 """Of the usual size. Zooming in on a small, weak box only makes the detector surer of a head or a post."""
-CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.45, 0.2, 0.6
+CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.6, 0.3, 0.6
+WHOLE_ODDS, CLEAR = 1.0, 0.5
 EDGE_WORTH, MOST_EDGES = 0.7, 32
 PEAK_WORTH, PEAK_LEVEL, MOST_PEAKS = 0.09, 90, 16
 
@@ -130,6 +132,10 @@ class Attend(Policy):
         # A single weak sighting earns a second look, and so does a sure object's first miss.
         once, missed = tracks["hits"] + tracks["misses"] < 2, tracks["misses"] == 1
         unsure = np.where(tracks["confirmed"], RECHECK_ODDS * missed, CONFIRM_ODDS * once)
+        if tracks["partial"].any():  # and so does one that has now come fully into view
+            unsure += WHOLE_ODDS * (
+                tracks["partial"] & (clearance(tracks["xyxy"], scene.grid.size, scene.lens.wrap) > CLEAR)
+            )
         doubt, size = scene.tuning.doubt * tracks["doubt"], sides(tracks["xyxy"])
         size_px = np.maximum(size.max(1), SMALLEST * usual_px)
         margin = np.outer(size_px * (TRACK_MARGIN + DOUBT_MARGIN * np.minimum(doubt, 1)), MARGIN_SHAPE)

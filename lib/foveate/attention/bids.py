@@ -90,6 +90,7 @@ class Outcome:
     records: list[Record] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     ground: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     gauges: dict[int, dict[str, Any]] = field(default_factory=dict)
     """Fields of CameraStatus, by camera."""
     previews: dict[str, Preview] = field(default_factory=dict)

@@ -93,8 +93,8 @@ class Evidence:
         corner = stats[:, :2] + (x, y)
         xyxy = np.column_stack([corner, corner + stats[:, 2:4]]) * (self._scene.grid.cell_wh * 2)
         # Neighbouring cells tell much the same, so a region gains by the root of its size, and only up to a point.
-        evidence = np.minimum(total / np.sqrt(area), MOST) - PRIOR
-        return xyxy, evidence + np.log(trust / area * (self._moving_trust if self._moving else 1))
+        odds = np.expm1(np.minimum(total / np.sqrt(area), MOST)) * trust / area
+        return xyxy, np.log(odds * (self._moving_trust if self._moving else 1)) - PRIOR
 
     def inhibit(self, xyxy: Rect) -> None:
         self.level[self._scene.grid.cells(xyxy, -0.5)] = 0

@@ -14,7 +14,7 @@ from foveate.boxes import Array
 from foveate.detection.model import Model
 from foveate.frame import Frame
 from foveate.optics import packing
-from foveate.report import Preview, Record
+from foveate.report import Preview
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
 from foveate.tracking import flow
@@ -36,7 +36,6 @@ class Stream:
         self.arbiter = Arbiter(camera, model, policy_class(policy), tuning, first_id)
         self.chronicle = Chronicle(name, camera, model.names)
         self.frame: Frame | None = None
-        self.records: list[Record] = []
         self.looks: list[dict[str, Any]] = []
         self.rounds = 0
         self.gauged_s = -np.inf
@@ -53,8 +52,7 @@ class Stream:
         if (frame := self.frame) is None:
             return
         scene = self.arbiter.scene
-        record = self.chronicle.record(frame, scene) | {"looks": self.looks}
-        self.records.append(record)
+        record = self.chronicle.record(frame, scene, self.looks)
         self.recent_looks += self.looks
         self.frame, self.looks = None, []
         if previewed:
@@ -150,15 +148,11 @@ class Group:
                 outcome.holding = True
             else:
                 stream.release(self._previewed)
-            chronicle = stream.chronicle
-            outcome.records += stream.records
-            outcome.events += chronicle.events
-            outcome.ground += chronicle.ground
+            stream.chronicle.tell(outcome)
             if stream.arbiter.begun:
                 due = stream.arbiter.scene.time_s - stream.gauged_s >= GAUGE_EVERY_S
-                outcome.gauges[number] = {"size": stream.arbiter.scene.grid.size, "zones": chronicle.zone_counts}
+                outcome.gauges[number] = {"size": stream.arbiter.scene.grid.size, "zones": stream.chronicle.zone_counts}
                 outcome.gauges[number] |= stream.gauges() if due else {}
             if stream.preview is not None:
-                outcome.previews[stream.name] = stream.preview
-            stream.records, chronicle.events, chronicle.ground, stream.preview = [], [], [], None
+                outcome.previews[stream.name], stream.preview = stream.preview, None
         return outcome

@@ -16,13 +16,13 @@ DUE_SHARE = 0.88
 VALUE, GROWTH_A_SECOND, WHOLE_VALUE = 0.35, 0.5, 1.0
 LATEST_VALUE = 8.0
 """The most that a tile is worth, so that a budget too small for `revisit` still answers new motion."""
-COMPANY, FAR_COMPANY, WORTHWHILE = 0.7, 0.4, 0.19
+COMPANY, FAR_COMPANY, WORTHWHILE = 0.4, 0.6, 0.08
 """Objects expected for each one known nearby, and for each elsewhere; and the least that pays for another pass."""
 RECALL, MOST_RECALL = 0.5, 0.7
 FINE_ZOOM, FINEST = 1.35, 3.0
 """Once small objects have been found they are sought at this zoom, up to this multiple of the promised scale."""
-HURRY_S, LEAVING_S = 4.0, 1.5
-THINNEST = 2.0
+HURRY_S, LEAVING_S = 1.5, 1.5
+THINNEST = 2.5
 """In objects' lengths. A thinner look shows only their parts."""
 WHOLE_SCALE = 0.3
 STRETCH = 2.0

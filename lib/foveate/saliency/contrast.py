@@ -12,7 +12,7 @@ def contrast(y: Array, u: Array, v: Array) -> Array:
     """Conspicuity from 0 to 1 of each pixel of a thumbnail in which an object is a few pixels across."""
     picture = cv2.merge([y, u, v]).astype(np.float32)
     difference = abs(cv2.blur(picture, (3, 3)) - cv2.blur(picture, (11, 11)))
-    local = cv2.transform(difference, np.array([[1, 3, 3]], np.float32))
+    local: Array = cv2.transform(difference, np.array([[1, 3, 3]], np.float32))
     # A spot on plain ground stands out; the same spot among rubble does not.
     local /= cv2.blur(local, (21, 21)) + 6
     colour = (u // (256 // COLOUR_BINS)).astype(np.intp) * COLOUR_BINS + v // (256 // COLOUR_BINS)

@@ -37,39 +37,44 @@ class Cues:
 class Watcher:
     """The cues of `attend`. A policy that needs other maps extends `watch`."""
 
+    _grid: Grid
+    _egomotion: Egomotion
+    _last: Array
+    """The last thumbnail. `_before` is the one that motion is measured from, and `_since` the shift since then."""
+    _before: Array
+    _since: Array | None
+
     def __init__(self, camera: Camera) -> None:
-        self._min_size = camera.min_size
-        self._grid: Grid | None = None
+        self._min_size, self._size = camera.min_size, (0, 0)
+        self._before_s = self._travel = 0.0
 
     def watch(self, frame: Frame) -> Cues:
-        resumed = self._grid is not None and self._grid.size == frame.size and not frame.still
-        grid = self._grid = self._grid if self._grid and resumed else Grid(frame.size, self._min_size)
-        rows, columns = grid.shape
+        resumed, self._size = frame.size == self._size and not frame.still, (0, 0) if frame.still else frame.size
+        if not resumed:
+            self._grid = Grid(frame.size, self._min_size)
+        rows, columns = self._grid.shape
         grey = resized(frame.luma, (2 * columns, 2 * rows))
-        cues = Cues(new_view=not resumed)
-        if resumed:
-            shift, cues.new_view = self._egomotion.step(grey, frame.time_s)
-            cues.light = relighting(self._last, grey)
-            self._since = chained(self._since, shift)
-            if shift is not None:
-                cues.shift = rescaled(shift, np.divide(grid.cell_wh, 2))
-                self._travel += abs(shift - np.eye(2, 3)).dot((columns, rows, 1)).max() / (2 * min(rows, columns))
-        else:
-            self._egomotion: Egomotion = Egomotion(grey, frame.time_s)
-        self._last: Array = grey
+        cues = self._compare(grey, frame.time_s) if resumed else Cues(new_view=True)
+        if not resumed:
+            self._egomotion = Egomotion(grey, frame.time_s)
+        self._last = grey
 
         if cues.new_view or self._travel > CONTRAST_REFRESH:
-            self._travel: float = 0.0
             colour = (resized(plane, (2 * columns, 2 * rows)) for plane in frame.chroma)
-            cues.maps["contrast"] = _strongest((contrast(grey, *colour) * 255).astype(np.uint8))
-        if not cues.new_view and frame.time_s - self._before_s < MOTION_SPAN_S:
-            return cues
-        if not cues.new_view:
-            before = relit(self._before, relighting(self._before, grey))
-            cues.maps["motion"] = _strongest(motion(before, grey, self._since))
-        self._before: Array = grey
-        self._before_s: float = frame.time_s
-        self._since: Array | None = None
+            cues.maps["contrast"], self._travel = _strongest((contrast(grey, *colour) * 255).astype(np.uint8)), 0.0
+        if cues.new_view or "motion" in cues.maps:
+            self._before, self._before_s, self._since = grey, frame.time_s, None
+        return cues
+
+    def _compare(self, grey: Array, time_s: float) -> Cues:
+        shift, lost = self._egomotion.step(grey, time_s)
+        cues, self._since = Cues(lost, light=relighting(self._last, grey)), chained(self._since, shift)
+        if shift is not None:
+            cues.shift = rescaled(shift, np.divide(self._grid.cell_wh, 2))
+            self._travel += abs(shift - np.eye(2, 3)).dot((*self._grid.shape[::-1], 1)).max() / min(grey.shape)
+        if not lost and time_s - self._before_s >= MOTION_SPAN_S:
+            light = cues.light if self._before is self._last else relighting(self._before, grey)
+            cues.maps["motion"] = _strongest(motion(relit(self._before, light), grey, self._since))
         return cues
 
 

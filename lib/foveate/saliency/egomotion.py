@@ -41,7 +41,7 @@ class Egomotion:
 
     def _unmoved(self, anchor: Array, grey: Array) -> bool:
         change = anchor[self._at_corners].astype(int) - grey[self._at_corners]
-        return len(change) < FEWEST or np.count_nonzero(abs(change) < FAINTEST / 2) > 0.6 * len(change)
+        return len(change) < FEWEST or int(np.count_nonzero(abs(change) < FAINTEST * 0.6)) > 0.6 * len(change)
 
     def _measure(self, grey: Array) -> tuple[Array | None, bool]:
         anchor = relit(self._anchor, relighting(self._anchor, grey))

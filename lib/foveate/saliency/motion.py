@@ -5,9 +5,12 @@ import numpy as np
 
 from foveate.boxes import Array
 
-FAINTEST = 6
+FAINTEST = 5
 """Grey levels. Codecs change still pictures by less than this."""
-NEIGHBOURS = np.ones((3, 3), np.uint8)
+MOST_NOISE = 30
+USUAL_SPREAD, MOST_GAIN = 35, 3
+"""In a picture with less contrast than this standard deviation, as at dusk, a change counts for more."""
+NEIGHBOURS, BLOCK = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 
 
 def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
@@ -24,15 +27,16 @@ def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
             cv2.subtract(after, cv2.dilate(before, NEIGHBOURS)), cv2.subtract(cv2.erode(before, NEIGHBOURS), after)
         )
         change = cv2.addWeighted(beyond, 0.8, cv2.absdiff(before, after), 0.2, 0)
-    noise = float(np.median(change[::7, ::7]))
-    return cv2.subtract(change, FAINTEST + 4 * noise)  # type: ignore[call-overload]
+    # Grain, rain and snow are everywhere, so the strongest change of a middling block is what they can do.
+    noise = float(np.median(cv2.dilate(change, BLOCK)[:: len(BLOCK), :: len(BLOCK)]))
+    gain = min(max(USUAL_SPREAD / (_brightness(after)[1] + 1), 1), MOST_GAIN)
+    change = cv2.subtract(change, FAINTEST / gain + min(noise, MOST_NOISE))  # type: ignore[call-overload]
+    return change if gain == 1 else cv2.convertScaleAbs(change, alpha=gain)
 
 
 def relighting(before: Array, after: Array) -> tuple[float, float] | None:
     """The gain and offset that take `before` to the brightness of `after`, if the light has changed."""
-    (mean_before, spread_before), (mean, spread) = (
-        [value.item() for value in cv2.meanStdDev(picture[::4])] for picture in (before, after)
-    )
+    (mean_before, spread_before), (mean, spread) = _brightness(before), _brightness(after)
     if abs(mean - mean_before) < 2 and abs(spread - spread_before) < 2:
         return None
     gain = (spread + 1) / (spread_before + 1)
@@ -41,3 +45,8 @@ def relighting(before: Array, after: Array) -> tuple[float, float] | None:
 
 def relit(picture: Array, light: tuple[float, float] | None) -> Array:
     return picture if light is None else cv2.addWeighted(picture, light[0], picture, 0, light[1])
+
+
+def _brightness(picture: Array) -> tuple[float, float]:
+    mean, spread = cv2.meanStdDev(picture[::4])
+    return mean.item(), spread.item()

@@ -18,7 +18,7 @@ def sample_cameras(folder: Path) -> dict[str, Path]:
     street, phone = (_clip(name) for name in ("bikes.mp4", "carphone_pristine.mp4"))
     bikes, caller = _pictures(street), _pictures(phone)
     cyclist = [picture[:, 330:600] for picture in bikes[112:136]]
-    backdrop = cv2.resize(cv2.GaussianBlur(bikes[150], (0, 0), 14), WIDE, interpolation=cv2.INTER_CUBIC)
+    backdrop: Array = cv2.resize(cv2.GaussianBlur(bikes[150], (0, 0), 14), WIDE, interpolation=cv2.INTER_CUBIC)
     with av.open(str(folder / "wide.mp4"), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast"}, width=WIDE[0], height=WIDE[1])
         for index in range(FPS * SECONDS):

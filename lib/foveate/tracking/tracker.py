@@ -10,7 +10,7 @@ from foveate.saliency.cues import Cues
 from foveate.tracking import flow
 from foveate.tracking.association import match, offsets
 from foveate.tracking.sizes import Sizes, rezoomed
-from foveate.tracking.tracks import BELIEVED, TRACK, rescore
+from foveate.tracking.tracks import BELIEVED, TRACK, clearance, rescore
 
 MOST_TRACKS = 2000
 
@@ -20,18 +20,21 @@ SURE_SCORE = 0.6
 """One sighting at this score confirms an object. A weaker one needs a second."""
 FIRST_TRUST, RISE, FALL = 0.8, 0.6, 0.22
 """Belief starts at a share of the first score, and follows later ones up quickly and down slowly."""
-MISSED, MISSED_BEHIND_ANOTHER = 0.5, 0.75
+MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.5, 0.75, 0.12
+"""A miss counts for less behind another object, or where the picture is the one in which it was found."""
 LIVES, CONFIRMED_LIVES = 3, 6
 
 # What adds to doubt: each length moved (more so in a crowd), each second, and looking unlike the template.
 DOUBT_A_LENGTH, DOUBT_IN_CROWD, DOUBT_A_SECOND = 0.19, 0.21, 0.02
 DOUBT_BY_MISMATCH, USUAL_MISMATCH = 2.2, np.array([0.28, 0.36])
+DOUBT_WHEN_GONE, GONE_DOUBT = 0.5, 1.2
 SPEED_GAIN = 0.27
 
 # The Kalman filter's process noise, in the variance of a good sighting.
-PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 6.5, 0.73, 0.11, 2.8
+PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 6.5, 0.73, 0.05, 2.8
 GOOD_SCORE = 0.7
 LOST_IOU = 0.43
+AT_EDGE, PARTIAL_PRECISION = 0.06, 0.2
 
 
 @dataclass(slots=True)
@@ -68,7 +71,7 @@ class Tracker:
         if cues.new_view:  # Perhaps only the lamp or the resolution changed: a look decides.
             tracks["xyxy"] *= np.tile(np.divide(frame.size, last_size), 2)
             tracks["doubt"] += 3
-            tracks["misses"] = np.maximum(tracks["misses"], CONFIRMED_LIVES - 2)
+            tracks["misses"] = 1
         if cues.light:
             self._appearance[:, flow.TEMPLATE :] = self._appearance[:, flow.TEMPLATE :] * cues.light[0] + cues.light[1]
         xyxy = np.array(shifted(tracks["xyxy"], cues.shift))
@@ -82,6 +85,8 @@ class Tracker:
             gain = np.maximum(SPEED_GAIN * pace, 1 / tracks["steps"])[:, None]
             tracks["velocity"] += gain * (xyxy[:, :2] - start - expected) / elapsed_s
             tracks["doubt"] += DOUBT_BY_MISMATCH * elapsed_s * np.maximum(mismatch - USUAL_MISMATCH, 0).sum(1)
+            tracks["changed"] = mismatch[:, 1]
+            tracks["doubt"] += DOUBT_WHEN_GONE * elapsed_s * ((tracks["misses"] > 0) & (tracks["changed"] > UNCHANGED))
         move = (xyxy[:, :2] - start) / length[:, None]
         tracks["travel"] += move
         tracks["doubt"] += np.hypot(*move.T) * (DOUBT_A_LENGTH + DOUBT_IN_CROWD * tracks["crowding"])
@@ -107,7 +112,8 @@ class Tracker:
             self._hit(moment, rows, then[rows], found[matches])
         if missed.any():
             covered = shared_areas(then[missed], found.xyxy[found.score > BELIEVED], self.wrap).max(1, initial=0)
-            tracks["belief"][missed] *= np.where(covered > 0.3 * areas(then[missed]), MISSED_BEHIND_ANOTHER, MISSED)
+            excused = (covered > 0.3 * areas(then[missed])) | (tracks["changed"][missed] < UNCHANGED)
+            tracks["belief"][missed] *= np.where(excused, MISSED_WITH_EXCUSE, MISSED)
             tracks["doubt"][missed] *= 0.7
             tracks["misses"][missed] += 1
         if len(new := np.flatnonzero((ids == 0) & (found.score >= BIRTH_SCORE))[: MOST_TRACKS - len(tracks)]):
@@ -125,8 +131,9 @@ class Tracker:
         # A Kalman update of place and size: precision adds up over sightings, and doubt wears it down.
         lost = iou(then, found.xyxy, self.wrap).diagonal() < LOST_IOU
         noise = np.outer(tracks["doubt"], (PLACE_NOISE, SIZE_NOISE)) + np.outer(lost, (LOST_NOISE, 0)) + LEAST_NOISE
-        tracks["precision"] = 1 / (1 / tracks["precision"] + noise) + _precision(found)
-        gain = _precision(found) / tracks["precision"]
+        tracks["partial"], precision = self._weigh(found)
+        tracks["precision"] = 1 / (1 / tracks["precision"] + noise) + precision
+        gain = precision / tracks["precision"]
         centre = centres(then) + gain[:, :1] * offsets(then, found.xyxy, self.wrap)
         corrected = around(centre, sides(then) + gain[:, 1:] * (sides(found.xyxy) - sides(then)))
         tracks["xyxy"] = around(
@@ -148,7 +155,7 @@ class Tracker:
     def _start(self, moment: Moment, found: Boxes) -> Array:
         new, appearance = np.zeros(len(found), TRACK), np.zeros((len(found), *flow.APPEARANCE), np.float32)
         new["id"], new["label"] = self._next_id + np.arange(len(found)), found.label
-        new["xyxy"], new["precision"] = shifted(found.xyxy, moment.shift), _precision(found)
+        new["xyxy"], (new["partial"], new["precision"]) = shifted(found.xyxy, moment.shift), self._weigh(found)
         new["belief"], new["confirmed"] = FIRST_TRUST * found.score, found.score >= max(SURE_SCORE, self._min_score)
         new["zoom"], new["seen_s"], new["hits"] = rezoomed(self.sizes.zoom, found.score), moment.frame.time_s, 1
         picture = self._picture(moment.frame)
@@ -157,6 +164,11 @@ class Tracker:
         self._next_id += len(found)
         self.tracks, self._appearance = np.append(self.tracks, new), np.concatenate([self._appearance, appearance])
         return new["id"]
+
+    def _weigh(self, found: Boxes) -> tuple[Array, Array]:
+        """Which detections the frame's edge cuts off, and the precision of each one's place and size."""
+        partial = clearance(found.xyxy, self._size, self.wrap) < AT_EDGE
+        return partial, (found.score[:, None] / GOOD_SCORE) ** 2 * np.where(partial[:, None], PARTIAL_PRECISION, 1)
 
     def _picture(self, frame: Frame) -> tuple[Array, int, bool]:
         """The arguments for flow. Numba compiles once, for read-only arrays, as those of the object store are."""
@@ -171,12 +183,9 @@ class Tracker:
             tracks["xyxy"][:, ::2] -= tracks["xyxy"][:, :1] // self.wrap * self.wrap
         inside = rescore(tracks, self._size, self.wrap)
         lives = np.where(tracks["confirmed"], CONFIRMED_LIVES, LIVES)
-        self._keep((inside > 0.05) & (tracks["misses"] < lives) & (tracks["belief"] > FAINTEST * (1 + tracks["doubt"])))
+        gone = (tracks["misses"] >= lives) | ((tracks["misses"] > 1) & (tracks["doubt"] > GONE_DOUBT))
+        self._keep((inside > 0.05) & ~gone & (tracks["belief"] > FAINTEST * (1 + tracks["doubt"])))
 
     def _keep(self, rows: Array) -> None:
         if not rows.all():
             self.tracks, self._appearance = self.tracks[rows], self._appearance[rows]
-
-
-def _precision(found: Boxes) -> Array:
-    return (found.score[:, None] / GOOD_SCORE) ** 2

@@ -15,7 +15,8 @@ SIGHTING_SCORE = 0.25
 """A track that never scores this much is not worth a person's time."""
 BETTER_BY = 0.1
 STILL_LENGTHS = 1.0
-PICTURES = {"picture": (1.5, (192, 192)), "view": (5.0, (400, 224))}
+MARK = 255, 214, 10
+PICTURES = {"picture": (1.5, (192, 192)), "view": (5.0, (480, 272))}
 """The height of each picture in lengths of its object, and its size in pixels."""
 
 
@@ -32,12 +33,13 @@ class Visit:
 
 
 class Visits:
-    def __init__(self) -> None:
+    def __init__(self, min_score: float) -> None:
+        self._least_score = min(SIGHTING_SCORE, min_score)
         self._visits: dict[int, Visit] = {}
 
     def improves(self, track_id: int, score: float) -> bool:
         visit = self._visits.get(track_id)
-        return score >= (visit.best["score"] + BETTER_BY if visit else SIGHTING_SCORE)
+        return score >= (visit.best["score"] + BETTER_BY if visit else self._least_score)
 
     def sighted(self, fields: dict[str, Any], frame: Frame, lens: Lens) -> None:
         """Keep this sighting as its object's best."""
@@ -46,6 +48,8 @@ class Visits:
 
     def update(self, tracks: Array, zones: dict[str, Array], now: dict[str, Any]) -> list[Event]:
         """The events of one frame. `zones` says which tracks are in each, and `now` holds the frame's own fields."""
+        if not self._visits:
+            return []
         rows = {track_id: row for row, track_id in enumerate(tracks["id"].tolist())}
         moved, confirmed = (abs(tracks["travel"]).max(1) > STILL_LENGTHS).tolist(), tracks["confirmed"].tolist()
         events = []
@@ -79,7 +83,12 @@ def _pictures(frame: Frame, lens: Lens, xyxy: Array) -> dict[str, bytes]:
         extent = np.maximum(lens.extents(rect[None])[0], 1)
         width, height = np.maximum(extent * (size / extent).min(), 1).round().astype(int).tolist()
         view = lens.view(tuple(rect.tolist()), (width, height))
-        pictures[name] = jpeg(view.cut(frame))
+        picture = view.cut(frame)
+        if name == "view":  # among parked cars, say which one is meant
+            centre = (centres(xyxy) - rect[:2]) / wanted * (width, height)
+            radius = 0.75 * lens.extents(xyxy[None]).max() * height / extent[1]
+            cv2.circle(picture, centre.round().astype(int).tolist(), round(radius), MARK, 2, cv2.LINE_AA)
+        pictures[name] = jpeg(picture)
     return pictures
 
 
