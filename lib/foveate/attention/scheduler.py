@@ -6,17 +6,15 @@ import numpy as np
 
 from foveate.attention.bids import GRANT, Market, Urgency
 from foveate.boxes import Array, Size
-from foveate.optics.packing import COLUMNS, pack
+from foveate.optics.packing import COLUMNS, FILL, arrange
 from foveate.tuning import Tuning
 
 SAVED_S = 2.0
 """The budget that may be saved up for a busy moment."""
 PRICE, FIRST_WORTH = 0.7, 3.0
 """What a call must be worth when nothing is saved, as a share of what recent calls were worth."""
-CANDIDATES = 200
+CANDIDATES = 128
 """The best bids that are tried for one call. More could not fit."""
-FILL = 0.85
-"""The share of a canvas that mixed rectangles reliably fill."""
 
 
 class Scheduler:
@@ -35,7 +33,7 @@ class Scheduler:
         self._rows = math.ceil(COLUMNS * canvas[1] / canvas[0])
         self._slot_px = self._canvas / (COLUMNS, self._rows)
         self._calls = 0
-        pack(np.zeros((0, 2), np.int64), np.zeros(0, np.int64), 1)  # compiled now, so that no bid waits for that
+        arrange(np.ones((1, 2), np.int64), 1)  # compiled now, so that no bid waits for that
 
     def grant(self, bids: Array, time_s: float, room: float = math.inf) -> tuple[Array, Market]:
         """Grants for these bids, in at most `room` calls: what the detectors can take now."""
@@ -44,13 +42,24 @@ class Scheduler:
         if self._budget is not None:
             self._tokens = min(self._tokens + self._budget * max(time_s - self._time_s, 0), self._depth)
         self._time_s = max(time_s, self._time_s)
-        density = bids["value"] / bids["size"].prod(1)
-        bids = bids[np.lexsort((bids["look"], bids["camera"], -density))]
-        grants = self._grant_together(bids, room) if together.any() else self._grant_packed(bids, room)
+        density = bids["value"] / (bids["size"][:, 0] * bids["size"][:, 1])
+        # Ties go by camera and look, so the order in which bids arrive changes nothing.
+        named = np.argsort(bids["camera"].astype(np.int64) << 32 | bids["look"], kind="stable")
+        bids = bids.take(named[np.argsort(-density[named], kind="stable")])
+        calls, corners = np.full(len(bids), -1), np.zeros((len(bids), 2), np.int64)
+        if together.any():
+            self._take_in_turn(bids, room, calls)
+        else:
+            self._pack(bids, room, calls, corners)
+        won = np.flatnonzero(calls >= 0)
+        grants = np.zeros(len(won), GRANT)
+        grants["camera"], grants["look"], grants["call"] = bids["camera"][won], bids["look"][won], calls[won]
+        grants["xy"] = np.ceil(corners[won] * self._slot_px)
+        grants["size"] = np.maximum(np.minimum(bids["size"][won], self._canvas - grants["xy"]), 1)
         wait_s = max(1 - self._tokens, 0) / (self._budget or 1)
         falls = PRICE * self._worth * (self._budget or 0) / self._depth
         market = Market(self._price(), self._time_s + wait_s - 1e-6, self._time_s, falls)
-        return np.concatenate([np.zeros(0, GRANT), *grants]), market
+        return grants, market
 
     def _price(self) -> float:
         return PRICE * self._worth * max(1 - self._tokens / self._depth, 0)
@@ -58,71 +67,55 @@ class Scheduler:
     def _affords(self, calls: int) -> bool:
         return self._tokens >= calls - 1e-9
 
-    def _grant_packed(self, bids: Array, room: float) -> list[Array]:
-        grants: list[Array] = []
-        waiting = np.ones(len(bids), bool)
-        wanted = np.flatnonzero(bids["urgency"] > Urgency.RIDER)
-        queue, rest = np.zeros(0, int), 0
-        while self._affords(1) and len(grants) < room and len(wanted := wanted[waiting[wanted]]):
+    def _pack(self, bids: Array, room: float, calls: Array, xy: Array) -> None:
+        """Fill calls with the best bids while one of them asks for a call and the call is worth its price."""
+        size, value, asks = bids["size"], bids["value"], bids["urgency"] > Urgency.RIDER
+        slots, due = self._slots(size), bids["urgency"] == Urgency.DUE
+        asking, dues, limit = int(asks.sum()), int(due.sum()), self._calls + room
+        queue, rest = np.zeros(0, np.int64), 0
+        while asking and self._affords(1) and self._calls < limit:
             fresh = np.arange(rest, min(rest + CANDIDATES - len(queue), len(bids)))
-            queue, rest = np.append(queue, fresh[waiting[fresh]]), rest + len(fresh)
-            # A call that riders alone would fill is led by the best bid that asked for one.
-            offered = queue
-            placed, xy, size = self._fill(bids[offered])
-            if not (bids["urgency"][offered[placed]] > Urgency.RIDER).any():
-                offered = np.append(wanted[0], queue[queue != wanted[0]])
-                placed, xy, size = self._fill(bids[offered])
-            chosen = bids[offered[placed]]
-            worth = float(chosen["value"].sum())
-            if worth < self._price() and not (bids["urgency"][wanted] == Urgency.DUE).any():
-                break
+            queue, rest = np.concatenate([queue, fresh[calls[fresh] < 0]]), rest + len(fresh)
+            rows, corners, sizes = self._fill(queue, bids, slots)
+            if not asks[rows].any():  # A call that riders alone would fill is led by the best bid that asked for one.
+                leader = np.argmax(asks & (calls < 0))
+                rows, corners, sizes = self._fill(np.append(leader, queue[queue != leader]), bids, slots)
+            worth = float(value[rows].sum())
+            if worth < self._price() and not dues:
+                return
             self._worth += 0.1 * (worth - self._worth)
-            grants.append(self._call(chosen, xy, size))
-            waiting[offered[placed]] = False
-            queue = queue[waiting[queue]]
-        return grants
+            calls[rows], xy[rows], size[rows] = self._call(), corners, sizes
+            asking, dues = asking - np.count_nonzero(asks[rows]), dues - np.count_nonzero(due[rows])
+            queue = queue[calls[queue] < 0]
 
-    def _fill(self, bids: Array) -> tuple[Array, Array, Array]:
-        """Which of these bids go on one canvas, and their corners and sizes in pixels. The first always does."""
-        bids = bids if self._tuning.packing else bids[:1]
-        size = bids["size"]
-        area = self._slots(size).prod(1)
-        best = max(int(np.searchsorted(area.cumsum(), FILL * COLUMNS * self._rows)), 1)
-        stretches = [1.0]
-        if best == len(bids) and (elastic := area[bids["stretch"] > 1].sum()):
-            spare = math.sqrt(1 + max(FILL * COLUMNS * self._rows - area.sum(), 0) / elastic)
-            stretches = [*np.linspace(min(spare, bids["stretch"].max()), 1, 4)]
-        for stretch in stretches:
-            factor = np.minimum(np.minimum(stretch, bids["stretch"]), (self._canvas / bids["size"]).min(1))
-            size = (bids["size"] * factor[:, None]).astype(np.int32)
-            slots = self._slots(size)
-            # The best bids go tallest first, which packs well; the others fill the gaps.
-            order = np.append(np.argsort(-slots[:best, 1], kind="stable"), np.arange(best, len(bids)))
-            corners = pack(slots, order, self._rows)
-            if corners[:best].min() >= 0:
-                break
-        if corners[0, 0] < 0:
-            corners = pack(slots, np.arange(len(bids)), self._rows)
-        placed = np.flatnonzero(corners[:, 0] >= 0)
-        xy = np.ceil(corners[placed] * self._slot_px).astype(np.int32)
-        return placed, xy, np.maximum(np.minimum(size[placed], self._canvas - xy), 1)
+    def _fill(self, rows: Array, bids: Array, slots: Array) -> tuple[Array, Array, Array]:
+        """Which of these bids go on one canvas, their corners in slots, and their sizes. The first always does."""
+        rows = rows if self._tuning.packing else rows[:1]
+        corners = arrange(slots[rows], self._rows)
+        placed = corners[:, 0] >= 0
+        if placed.all():  # There is room to spare, so those that gain by it are enlarged.
+            size, most, area = bids["size"][rows], bids["stretch"][rows], slots[rows].prod(1)
+            spare = 1 + (FILL * COLUMNS * self._rows - area.sum()) / max(area[most > 1].sum(), 1)
+            for stretch in np.linspace(min(math.sqrt(spare), most.max()), 1, 4)[:-1] if spare > 1 else ():
+                factor = np.minimum(np.minimum(stretch, most), (self._canvas / size).min(1))
+                larger = (size * factor[:, None]).astype(np.int32)
+                if (spread := arrange(self._slots(larger), self._rows)).min() >= 0:
+                    return rows, spread, larger
+        return rows[placed], corners[placed], bids["size"][rows[placed]]
 
     def _slots(self, size: Array) -> Array:
         return np.minimum(np.ceil(size / self._slot_px), (COLUMNS, self._rows)).astype(np.int64)
 
-    def _grant_together(self, bids: Array, room: float) -> list[Array]:
-        grants: list[Array] = []
+    def _take_in_turn(self, bids: Array, room: float, calls: Array) -> None:
+        """Each bid is a call, and a camera gets all of its bids or none."""
+        limit = self._calls + room
         for camera in dict.fromkeys(bids["camera"].tolist()):
-            own = bids[bids["camera"] == camera]
-            if not self._affords(len(own)) or len(grants) >= room:
-                break
-            grants += [self._call(bid, np.zeros(2), bid["size"]) for bid in own[:, None]]
-        return grants
+            rows = np.flatnonzero(bids["camera"] == camera)
+            if not self._affords(len(rows)) or self._calls >= limit:
+                return
+            calls[rows] = [self._call() for _ in rows]
 
-    def _call(self, bids: Array, xy: Array, size: Array) -> Array:
-        grants = np.zeros(len(bids), GRANT)
-        grants["camera"], grants["look"], grants["call"] = bids["camera"], bids["look"], self._calls
-        grants["xy"], grants["size"] = xy, size
+    def _call(self) -> int:
         self._tokens -= 1
         self._calls += 1
-        return grants
+        return self._calls - 1

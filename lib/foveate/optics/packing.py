@@ -7,6 +7,8 @@ from foveate.boxes import Array
 
 COLUMNS = 52
 """A canvas is this many slots wide, so that a row of slots is one 64-bit mask."""
+FILL = 0.85
+"""The share of a canvas that mixed rectangles reliably fill."""
 
 
 @njit(cache=True)
@@ -16,6 +18,8 @@ def _place(taken: Array, width: int, height: int) -> tuple[int, int]:
         free = (1 << COLUMNS) - 1
         for row in range(y, y + height):
             free &= ~taken[row]
+            if not free:
+                break
         run = 1
         while free and run < width:  # keep the bits that start `width` free slots
             step = min(run, width - run)
@@ -32,7 +36,7 @@ def _place(taken: Array, width: int, height: int) -> tuple[int, int]:
 
 
 @njit(cache=True)
-def pack(slots_wh: Array, order: Array, rows: int) -> Array:
+def _pack(slots_wh: Array, order: Array, rows: int) -> Array:
     """Place rectangles on one canvas in the given order, passing over those that don't fit.
 
     Returns the corner of each in slots, or -1.
@@ -48,6 +52,25 @@ def pack(slots_wh: Array, order: Array, rows: int) -> Array:
                 for taller in range(height, rows + 1):
                     too_wide[taller] = min(too_wide[taller], width)
     return corners
+
+
+@njit(cache=True)
+def arrange(slots_wh: Array, rows: int) -> Array:
+    """The corner of each rectangle on one canvas, or -1. They come best first, and the first always gets a place.
+
+    As many of the best as should fit go tallest first, which packs well; the others fill the gaps.
+    """
+    order, area = np.arange(len(slots_wh)), 0
+    for n in range(len(slots_wh)):
+        area += slots_wh[n, 0] * slots_wh[n, 1]
+        if area > FILL * COLUMNS * rows:
+            break
+        place = n
+        while place and slots_wh[order[place - 1], 1] < slots_wh[n, 1]:
+            order[place], place = order[place - 1], place - 1
+        order[place] = n
+    corners = _pack(slots_wh, order, rows)
+    return corners if corners[0, 0] >= 0 else _pack(slots_wh, np.arange(len(slots_wh)), rows)
 
 
 @njit(cache=True)
