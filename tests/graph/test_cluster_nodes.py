@@ -7,22 +7,24 @@ import time
 
 import pytest
 
+from foveate.detection.devices import gpu_count
 from tests.deploy.machines import Cameras, Network, await_records, records
 from tests.servers import ffmpeg, wait_for
 
 
 @pytest.fixture(scope="module")
 def network(data):
+    if gpu_count():
+        pytest.skip("both machines would claim this one's GPU")
     with Network("head", "barn") as network:
         head, barn = network.machines
         start = "ray", "start", "--num-cpus=2", "--object-store-memory=300000000", "--disable-usage-stats"
+        barn_has = "--labels=foveate=North", "--num-gpus=1"  # as if of another maker: `auto` must pass it over
         token = secrets.token_hex(16)
         for machine in network.machines:
             machine.enter.append(f"RAY_AUTH_TOKEN={token}")
         head.run(*start, f"--node-ip-address={head.address}", "--head", "--include-dashboard=false")
-        barn.run(
-            *start, f"--node-ip-address={barn.address}", f"--address={head.address}:6379", "--labels=foveate=North"
-        )
+        barn.run(*start, f"--node-ip-address={barn.address}", f"--address={head.address}:6379", *barn_has)
         shutil.copy(data / "models" / "yolox_nano.onnx", head.disk)  # only the head has it
         for name, start_s in ("a", 0), ("b", 5):
             cut = "-ss", start_s, "-i", data / "scenes" / "plaza" / "video.mp4", "-t", 2
@@ -50,12 +52,16 @@ def test_files_give_the_records_of_one_machine_and_the_model_travels(network):
     assert barn.sent_bytes() < 0.5 * frames_of_b * 1.5 * 768 * 576  # no frame leaves its node
 
 
-def test_a_file_that_a_node_cannot_see_is_refused_in_one_line(network):
+def test_what_a_node_lacks_is_refused_in_one_line(network):
     head, barn = network.machines
     shutil.copy(network.folder / "a.mp4", head.disk)
-    printed = head.run(*command(network, "unseen", {"a": "h/a.mp4"}, address="auto"), status=2)
-    assert printed.startswith(f"foveate: The node {barn.address} can't see {network.home / 'a.mp4'}: mount it")
-    assert printed.count("\n") == 1
+    for settings, message in (
+        ({"cameras": {"a": "h/a.mp4"}}, f" can't see {network.home / 'a.mp4'}: mount it"),
+        ({"cameras": {"a": "a.mp4"}, "device": "cuda"}, ": --device cuda needs an NVIDIA GPU"),
+    ):
+        printed = head.run(*command(network, "refused", address="auto", **settings), status=2)
+        assert printed.startswith(f"foveate: The node {barn.address}{message}")
+        assert printed.count("\n") == 1
 
 
 def test_cameras_leave_a_node_that_falls_silent_and_return_with_it(network):

@@ -1,6 +1,7 @@
 """How the pool paces a detector, and how a model travels."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -10,8 +11,9 @@ from foveate.actors.detector import Detector, Reply
 from foveate.attention.bids import GRANT, Crops
 from foveate.detection.model import load_model
 from foveate.detection.parcel import pack, unpack
+from foveate.graph import pool
 from foveate.graph.layout import Node, Seat
-from foveate.graph.pool import LATENCY_S, Member
+from foveate.graph.pool import LATENCY_S, Member, Pool
 from tests.detection.exports import export
 
 TICK_S = 0.05
@@ -55,3 +57,13 @@ def test_a_model_travels_whole_and_only_once(tmp_path, monkeypatch):
     assert unpack(model, digest, lambda: data).cache == tmp_path / "node"
     found = Detector(model, (digest, "not fetched"), "cpu", 1, model.labels(None)).detect(crops).found
     assert len(found) and np.array_equal(found, expected)
+
+
+def test_the_wait_for_an_engine_shows_progress(monkeypatch, caplog):
+    polls = iter([[], [], ["ready"]])
+    monkeypatch.setattr(pool.ray, "wait", lambda refs, timeout: (next(polls), []))
+    monkeypatch.setattr(pool, "PROGRESS_EVERY_S", -1)
+    building = Pool(None, Mock(embedded=True), Mock(stopping=lambda: False), Mock())
+    building.members = [Member(Seat(Node("a", "a", 2), 0, "tensorrt", 1), Mock())]
+    building.await_start()
+    assert [text.partition(":")[0] for text in caplog.messages] == ["Building the TensorRT engine"] * 2
