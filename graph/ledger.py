@@ -124,6 +124,7 @@ class Ledger:
         self.report.records += outcome.records
         self.report.events += outcome.events
         self.report.ground += outcome.ground
+        self.report.warnings += outcome.warnings
         self.report.previews |= outcome.previews
 
     def end_visits(self, numbers: list[int], frames_lost: bool = True) -> None:
