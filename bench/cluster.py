@@ -12,9 +12,9 @@ from foveate.config import make_settings
 from foveate.graph import layout
 from foveate.graph.session import Session
 
-RUNS = (1, 6), (3, 6), (6, 6), (1, 24)
+RUNS = (1, 4), (4, 4), (1, 16)
 """Crews and cameras."""
-SECONDS, SKIPPED_TICKS = 12, 20
+SECONDS, SKIPPED_TICKS = 8, 15
 
 
 def tick_ms(crews: int, cameras: int) -> float:
@@ -23,7 +23,7 @@ def tick_ms(crews: int, cameras: int) -> float:
     flags = {"model": DATA / "models" / "yolox_nano.onnx", "classes": "person", "budget": 20, "duration": SECONDS}
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(layout, "staff", lambda loads, _: (layout.spread(loads, crews), 1)),
+        patch.object(layout, "staff", lambda loads, *_: (layout.spread(loads, crews), 1)),
     ):
         session = Session(make_settings(sources, out=Path(folder), **flags))
         spent_s = [time.process_time() for report in session.reports() if report.records]

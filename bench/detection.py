@@ -75,9 +75,12 @@ def labelled_frames(scene: Path, count: int = 8) -> Frames:
     table[:, 4:6] += table[:, 2:4]
     numbers = np.unique(table[table[:, 6] == 1, 0])
     chosen = set(numbers[np.linspace(0, len(numbers) - 1, count).astype(int)])
+    # With more threads, PyAV keeps a pool that deadlocks a later fork from another thread.
     with av.open(scene / "video.mp4") as video:
         frames = [
-            (n, frame.to_ndarray(format="rgb24")) for n, frame in enumerate(video.decode(video=0), 1) if n in chosen
+            (n, frame.to_ndarray(format="rgb24", threads=1))
+            for n, frame in enumerate(video.decode(video=0), 1)
+            if n in chosen
         ]
     people = Boxes(table[:, 2:6], table[:, 6] == 1, table[:, 7])
     return [(rgb, people[table[:, 0] == number]) for number, rgb in frames]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 CORES_PER_CREW = 2
 """A reader keeps one core busy, and its saliency and arbiter actors another."""
+MOST_CREWS = 16
+"""Of a run, though each node has one. Each crew lengthens every tick, and this many outrun the conductor."""
 MOST_THREADS = 8
 """Of one decoder or one detector. Further cores do more in another process."""
 
@@ -86,9 +88,9 @@ def spread(loads: dict[int, Load], count: int) -> list[list[int]]:
     return [sorted(group) for group in groups]
 
 
-def staff(loads: dict[int, Load], cores: float) -> tuple[list[list[int]], int]:
-    """The crews that these cameras form on this many cores, and the threads of each decoder."""
-    groups = spread(loads, max(int(cores // CORES_PER_CREW), 1))
+def staff(loads: dict[int, Load], cores: float, share: float = 1) -> tuple[list[list[int]], int]:
+    """The crews that these cameras form, and the threads of each decoder. `cores` are a `share` of the cluster's."""
+    groups = spread(loads, max(int(min(cores // CORES_PER_CREW, MOST_CREWS * share)), 1))
     return groups, max(min(int(cores // len(groups)), MOST_THREADS), 1)
 
 

@@ -82,8 +82,9 @@ class Placement:
         carried = {node: sum(map(layout.total, crews)) for node, crews in self._crews_by_node().items()}
         for node, numbers in layout.share_out(loads, carried).items():
             own = {number: loads[number] for number in numbers}
-            share = layout.total(own) / (layout.total(own) + carried[node])
-            groups, threads = layout.staff(own, node.cores * share / (1 if self._on_gpus else 2))
+            cores = node.cores * (1 - carried[node] / (carried[node] + layout.total(own)))
+            share = cores / max(sum(other.cores for other in self._up), 1)
+            groups, threads = layout.staff(own, cores if self._on_gpus else cores / 2, share)
             for group in groups:
                 self.crews.append(Crew(group, self._plan, threads, self._ledger, node, self._options, resumed))
             self._homeless -= set(numbers)

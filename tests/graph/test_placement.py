@@ -37,7 +37,7 @@ def test_a_pinned_camera_goes_to_its_node_or_waits_and_the_rest_avoid_it():
     assert share_out(loads, dict.fromkeys([head, barn, mast], 0)) == {barn: [2, 3], head: [4], mast: [0, 1]}
 
 
-@pytest.mark.parametrize(("cores", "crews", "threads"), [(1, 1, [1]), (2, 1, [1]), (16, 4, [8]), (64, 16, [8] * 4)])
+@pytest.mark.parametrize(("cores", "crews", "threads"), [(1, 1, [1]), (2, 1, [1]), (16, 4, [8]), (128, 16, [8] * 8)])
 def test_processes_follow_the_cores_and_not_the_cameras(cores, crews, threads):
     assert len(staff(alike(range(200)), cores / 2)[0]) == crews
     assert [seat.threads for seat in seats([node("one", cores)], on_gpus=False)] == threads
