@@ -56,11 +56,12 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
     """Run these cameras on this machine, publishing and keeping nothing, and say what it holds."""
     cameras = {name: settings.cameras[name].model_copy(update={"node": None}) for name in infos}
     budget = settings.budget and settings.budget / len(settings.cameras)
-    quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S, "cameras": cameras}
+    quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S}
     marks: list[tuple[Report, dict[str, float]]] = []
     with tempfile.TemporaryDirectory() as folder:
-        quiet |= {"out": Path(folder), "budget": (budget or USUAL_CALLS) * len(cameras)}
-        session = stopper.session = Session(settings.model_copy(update=quiet))
+        own = {"cameras": cameras, "out": Path(folder), "budget": (budget or USUAL_CALLS) * len(cameras)}
+        session = Session(settings.model_copy(update=quiet | own), stopper.asked)
+        stopper.heeded = lambda: session.working
         with closing(session.reports()) as reports:
             for report in reports:
                 if _time_s(report) >= SETTLED_S + len(marks) * 0.5:

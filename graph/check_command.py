@@ -24,7 +24,12 @@ def check(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets <camera>.jpg for each camera.")] = Path("snapshots"),
 ) -> None:
     """Try each camera, draw its masks and zones, fetch the model, and measure how many such cameras fit here."""
-    stopper = Stopper()
+    with Stopper() as stopper:
+        raise typer.Exit(int(_check(sources, model, device, out, stopper)))
+
+
+def _check(sources: list[str], model: str | None, device: str | None, out: Path, stopper: Stopper) -> bool:
+    """Returns whether a camera failed."""
     from foveate.config import make_settings
     from foveate.detection.model import load_model
     from foveate.graph.capacity import trial
@@ -46,7 +51,7 @@ def check(
     if videos := {name: info for name, info in answering.items() if not info.still}:
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
         print(*trial(settings, videos, stopper), sep="\n")
-    raise typer.Exit(int(failed))
+    return failed
 
 
 def _try(camera: "Camera", path: Path) -> "SourceInfo":

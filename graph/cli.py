@@ -6,11 +6,29 @@ import sys
 
 from foveate.errors import GraphError, UsageError
 
+INTERRUPTED = 130
+"""Typer's status for Ctrl-C. Ours is 0: it was stopped on request."""
+
 
 def main() -> None:
-    # First, and so before any slow import, as a stop may come at any moment. Each command then sets its own.
     for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: sys.exit(0))
+        signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a name that the terminal can't show
+    try:
+        _dispatch()
+    except KeyboardInterrupt:
+        pass
+    except SystemExit as ending:
+        if ending.code != INTERRUPTED:
+            raise
+    except (UsageError, GraphError) as error:
+        print(f"foveate: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _dispatch() -> None:
+    """Its imports take long enough for a stop to come during them."""
     import typer
 
     from foveate.graph.check_command import check
@@ -27,10 +45,4 @@ def main() -> None:
     )
     for command in demo, run, check, saliency, review:
         app.command()(command)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a name that the terminal can't show
-    try:
-        app()
-    except (UsageError, GraphError) as error:
-        print(f"foveate: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+    app()

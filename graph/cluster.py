@@ -25,7 +25,6 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_F
 """The actors already fill the cores."""
 ENVIRONMENT = ONE_THREAD | {
     "RAY_AUTH_MODE": "token",
-    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # It would take SIGTERM from the caller.
     "SPT_NOENV": "1",  # A process's title must not overwrite its environment: the janitor knows it by that.
     "RAY_ROTATION_MAX_BYTES": str(1 << 20),
     "RAY_ROTATION_BACKUP_COUNT": "1",
@@ -121,7 +120,7 @@ def _embedded(store_bytes: int) -> Iterator[None]:
             janitor = [sys.executable, "-P", "-m", "foveate.graph.janitor", str(home)]
             roots.append(psutil.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
             _start(home, store_bytes)
-            node = ray._private.worker._global_node
+            node: Any = ray._private.worker._global_node
             _servers.update(node.live_processes())
             roots.extend(psutil.Process(process.pid) for process in _servers.values())
         except BaseException as error:
@@ -160,11 +159,12 @@ def _start(home: Path, store_bytes: int) -> None:
     private = {"HOME": str(home), "USERPROFILE": str(home), "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     if "NUMBA_CACHE_DIR" not in os.environ and not os.access(foveate.__path__[0], os.W_OK):
         private["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba")  # or it would go into that HOME
+    skipped: dict[str, Any] = dict.fromkeys(UNUSED, _nothing)
     with (
         patch.dict(os.environ, ENVIRONMENT | private, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         # Ray read these from the environment when it was imported. With the first, it listens on every interface.
         patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
-        patch.multiple(Node, create=True, **dict.fromkeys(UNUSED, _nothing)),
+        patch.multiple(Node, create=True, **skipped),
         # It prints a page about each actor that dies. The supervisor says it in a line.
         patch.object(ray._private.worker, "listen_error_messages", _nothing, create=True),
     ):
@@ -182,8 +182,12 @@ def _start(home: Path, store_bytes: int) -> None:
 def _init(**options: Any) -> None:
     import ray
 
-    # Ray would keep our command line, which may hold a password, and fail on one that is not UTF-8.
-    with patch.object(ray._private.utils, "get_entrypoint_name", lambda: "foveate", create=True):
+    with (
+        # Ray would keep our command line, which may hold a password, and fail on one that is not UTF-8.
+        patch.object(ray._private.utils, "get_entrypoint_name", lambda: "foveate", create=True),
+        # Its native handler takes SIGTERM for a crash: it prints a stack, and aborts 3 s later.
+        patch.object(ray._private.ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
         ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
@@ -193,7 +197,7 @@ def _nothing(*_: object, **__: object) -> None:
 
 def _forget_token() -> None:
     """Make Ray read its authentication from the environment again."""
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()

@@ -36,16 +36,18 @@ def run(
     serve: Serve = None,
 ) -> None:
     """Find and track objects in videos, photos and live cameras. Flags override the config."""
-    _run(**locals(), stopper=Stopper())
+    flags = dict(locals())
+    with Stopper() as stopper:
+        _run(stopper=stopper, **flags)
 
 
 def demo(model: Model = None, budget: Budget = 3, device: Device = None, out: Out = None, serve: Serve = None) -> None:
     """Run on sample clips of real people, and write annotated videos."""
-    flags = dict(locals(), stopper=Stopper())
-    from foveate.sources.samples import sample_cameras
+    flags = dict(locals())
+    with Stopper() as stopper, tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:
+        from foveate.sources.samples import sample_cameras
 
-    with tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:
-        _run(sample_cameras(Path(folder)), classes="person,bicycle,car", video=True, **flags)
+        _run(sample_cameras(Path(folder)), stopper, classes="person,bicycle,car", video=True, **flags)
 
 
 def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
@@ -53,7 +55,8 @@ def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
     from foveate.graph.console import Console
     from foveate.graph.session import Session
 
-    session = stopper.session = Session(make_settings(sources, **flags))
+    session = Session(make_settings(sources, **flags), stopper.asked)
+    stopper.heeded = lambda: session.working
     with Console(session) as console, closing(session.reports()) as reports:
         for report in reports:
             console.show(report)

@@ -17,11 +17,11 @@ from foveate.settings import Settings
 
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, stop: threading.Event | None = None) -> None:
         """Raises UsageError, before any work, for anything that would stop the run."""
         self.plan: Plan = make_plan(settings)
         self.publisher = Publisher(settings, self.plan.live)
-        self.stop = threading.Event()
+        self.stop = stop or threading.Event()
         self.working = False
         """Ray is up, so `stop` is heeded within moments."""
         self.summary: dict[str, Any] = {}

@@ -6,19 +6,19 @@ import socket
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from foveate.graph.session import Session
+from collections.abc import Callable
+from typing import Self
 
 GRACE_S = 2.5
 
 
 class Stopper:
-    """Before there is a session, a signal is an exit. After that, it asks the session to stop."""
+    """A signal sets `asked`. Until `heeded` is set it also exits, as there is no run yet to close."""
 
     def __init__(self) -> None:
-        self.session: Session | None = None
+        self.asked = threading.Event()
+        self.heeded: Callable[[], bool] | None = None
+        """Whether the run now acts on `asked` within moments."""
         self._heard, self._told = socket.socketpair()
         self._told.setblocking(False)
         signal.set_wakeup_fd(self._told.fileno(), warn_on_full_buffer=False)
@@ -27,14 +27,21 @@ class Stopper:
                 signal.signal(getattr(signal, name), self._stop)
         threading.Thread(target=self._insist, name="stopper", daemon=True).start()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.asked.is_set() and self.heeded is None:
+            sys.exit(0)  # A library that is cut off in its import turns our exit into an error of its own.
+
     def _stop(self, *_: object) -> None:
-        if self.session is None:
+        self.asked.set()
+        if self.heeded is None:
             sys.exit(0)
-        self.session.stop.set()
 
     def _insist(self) -> None:
         """A download or Ray's start may not come back to Python for long. No result exists then, so none is lost."""
         self._heard.recv(1)
         time.sleep(GRACE_S)
-        if self.session is None or not self.session.working:
+        if not (self.heeded and self.heeded()):
             os._exit(0)

@@ -16,6 +16,7 @@ POLL_S = 0.1
 RETRY_S = 1.0
 START_S = 30.0
 """A restart that takes longer has hung. The next gets twice as long, in case it is building an engine."""
+OPTIONS: dict[str, Any] = {"num_cpus": 0, "enable_task_events": False}
 
 Ref = Any
 
@@ -31,7 +32,7 @@ class Actor:
         self, shell: type, arguments: Callable[[bool], tuple[Any, ...]], options: Callable[[], dict[str, Any]] = dict
     ) -> None:
         self.kind, self._arguments, self._options = shell.__name__.lower(), arguments, options
-        self._class = ray.remote(num_cpus=0, enable_task_events=False)(shell)
+        self._class: Any = ray.remote(**OPTIONS)(shell)
         self.handle: Any = None
         self.allowed_s = START_S
         self.start()

@@ -25,7 +25,7 @@ def plaza(data):
 
 def stops(run, number=signal.SIGINT):
     status, took_s = run.stop(number)
-    assert (status, "Traceback" in run.said()) == (0, False), run.said()
+    assert status == 0 and "Traceback" not in run.said() and "SIGTERM" not in run.said(), run.said()
     assert took_s < 5
     wait_for(lambda: not alive(run.seen), 10)
 
@@ -131,7 +131,7 @@ def test_python_callers_keep_their_environment_and_stay_on_loopback(tmp_path, pl
     command = [*isolated, *traced, sys.executable, "-c", CALLER, video, photos, plaza["model"]]
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=180)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     assert done.stdout.splitlines() == ["our handler ran", str([r"caf\xe9.jpg", r"d\xe9j\xe0.mp4"])]
     for name in ("left", "held", "beside"):
         assert json.loads((tmp_path / name / "summary.json").read_bytes())["finished"]

@@ -153,3 +153,10 @@ def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, m
     assert frames_of(publisher.folder)[-1] == 101
     assert [line["id"] for line in lines(publisher.folder / "events.jsonl")] == list(range(100))
     assert publisher.failed
+
+
+def test_many_events_end_a_period_so_that_a_stop_has_few_to_read(publish, monkeypatch):
+    monkeypatch.setattr(store, "PERIOD_EVENT_BYTES", 5000)
+    logs = folder.parts(fill(publish(live=True)), "events.jsonl")
+    assert max(log.stat().st_size for log in logs if log.exists()) < 6000
+    assert [line["id"] for log in logs for line in folder.read_lines(log)] == list(range(300))

@@ -17,6 +17,8 @@ WAITING_BYTES = 64 << 20
 """How far the disk may fall behind. Past it files wait, and a live run keeps only its events."""
 HELD_EVENT_BYTES = 16 << 20
 """The lines of events.jsonl that wait for a full disk to have room again."""
+PERIOD_EVENT_BYTES = 4 << 20
+"""A stop reads the last period's events for the report, and must stay quick."""
 SUMMARY_EVERY_S = 2.0
 PRUNE_EVERY_S = 60.0
 LIVE_CLOSE_S = 2.0
@@ -92,9 +94,11 @@ class Store:
                 self._queue.append(batch)
                 self._waiting_bytes += size
                 self._period_bytes += size
+                self._event_bytes += len(batch.events)
                 self._changed.notify_all()
         if self._retention and (
             self._period_bytes >= self._retention.period_bytes
+            or self._event_bytes >= PERIOD_EVENT_BYTES
             or time.monotonic() - self._period_began_s >= self._retention.period_s
         ):
             self._begin_period()
@@ -109,7 +113,7 @@ class Store:
 
     def _begin_period(self) -> None:
         self._period = period_name(time.time()) if self._retention else ""
-        self._period_began_s, self._period_bytes = time.monotonic(), 0
+        self._period_began_s, self._period_bytes, self._event_bytes = time.monotonic(), 0, 0
 
     def _video(self, camera: str, data: bytes) -> tuple[str, bytes]:
         """The file and its next fragments. The header is kept apart, as each rotated file needs it."""
