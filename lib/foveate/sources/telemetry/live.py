@@ -30,7 +30,7 @@ class LivePoses:
     """From a frame's Unix time to its pose. It never waits: each call takes in what has arrived."""
 
     def __init__(self, camera: "Camera", warn: Warn) -> None:
-        self._camera, self._warn = camera, functools.cache(warn)
+        self._camera, self._warn = camera, functools.cache(lambda message: warn(f"{camera.source}: {message}"))
         self._fixed = completed(Reading(0, fixed_pose(camera)), camera, self._warn)
         self._readings: list[Reading] = []
         self._posed_s: float | None = None
@@ -39,7 +39,7 @@ class LivePoses:
         if camera.poses and not camera.pose:
             self._subscribe(camera.poses.strip())
         elif not camera.pose and _may_be_a_drone(camera):
-            warn(
+            self._warn(
                 "live video carries no telemetry, so finds get the camera's name, UTC and video time but no position; "
                 "to place them, set `poses` or `pose`"
             )

@@ -33,13 +33,16 @@ class Reading(NamedTuple):
 
 
 def once(warn: Warn, camera: "Camera") -> Warn:
-    """Says each thing once for a camera: all the frames and files of a card lack the same things."""
+    """Says each thing once for a camera: all the frames and files of a card lack the same things.
+
+    The source comes first, as every drone of a fleet has a DJI_0001.MP4.
+    """
     return functools.partial(_say, warn, camera.source)
 
 
 @functools.lru_cache(maxsize=4096)
 def _say(warn: Warn, source: str, message: str) -> None:
-    warn(message)
+    warn(f"{source}: {message}")
 
 
 def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s: float = 0) -> Reading | None:

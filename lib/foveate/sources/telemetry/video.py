@@ -16,7 +16,7 @@ from av.container import InputContainer
 
 from foveate.errors import SourceError
 from foveate.pose import GPS_ERROR_M, Pose, offset_m, signed_deg
-from foveate.sources.decoding import open_input
+from foveate.sources.decoding import open_input, packets
 from foveate.sources.telemetry import klv, srt
 from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once, reading_at
 
@@ -71,7 +71,8 @@ def _load(path: Path, warn: Warn) -> tuple[list[Reading], float, float | None]:
         except OSError as error:
             fault = f"{sidecar.name} can't be read ({error.strerror})"
     # What is wrong with the video itself is for its reader to report.
-    with suppress(OSError, av.FFmpegError), open_input(f"file:{path}", {"protocol_whitelist": "file"}, False) as file:
+    options = {"protocol_whitelist": "file"}
+    with suppress(OSError, av.FFmpegError), open_input(f"file:{path}", options, False, quick=True) as file:
         if not _first_fix(readings) and (stream := _klv_stream(file)):
             (readings, reach_s), zone_s = _klv(file, stream), 0.0
         elif not _first_fix(readings) and file.streams.subtitles:
@@ -115,12 +116,12 @@ def _embedded_cues(file: InputContainer) -> Iterator[srt.Cue]:
     for other in file.streams:
         if other is not stream:  # So that an MP4's pictures are not even read.
             other.discard = av.stream.Discard.all
-    packets = (packet for packet in _packets(file, stream) if packet.size > 2 and packet.pts is not None)
-    head = list(itertools.islice(packets, 3))
+    texts = (packet for packet in _packets(file, stream) if packet.size > 2 and packet.pts is not None)
+    head = list(itertools.islice(texts, 3))
     # MP4 puts the text's length before it.
     skip, zero_s = 2 if stream.codec_context.name == "mov_text" else 0, _zero_s(file)
     if any(srt.is_telemetry(bytes(packet).decode(errors="replace")) for packet in head):
-        for packet in itertools.chain(head, packets):
+        for packet in itertools.chain(head, texts):
             start_s = float((packet.pts or 0) * packet.time_base) - zero_s
             text = bytes(packet)[skip:].decode(errors="replace")
             yield start_s, start_s + float((packet.duration or 0) * packet.time_base), f"{text}\n"
@@ -147,7 +148,7 @@ def _klv(file: InputContainer, stream: av.stream.Stream) -> Log:
 
 def _packets(file: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
     with suppress(av.FFmpegError):  # The telemetry before a break is still good.
-        yield from file.demux(*streams)
+        yield from (packet for packet in packets(file) if packet.stream in streams)
 
 
 def _zero_s(file: InputContainer) -> float:
