@@ -16,10 +16,12 @@ from foveate.report import Record, utc_text
 from foveate.settings import Camera
 from foveate.tracking.ground import locate
 from foveate.tracking.surveyed import GroundLog
-from foveate.tracking.tracks import TRACK
+from foveate.tracking.tracks import TRACK, clearance
 from foveate.tracking.visits import Visits
 
 ZONE_GRID = Grid((512, 512), 1)
+WHOLE_CLEARANCE = 0.15
+"""A box nearer than this to the frame's edge, in its own lengths, may be only a part of its object."""
 
 
 class Chronicle:
@@ -50,10 +52,10 @@ class Chronicle:
 
     def sighted(self, sightings: Sightings, scene: Scene) -> None:
         frame, found, ids = sightings.frame, sightings.found, sightings.ids
-        scored = enumerate(zip(ids.tolist(), found.score.tolist(), strict=True))
-        if best := [n for n, (track_id, score) in scored if track_id and self._visits.improves(track_id, score)]:
-            for one in self._objects(frame, scene, ids[best], found[best]):
-                self._visits.sighted(one | _place(frame), frame, scene.lens)
+        if len(found := found[ids > 0]):
+            wholes = (clearance(found.xyxy, frame.size, scene.lens.wrap) > WHOLE_CLEARANCE).tolist()
+            for one, whole in zip(self._objects(frame, scene, ids[ids > 0], found), wholes, strict=True):
+                self._visits.sighted(one | _place(frame), whole, frame, scene.lens)
         if frame.pose is not None:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 

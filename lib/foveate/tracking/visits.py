@@ -1,5 +1,6 @@
 """Turns tracks into events: one start and one end for each confirmed object, with its zones and best picture."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,12 +10,16 @@ import numpy as np
 from foveate.boxes import Array, around, centres, sides
 from foveate.frame import Frame
 from foveate.optics.view import Lens
+from foveate.pose import Pose, offset_m
 from foveate.report import Event
 
 SIGHTING_SCORE = 0.25
 """A track that never scores this much is not worth a person's time."""
-BETTER_BY = 0.1
+BETTER_BY, WHOLE, TWICE_AS_CERTAIN, NOWHERE_M = 0.1, 0.3, 0.2, 1e4
+"""A sighting's merit is its score, with more for being whole and for each halving of its `error_m`."""
 STILL_LENGTHS = 1.0
+STILL_M, PARALLAX = 2.0, 0.1
+"""A still object's place may wander by this much, and by this share of the way that the camera has flown."""
 MARK = 255, 214, 10
 PICTURES = {"picture": (1.5, (192, 192)), "view": (5.0, (480, 272))}
 """The height of each picture in lengths of its object, and its size in pixels."""
@@ -27,9 +32,30 @@ class Visit:
     """The fields of its best sighting."""
     pictures: dict[str, bytes] = field(default_factory=dict)
     """Those of that sighting, until they are sent."""
+    merit: float = -math.inf
+    score: float = 0.0
     zones: set[str] = field(default_factory=set)
     started: bool = False
     moved: bool = False
+    """In the picture, against the ground around it."""
+    first: tuple[dict[str, Any], Pose] | None = None
+    """Its first place on the ground, and the camera's pose then."""
+    strayed: bool | None = None
+    """Whether it has left that place. None until it has been placed again."""
+
+    def place(self, geo: dict[str, Any], pose: Pose) -> None:
+        if self.first is None:
+            self.first = geo, pose
+        elif not self.strayed:
+            start, camera = self.first
+            gone_m = math.hypot(*offset_m(start["lat"], start["lon"], geo["lat"], geo["lon"]))
+            flown_m = math.hypot(*offset_m(camera.lat, camera.lon, pose.lat, pose.lon))
+            self.strayed = gone_m > STILL_M + PARALLAX * flown_m
+
+    @property
+    def still(self) -> bool:
+        """In an oblique view near ground passes faster than far ground, so the picture alone makes things move."""
+        return not self.moved or self.strayed is False
 
 
 class Visits:
@@ -37,14 +63,18 @@ class Visits:
         self._least_score = min(SIGHTING_SCORE, min_score)
         self._visits: dict[int, Visit] = {}
 
-    def improves(self, track_id: int, score: float) -> bool:
-        visit = self._visits.get(track_id)
-        return score >= (visit.best["score"] + BETTER_BY if visit else self._least_score)
-
-    def sighted(self, fields: dict[str, Any], frame: Frame, lens: Lens) -> None:
-        """Keep this sighting as its object's best."""
-        visit = self._visits.setdefault(fields["id"], Visit(frame.time_s))
-        visit.best, visit.pictures = fields, _pictures(frame, lens, np.array(fields["box"]))
+    def sighted(self, fields: dict[str, Any], whole: bool, frame: Frame, lens: Lens) -> None:
+        """Keep this sighting if it is its object's best. `whole` means that the frame's edge does not cut it."""
+        if fields["score"] < self._least_score:
+            return
+        if (visit := self._visits.get(fields["id"])) is None:
+            visit = self._visits[fields["id"]] = Visit(frame.time_s)
+        visit.score, geo = max(visit.score, fields["score"]), fields.get("geo")
+        if geo and frame.pose and whole and geo["basis"] == "ground":
+            visit.place(geo, frame.pose)
+        merit = fields["score"] + WHOLE * whole - TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
+        if merit >= visit.merit + BETTER_BY:
+            visit.best, visit.merit, visit.pictures = fields, merit, _pictures(frame, lens, np.array(fields["box"]))
 
     def update(self, tracks: Array, zones: dict[str, Array], now: dict[str, Any]) -> list[Event]:
         """The events of one frame. `zones` says which tracks are in each, and `now` holds the frame's own fields."""
@@ -65,7 +95,8 @@ class Visits:
         return events
 
     def _event(self, kind: str, visit: Visit, now: dict[str, Any]) -> Event:
-        fields = {"event": kind, **now, **visit.best, "zones": sorted(visit.zones), "still": not visit.moved}
+        fields = {"event": kind, **now, **visit.best, "score": visit.score}
+        fields |= {"zones": sorted(visit.zones), "still": visit.still}
         if kind != "start":
             fields["duration"] = round(now["time"] - visit.start_s, 3)
         event, visit.pictures = Event(fields, visit.pictures), {}
