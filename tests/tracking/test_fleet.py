@@ -126,3 +126,13 @@ def test_ten_thousand_tracks_merge_within_a_second_however_they_crowd(side_m, dr
     finds = merge_finds(events)
     assert time.thread_time() - began < 1
     assert len(finds) == pytest.approx(10_000 // drones, rel=0.03)
+
+
+def test_a_vague_track_does_not_join_two_objects_that_are_surely_apart():
+    events = track("a", 1, geo(0, 0, 6)) + track("b", 1, geo(15, 0, 6)) + track("c", 1, geo(14, 0, 30))
+    assert sorted(find.members for find in merge_finds(events)) == [("a/1",), ("b/1", "c/1")]
+
+
+def test_a_sighting_does_not_keep_confirmed_tracks_apart():
+    events = track("a", 1, geo(0, 0)) + track("a", 2, geo(1, 0), began=2, event="sighting") + track("b", 1, geo(1, 0))
+    assert [find.members for find in merge_finds(events) if find.confirmed] == [("a/1", "b/1")]

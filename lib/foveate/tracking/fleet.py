@@ -105,6 +105,7 @@ class _Track(NamedTuple):
     origin: str
     frame: int
     kind: str
+    weak: bool
     lat: float
     lon: float
     error_m: float
@@ -112,7 +113,7 @@ class _Track(NamedTuple):
 
 def _track(key: str, event: Fields, began_s: float) -> _Track:
     ended_s, geo = math.inf if event["event"] == "start" else event["time"], event["geo"]
-    seen = event.get("origin") or "", event["frame"], event["class"]
+    seen = event.get("origin") or "", event["frame"], event["class"], event["event"] == "sighting"
     return _Track(event["camera"], began_s, ended_s, key, *seen, geo["lat"], geo["lon"], geo["error_m"])
 
 
@@ -138,13 +139,14 @@ def _leaders(tracks: list[_Track]) -> dict[str, str]:
         return a.origin == b.origin and math.dist(places[earlier], places[later]) > slack_m
 
     refused = set()
-    for first, second, gate_m in _pairs(tracks, xyz, lat, lon, error_m):
+    for first, second in _pairs(tracks, xyz, lat, lon, error_m):
         large, small = groups[first], groups[second]
         if large is small or (pair := (large.anchor, small.anchor)) in refused:
             continue
         if len(large.members) < len(small.members):
             large, small = small, large
-        # Comparing anchors keeps a find from creeping along a row of objects.
+        # Comparing anchors keeps a find from creeping along a row of objects, and a vague track from joining two.
+        gate_m = _gate_m(error_m[large.anchor], error_m[small.anchor])
         if math.dist(places[large.anchor], places[small.anchor]) > gate_m:
             continue
         if any(apart(*neighbours) for index in small.members for neighbours in large.beside(index)):
@@ -170,8 +172,16 @@ class _Group:
         return [(min(index, other), max(index, other)) for other in self.members[max(at - 1, 0) : at + 1]]
 
 
-def _pairs(tracks: list[_Track], xyz: Array, lat: Array, lon: Array, error_m: Array) -> list[tuple[int, int, float]]:
-    """The pairs of tracks that may be one object, the likeliest first, and how far apart each may be."""
+def _gate_m(error_m: Any, other_m: Any) -> Any:
+    """How far apart two places of one object may be."""
+    return np.minimum(np.maximum(np.hypot(error_m, other_m), SAME_PASS_M), FARTHEST_M)
+
+
+def _pairs(tracks: list[_Track], xyz: Array, lat: Array, lon: Array, error_m: Array) -> list[tuple[int, int]]:
+    """The pairs of tracks that may be one object, the likeliest first.
+
+    Unconfirmed tracks come last: one that had joined a find could keep a confirmed track out of it.
+    """
     from scipy.spatial import KDTree
 
     count = len(tracks)
@@ -187,12 +197,12 @@ def _pairs(tracks: list[_Track], xyz: Array, lat: Array, lon: Array, error_m: Ar
     first, second = first[possible], second[possible]
 
     offsets = np.column_stack(offset_m(lat[first], lon[first], lat[second], lon[second]))
-    gates_m = np.clip(np.hypot(error_m[first], error_m[second]), SAME_PASS_M, FARTHEST_M)
-    shares = np.linalg.norm(offsets, axis=1) / gates_m
+    shares = np.linalg.norm(offsets, axis=1) / _gate_m(error_m[first], error_m[second])
     costs = pair_costs(passes[first] * count + passes[second], offsets, shares)
-    order = np.argsort(costs, kind="stable")
+    weak = np.array([track.weak for track in tracks])
+    order = np.lexsort((costs, weak[first] | weak[second]))
     order = order[shares[order] <= 1]
-    return list(zip(first[order].tolist(), second[order].tolist(), gates_m[order].tolist(), strict=True))
+    return list(zip(first[order].tolist(), second[order].tolist(), strict=True))
 
 
 def _passes(tracks: list[_Track]) -> Array:
