@@ -1,24 +1,28 @@
 """The lines of ground.jsonl: where a camera with a pose was, and the ground that it saw and examined."""
 
+import math
 from typing import Any
 
 from foveate.boxes import Array
 from foveate.frame import Frame
 from foveate.optics.view import Lens
-from foveate.pose import Pose
+from foveate.pose import Pose, offset_m, signed_deg
 from foveate.tracking.ground import footprint
 
 EVERY_S = 1.0
+STEP = 0.05
+"""A line has one outline of the view, so it ends once the view has moved by this share of its width."""
 MOST_LOOKS_A_POSE = 2000
 
 
 class GroundLog:
-    """A line a second, or a photo. A camera that stands still adds only what is new, as it may run for months."""
+    """A line a second, a step or a photo. A camera that stands still adds only what is new: it may run for months."""
 
     def __init__(self) -> None:
         self._lines: list[dict[str, Any]] = []
         self._open: dict[str, Any] | None = None
         self._pose: Pose | None = None
+        self._outlined: Pose | None = None
         self._looked: set[tuple[float, ...]] = set()
 
     def saw(self, frame: Frame, lens: Lens, stamp: dict[str, Any]) -> None:
@@ -43,8 +47,19 @@ class GroundLog:
         return lines
 
     def _line(self, frame: Frame, pose: Pose, lens: Lens, stamp: dict[str, Any]) -> dict[str, Any]:
-        self._lines = self.take(frame.time_s)
+        self._lines = self.take(math.inf if self._outlined and _step(self._outlined, pose) > STEP else frame.time_s)
         if self._open is None:
+            self._outlined = pose
             seen = footprint(pose, frame.size, lens, (0, 0, *frame.size))
             self._open = stamp | {"position": [pose.lon, pose.lat], "seen": seen, "examined": []}
         return self._open
+
+
+def _step(a: Pose, b: Pose) -> float:
+    """Roughly how far the view has moved, in its own widths."""
+    if not (a.height_m and a.hfov_deg and b.height_m and b.hfov_deg):
+        return 0.0
+    flown_m = math.hypot(*offset_m(a.lat, a.lon, b.lat, b.lon), b.height_m - a.height_m)
+    turns = (a.yaw_deg, b.yaw_deg), (a.pitch_deg, b.pitch_deg), (a.hfov_deg, b.hfov_deg)
+    turned_deg = max(abs(signed_deg((to or 0) - (start or 0))) for start, to in turns)
+    return float(math.degrees(flown_m / abs(a.height_m)) + turned_deg) / a.hfov_deg
