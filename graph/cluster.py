@@ -105,7 +105,7 @@ def _store(wanted_bytes: int, warnings: list[str]) -> int:
 
 @contextmanager
 def _embedded(store_bytes: int) -> Iterator[None]:
-    """Ray gets a thread of its own: there it sets no signal handler, and on Linux its processes die with it."""
+    """Ray gets a thread of its own: there it sets no signal handler."""
     short = os.name == "nt" or len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMP
     home = Path(tempfile.mkdtemp(prefix="fv", dir=None if short else "/tmp"))
     started: Future[None] = Future()
@@ -149,7 +149,7 @@ def _embedded(store_bytes: int) -> Iterator[None]:
 
 def _start(home: Path, store_bytes: int) -> None:
     import ray
-    from ray._private import ray_constants
+    from ray._private import ray_constants, services
     from ray._private.node import Node
 
     from foveate.detection.hub import cache_folder
@@ -159,12 +159,16 @@ def _start(home: Path, store_bytes: int) -> None:
     private = {"HOME": str(home), "USERPROFILE": str(home), "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     if "NUMBA_CACHE_DIR" not in os.environ and not os.access(foveate.__path__[0], os.W_OK):
         private["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba")  # or it would go into that HOME
+    popen = services.ConsolePopen
     skipped: dict[str, Any] = dict.fromkeys(UNUSED, _nothing)
     with (
         patch.dict(os.environ, ENVIRONMENT | private, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         # Ray read these from the environment when it was imported. With the first, it listens on every interface.
         patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
         patch.multiple(Node, create=True, **skipped),
+        # A `preexec_fn` runs Python in a fork of this process, which hangs if the caller has threads such as
+        # PyAV's. This thread's signal mask and the janitor already do what Ray wants it for.
+        patch.object(services, "ConsolePopen", lambda *args, preexec_fn, **options: popen(*args, **options)),
         # It prints a page about each actor that dies. The supervisor says it in a line.
         patch.object(ray._private.worker, "listen_error_messages", _nothing, create=True),
     ):

@@ -1,6 +1,6 @@
 """A small process that outlives the run's own, if that is killed, to clear Ray away.
 
-Ray's servers die with their parent, but its agents then spend a minute trying to report that, and its folder stays.
+Left to themselves, Ray's processes would run on, and its folder would stay.
 """
 
 import shutil
