@@ -2,4 +2,5 @@
 
 from importlib.metadata import entry_points
 
-entry_points(group="console_scripts")["foveate"].load()()
+if __name__ == "__main__":
+    entry_points(group="console_scripts")["foveate"].load()()

@@ -26,18 +26,22 @@ REGION = np.dtype(
 )
 NONE = np.zeros(0, REGION)
 MOST_REGIONS = 300
+REST_S = 0.15
+"""While calls have a price, a camera that was just served sits out: fewer, fuller turns cost less CPU."""
 LEAST_VALUE = 0.025
-LEAST_ODDS, PRICE_SHARE = 0.23, 0.6
+LEAST_ODDS, PRICE_SHARE = 0.25, 0.8
 """Θ, as odds: a share of the price of looking, and at least what bounds the rate of false alarms."""
 SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.4, 3.0, 2.0
 
 # Context around an object, in its lengths. The detector scores a tight crop far lower.
-TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.45, 0.12, np.array([1, 0.7])
+TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.45, 0.1, np.array([1, 0.7])
+SEARCH_MARGIN = 0.5
+"""More of it for a sure object that was not where flow had put it."""
 BLOB_MARGIN, LEAST_LOOK, LONGEST_BLOB = 0.3, np.array([0.9, 1.6]), 3.4
-SMALLEST = 0.8
-"""Of the usual size. Zooming in on a small, weak box only makes the detector surer of a head or a post."""
-CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.6, 0.3, 0.6
-WHOLE_ODDS, CLEAR = 1.0, 0.5
+SMALLEST = 1.15
+"""No track is taken to be smaller than this many times the camera's small objects."""
+CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.7, 0.3, 0.6
+WHOLE_ODDS, CLEAR = 1.3, 0.5
 EDGE_WORTH, MOST_EDGES = 0.7, 32
 PEAK_WORTH, PEAK_LEVEL, MOST_PEAKS = 0.09, 90, 16
 
@@ -52,6 +56,7 @@ class Attend(Policy):
         """Conspicuous spots and cut-off boxes, until they have been looked at."""
         self._drift_xy: Array | None = None
         self._time_s, self._still = scene.time_s, False
+        self._granted_s = -np.inf
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         scene = self.scene
@@ -75,12 +80,15 @@ class Attend(Policy):
             self._evidence.add(cues.maps["motion"], cues.shift is not None)
 
     def propose(self, price: float) -> list[Look]:
+        if price > 0 and not self._still and self._time_s < self._granted_s + REST_S:
+            return []
         small_px, usual_px = self._sizes_px()
         survey = self._survey.looks(self._salience, small_px, self._drift_xy, self._still)
-        regions = [part for part in (self._moving(usual_px), self._doubted(usual_px), self._hints) if len(part)]
+        regions = [part for part in (self._moving(usual_px), self._doubted(small_px), self._hints) if len(part)]
         return survey + (self._choose(np.concatenate(regions), price) if regions else [])
 
     def granted(self, looks: list[Look]) -> None:
+        self._granted_s = self._time_s
         self._survey.granted(looks)
         for look in looks:
             if look.why != "whole":
@@ -97,7 +105,7 @@ class Attend(Policy):
         tracks = self.scene.tracker.tracks
         moved = [look.xyxy for look in looks if look.why == "motion"]
         news_xyxy = tracks["xyxy"][(tracks["steps"] == 0) & (tracks["belief"] > 0.25)]
-        fruitful = shared_areas(np.reshape(moved, (-1, 4)), news_xyxy).any(1)
+        fruitful = np.count_nonzero(shared_areas(np.reshape(moved, (-1, 4)), news_xyxy), 1) > 0
         self._evidence.learn(moved, fruitful.tolist(), found.xyxy[found.score > 0.4].tolist())
         if len(parts := cut_off.xyxy[cut_off.score > 0.2]):
             parts = parts[~_held(parts, tracks["xyxy"], 0.5)][:MOST_EDGES]
@@ -123,7 +131,7 @@ class Attend(Policy):
         worth = np.sqrt(np.maximum(blob.prod(1) / size_px**2, 1))
         return _regions(around(centres(xyxy), wanted), size_px, evidence, worth, "motion")
 
-    def _doubted(self, usual_px: float) -> Array:
+    def _doubted(self, small_px: float) -> Array:
         scene, tracks = self.scene, self.scene.tracker.tracks
         if scene.awaited and len(tracks):
             tracks = tracks[~_held(tracks["xyxy"], [xyxy for xyxy, _ in scene.awaited], 0.9)]
@@ -136,9 +144,12 @@ class Attend(Policy):
             unsure += WHOLE_ODDS * (
                 tracks["partial"] & (clearance(tracks["xyxy"], scene.grid.size, scene.lens.wrap) > CLEAR)
             )
+        sought = tracks["confirmed"] & (tracks["misses"] > 0)
         doubt, size = scene.tuning.doubt * tracks["doubt"], sides(tracks["xyxy"])
-        size_px = np.maximum(size.max(1), SMALLEST * usual_px)
-        margin = np.outer(size_px * (TRACK_MARGIN + DOUBT_MARGIN * np.minimum(doubt, 1)), MARGIN_SHAPE)
+        # Zooming in on a box that is small for its class only makes the detector surer of a head or a post.
+        size_px = np.maximum(size.max(1) / tracks["typical"], SMALLEST * small_px)
+        lengths = TRACK_MARGIN + DOUBT_MARGIN * np.minimum(doubt, 1) + SEARCH_MARGIN * sought
+        margin = np.outer(size_px * lengths, MARGIN_SHAPE)
         return _regions(
             around(centres(tracks["xyxy"]), size + 2 * margin),
             size_px * scene.tracker.sizes.zoom / tracks["zoom"],

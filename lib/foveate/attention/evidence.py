@@ -14,13 +14,13 @@ FULL_MOTION = 24
 """Grey levels of change that count as certain motion."""
 FULL_EVIDENCE, MEMORY_S = 6.0, 0.3
 """What a cell in steady motion gathers, in nats, and how quickly it forgets."""
-FAINT, PRIOR, MOST = 0.15, 2.5, 4.0
+FAINT, PRIOR, MOST = 0.15, 2.4, 4.0
 HABIT, HABIT_S = 2.0, 3.0
 """Motion counts only where it is more than this many times what has lately been usual in its cell."""
 EXPLAINING_BELIEF, EXPLAINED_SIZE = 0.15, 1.25
 FRUITLESS, REGAIN_S = 0.08, 60.0
 """What is left of a place's trust after a look at its motion found nothing, and how slowly that comes back."""
-PARALLAX_RATE, LEAST_TRUST = 0.1, 0.003
+PARALLAX_RATE, LEAST_TRUST = 0.1, 0.1
 
 
 @njit(cache=True, fastmath=True)
@@ -66,7 +66,6 @@ class Evidence:
         if scene.time_s - self._regained_s > 1:
             regained = 1 - math.exp((self._regained_s - scene.time_s) / REGAIN_S)
             self._trust += (1 - self._trust) * regained
-            self._moving_trust += (1 - self._moving_trust) * regained / 10
             self._regained_s = scene.time_s
         motion, tracks = motion.copy(), scene.tracker.tracks
         if len(tracks):

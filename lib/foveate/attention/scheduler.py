@@ -11,7 +11,7 @@ from foveate.tuning import Tuning
 
 SAVED_S = 2.0
 """The budget that may be saved up for a busy moment."""
-PRICE, FIRST_WORTH = 0.7, 3.0
+PRICE, FIRST_WORTH = 0.55, 3.0
 """What a call must be worth when nothing is saved, as a share of what recent calls were worth."""
 CANDIDATES = 128
 """The best bids that are tried for one call. More could not fit."""
@@ -85,7 +85,7 @@ class Scheduler:
                 return
             self._worth += 0.1 * (worth - self._worth)
             calls[rows], xy[rows], size[rows] = self._call(), corners, sizes
-            asking, dues = asking - np.count_nonzero(asks[rows]), dues - np.count_nonzero(due[rows])
+            asking, dues = asking - int(asks[rows].sum()), dues - int(due[rows].sum())
             queue = queue[calls[queue] < 0]
 
     def _fill(self, rows: Array, bids: Array, slots: Array) -> tuple[Array, Array, Array]:

@@ -13,6 +13,8 @@ from foveate.grid import carried
 
 DUE_SHARE = 0.88
 """A place is due again after this share of `revisit`; the rest is time for the budget to pay."""
+WITH_THE_DUE = 0.85
+"""What is this nearly due goes with what is due, or the survey would crumble into ever more calls."""
 VALUE, GROWTH_A_SECOND, WHOLE_VALUE = 0.35, 0.5, 1.0
 LATEST_VALUE = 8.0
 """The most that a tile is worth, so that a budget too small for `revisit` still answers new motion."""
@@ -49,7 +51,7 @@ class Survey:
         for look in looks:
             if look.why == "whole":
                 self._whole_s = self._scene.time_s
-            elif (recall := (look.scale * self._small_px / self._scene.model.detectable_px - 0.5) * RECALL) > 0:
+            if (recall := (look.scale * self._small_px / self._scene.model.detectable_px - 0.5) * RECALL) > 0:
                 self._hidden[self._scene.grid.cells(look.xyxy, -0.25)] *= 1 - min(recall, MOST_RECALL)
 
     def looks(self, salience: Array, small_px: float, drift_xy: Array | None, still: bool) -> list[Look]:
@@ -70,8 +72,7 @@ class Survey:
                 free[scene.grid.cells(xyxy, -0.25)] = False
         age_s, unseen = (scene.time_s - coverage.since_s).astype(np.float32), coverage.finest == 0
         due = free & (age_s >= due_s)
-        # What is half due goes with what is due, or the survey would crumble into ever more calls.
-        stale = unseen | (age_s > 0.85 * due_s) if due.any() else unseen
+        stale = unseen | (age_s > WITH_THE_DUE * due_s) if due.any() else unseen
         worth = self._company() * self._hidden
         if stale.any():
             worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
@@ -89,17 +90,18 @@ class Survey:
         looks += self._tiles(
             free & ~hurried & (stale | (worth > WORTHWHILE)), worth, due, coverage.scale * finer, STRETCH
         )
-        if (
-            scene.time_s - self._whole_s >= due_s * (0.85 if due.any() else 1)
-            and not scene.lens.wrap
-            and self._watched.any()
-        ):
-            # Tiles cut a large object into pieces that no detector knows.
-            fitted = min(np.divide(scene.model.size, scene.grid.size))
-            scale = min(fitted, max(fitted / 2, coverage.scale * WHOLE_SCALE))
-            urgency = Urgency.DUE if still else Urgency.CROSSED
-            looks.append(Look((0, 0, *scene.grid.size), scale, "whole", WHOLE_VALUE, urgency))
-        return looks
+        whole_due = scene.time_s - self._whole_s >= due_s * (WITH_THE_DUE if due.any() else 1)
+        if not whole_due or scene.lens.wrap or not self._watched.any():
+            return looks
+        # Tiles cut a large object into pieces that no detector knows.
+        fitted, urgency = min(np.divide(scene.model.size, scene.grid.size)), Urgency.DUE if still else Urgency.CROSSED
+        scale = min(fitted, max(fitted / 2, coverage.scale * WHOLE_SCALE))
+        whole = Look((0, 0, *scene.grid.size), scale, "whole", WHOLE_VALUE, urgency)
+        if fitted >= coverage.scale and (stale & free).all():  # a small frame needs no tiles
+            whole.value += sum(look.value for look in looks)
+            whole.scale, whole.stretch, looks = max(scale, coverage.scale), STRETCH, []
+            whole.urgency = Urgency.DUE if due.any() else urgency
+        return [*looks, whole]
 
     def _company(self) -> Array | float:
         """Where objects have been found, more are likely."""

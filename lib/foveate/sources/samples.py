@@ -2,6 +2,7 @@
 
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -11,15 +12,16 @@ from foveate.boxes import Array
 
 WIDE = 2560, 1440
 FPS, SECONDS = 10, 10
+MIN_SIZE = 96
 
 
-def sample_cameras(folder: Path) -> dict[str, Path]:
-    """ "street" is a clip as it was filmed. "wide" is composed: small parts of the clips in a large, quiet view."""
+def sample_cameras(folder: Path) -> dict[str, dict[str, Any]]:
+    """The street is a clip as it was filmed. The wide view is composed: small parts of clips on a large backdrop."""
     street, phone = (_clip(name) for name in ("bikes.mp4", "carphone_pristine.mp4"))
     bikes, caller = _pictures(street), _pictures(phone)
     cyclist = [picture[:, 330:600] for picture in bikes[112:136]]
     backdrop: Array = cv2.resize(cv2.GaussianBlur(bikes[150], (0, 0), 14), WIDE, interpolation=cv2.INTER_CUBIC)
-    with av.open(str(folder / "wide.mp4"), "w") as container:
+    with av.open(str(wide := folder / "wide.mp4"), "w") as container:
         stream = container.add_stream("libx264", FPS, {"preset": "ultrafast"}, width=WIDE[0], height=WIDE[1])
         for index in range(FPS * SECONDS):
             picture = backdrop.copy()
@@ -29,7 +31,7 @@ def sample_cameras(folder: Path) -> dict[str, Path]:
                 _paste(picture, caller[index], 760, 220 + index, 130)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
-    return {"street": street, "wide": folder / "wide.mp4"}
+    return {name: {"source": str(path), "min_size": MIN_SIZE} for name, path in (("street", street), ("wide", wide))}
 
 
 def _clip(name: str) -> Path:

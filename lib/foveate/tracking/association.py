@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foveate.boxes import Array, Boxes, centres, iou, sides
+from foveate.boxes import Array, Boxes, areas, centres, iou, shared_areas, sides
 
 MATCH_IOU = 0.35
 SAME_THING_IOU = 0.6
@@ -23,6 +23,9 @@ def offsets(from_xyxy: Array, to_xyxy: Array, wrap: int) -> Array:
 def match(tracks: Array, xyxy: Array, found: Boxes, wrap: int) -> tuple[Array, Array]:
     """Rows of the tracks, which were at `xyxy`, and of their detections. The best pairs are made first."""
     overlap, offset = iou(xyxy, found.xyxy, wrap), offsets(xyxy[:, None], found.xyxy[None], wrap)
+    if (partial := tracks["partial"]).any():  # What the frame's edge cut off was a part of the box that now holds it.
+        held = shared_areas(xyxy[partial], found.xyxy, wrap) / np.maximum(areas(xyxy[partial]), 1)[:, None]
+        overlap[partial] = np.maximum(overlap[partial], held / 2)
     length = np.maximum(sides(xyxy).max(1), 1)[:, None]
     gate = length * GATE * (1 + np.minimum(tracks["doubt"], 2) + (tracks["steps"] < 2))[:, None]
     nearness = 1 - np.hypot(offset[..., 0], offset[..., 1]) / gate - abs(np.log(sides(found.xyxy).max(1) / length))

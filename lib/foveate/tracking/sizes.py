@@ -6,7 +6,7 @@ import numpy as np
 
 from foveate.boxes import Array, Boxes, sides
 
-FIRST_ZOOM, LEAST_ZOOM, MOST_ZOOM = 2.0, 1.35, 3.7
+FIRST_ZOOM, LEAST_ZOOM, MOST_ZOOM = 2.0, 1.5, 3.3
 """In units of the least size that the model detects."""
 WANTED_SCORE = 0.64
 ZOOM_GAIN = 0.65

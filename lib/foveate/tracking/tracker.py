@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from foveate.boxes import Array, Boxes, areas, around, centres, clipped, iou, shared_areas, shifted, sides
@@ -17,7 +18,7 @@ MOST_TRACKS = 2000
 # A track's life.
 BIRTH_SCORE, FAINTEST = 0.08, 0.02
 SURE_SCORE = 0.6
-"""One sighting at this score confirms an object. A weaker one needs a second."""
+"""One sighting at this score confirms an object. A weaker or a partial one needs a second."""
 FIRST_TRUST, RISE, FALL = 0.8, 0.6, 0.22
 """Belief starts at a share of the first score, and follows later ones up quickly and down slowly."""
 MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.5, 0.75, 0.12
@@ -25,13 +26,15 @@ MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.5, 0.75, 0.12
 LIVES, CONFIRMED_LIVES = 3, 6
 
 # What adds to doubt: each length moved (more so in a crowd), each second, and looking unlike the template.
-DOUBT_A_LENGTH, DOUBT_IN_CROWD, DOUBT_A_SECOND = 0.19, 0.21, 0.02
+DOUBT_A_LENGTH, DOUBT_IN_CROWD, DOUBT_A_SECOND = 0.23, 0.18, 0.02
 DOUBT_BY_MISMATCH, USUAL_MISMATCH = 2.2, np.array([0.28, 0.36])
 DOUBT_WHEN_GONE, GONE_DOUBT = 0.5, 1.2
+AFTER_A_CUT = 0.2
+"""A box that has changed this much with the view fades at once, and ends unless a look soon finds its object."""
 SPEED_GAIN = 0.27
 
 # The Kalman filter's process noise, in the variance of a good sighting.
-PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 6.5, 0.73, 0.05, 2.8
+PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 8.5, 2.0, 0.05, 2.8
 GOOD_SCORE = 0.7
 LOST_IOU = 0.43
 AT_EDGE, PARTIAL_PRECISION = 0.06, 0.2
@@ -44,6 +47,7 @@ class Moment:
     frame: Frame
     ids: Array
     xyxy: Array
+    hits: Array
     shift: Array | None = None
     """The ground's movement since."""
 
@@ -58,7 +62,7 @@ class Tracker:
         self._size, self._time_s = (0, 0), 0.0
 
     def moment(self, frame: Frame) -> Moment:
-        return Moment(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy())
+        return Moment(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy(), self.tracks["hits"].copy())
 
     def advance(self, frame: Frame, cues: Cues) -> None:
         """Move every track to this frame."""
@@ -86,6 +90,8 @@ class Tracker:
             tracks["velocity"] += gain * (xyxy[:, :2] - start - expected) / elapsed_s
             tracks["doubt"] += DOUBT_BY_MISMATCH * elapsed_s * np.maximum(mismatch - USUAL_MISMATCH, 0).sum(1)
             tracks["changed"] = mismatch[:, 1]
+            if cues.new_view:
+                tracks["belief"][tracks["changed"] > AFTER_A_CUT] *= 0.12
             tracks["doubt"] += DOUBT_WHEN_GONE * elapsed_s * ((tracks["misses"] > 0) & (tracks["changed"] > UNCHANGED))
         move = (xyxy[:, :2] - start) / length[:, None]
         tracks["travel"] += move
@@ -100,10 +106,14 @@ class Tracker:
         `examined` says which of the moment's tracks were looked at well enough that not finding them counts.
         """
         tracks = self.tracks
-        # Tracks born since that moment may be the same objects, so they take part as they are now.
-        then, missed = tracks["xyxy"].copy(), np.zeros(len(tracks), bool)
+        # Tracks born since that moment may be the same objects, so they take part where their ground was then.
+        back = None if moment.shift is None else cv2.invertAffineTransform(moment.shift)
+        then, missed = np.array(shifted(tracks["xyxy"], back)), np.zeros(len(tracks), bool)
         _, rows, earlier = np.intersect1d(tracks["id"], moment.ids, assume_unique=True, return_indices=True)
-        then[rows], missed[rows] = moment.xyxy[earlier], examined[earlier]
+        missed[rows] = examined[earlier]
+        # So do those that another answer has corrected since, or that correction would be made twice.
+        same = tracks["hits"][rows] == moment.hits[earlier]
+        then[rows[same]] = moment.xyxy[earlier[same]]
 
         rows, matches = match(tracks, clipped(then, self._size, self.wrap), found, self.wrap)
         ids, missed[rows] = np.zeros(len(found), np.int64), False
@@ -156,7 +166,8 @@ class Tracker:
         new, appearance = np.zeros(len(found), TRACK), np.zeros((len(found), *flow.APPEARANCE), np.float32)
         new["id"], new["label"] = self._next_id + np.arange(len(found)), found.label
         new["xyxy"], (new["partial"], new["precision"]) = shifted(found.xyxy, moment.shift), self._weigh(found)
-        new["belief"], new["confirmed"] = FIRST_TRUST * found.score, found.score >= max(SURE_SCORE, self._min_score)
+        new["belief"] = FIRST_TRUST * found.score
+        new["confirmed"] = (found.score >= max(SURE_SCORE, self._min_score)) & ~new["partial"]
         new["zoom"], new["seen_s"], new["hits"] = rezoomed(self.sizes.zoom, found.score), moment.frame.time_s, 1
         picture = self._picture(moment.frame)
         for xyxy, one in zip(found.xyxy, appearance, strict=True):

@@ -139,7 +139,7 @@ def test_health_tells_starting_working_blind_and_stalled_apart(served, monkeypat
         status, body = fetch(url + "health")
         return status, json.loads(body)["status"]
 
-    assert health() == (503, "starting")
+    assert health() == (200, "starting")
     publisher.write(report([record()]))
     assert health() == (200, "ok")
     publisher._troubles.begin("mqtt", "down")

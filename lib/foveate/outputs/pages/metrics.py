@@ -55,7 +55,7 @@ def health(summary: dict[str, Any], troubles: dict[str, str], silent_s: float | 
     else:
         status = "degraded" if troubles or working < len(states) else "ok"
     answer = {"status": status, "cameras": states, "problems": list(troubles.values())}
-    return 200 if status in ("ok", "degraded") else 503, answer
+    return 200 if status in ("starting", "ok", "degraded") else 503, answer
 
 
 def _family(kind: Any, name: str, meaning: str, labels: list[str], rows: dict[Any, Any]) -> Metric:
