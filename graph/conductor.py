@@ -26,7 +26,6 @@ from foveate.graph.plan import Plan
 from foveate.graph.supervision import Actor, Ref, Stopped, Supervisor
 from foveate.report import Report
 
-FILE_TICK_S = 0.1
 LIVE_TICK_S = 0.05
 PATIENCE_S = 5.0
 """Live, an actor that takes longer than this over one tick has hung, or its node is lost."""
@@ -86,15 +85,15 @@ class Conductor:
 
     def _file_ticks(self) -> Iterator[Deliveries]:
         """Readers and saliency work two ticks ahead, so decoding overlaps detection."""
-        tick, reads = 0, self._read(0.0)
+        tick, reads, tick_s = 0, self._read(0.0), self._plan.file_tick_s
         ahead: list[Deliveries] = []
         while reads:
             ahead.append(deliveries := self._watch(reads))
             # A reader that died is asked once more: its successor tells which cameras failed.
             next_s = min(deliveries[crew].news.next_s if crew in deliveries else 0 for crew in reads)
             if next_s < math.inf:
-                tick = max(tick + 1, math.ceil(next_s / FILE_TICK_S - 1e-5))
-            reads = self._read(tick * FILE_TICK_S) if next_s < math.inf else {}
+                tick = max(tick + 1, math.ceil(next_s / tick_s - 1e-5))
+            reads = self._read(tick * tick_s) if next_s < math.inf else {}
             if len(ahead) > 1:
                 yield ahead.pop(0)
         yield from ahead

@@ -7,6 +7,7 @@ import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from foveate.graph.session import Session
+from foveate.outputs.folder import GROUND
 from foveate.report import Report
 from foveate.sources.live import push_addresses
 
@@ -67,6 +68,8 @@ class Console:
         revisits = {name: camera.revisit for name, camera in self._session.plan.settings.cameras.items()}
         for line in summary_lines(self._session.summary, revisits):
             print(line)
+        if (self._session.publisher.folder / GROUND).exists():
+            print("Those are tracks. The report and the map files merge the ones that are one object on the ground.")
         for failure in self._session.failures():
             print(f"Failed: {failure}")
         print(f"Results: {self._session.publisher.folder} (open report.html)")
@@ -80,7 +83,8 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[
     lines, cameras = [], summary["cameras"]
     missed = [f"{c['missed_share']:.1%} of {name}" for name, c in cameras.items() if c["missed_share"] >= 0.0005]
     if missed:
-        lines.append(f"Never examined: {', '.join(missed)}. A larger --budget examines more.")
+        remedy = " A larger --budget examines more." if summary["budget"] else ""
+        lines.append(f"Never examined: {', '.join(missed)}.{remedy}")
     late = [
         f"{c['longest_unexamined_s']:.0f} s on {n}"
         for n, c in cameras.items()

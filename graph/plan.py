@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 
-from foveate.attention.policies import POLICIES
+from foveate.attention.policies import POLICIES, file_tick_s
 from foveate.detection.devices import choose_device
 from foveate.detection.model import Model, load_model
 from foveate.errors import UsageError
@@ -35,10 +35,14 @@ class Plan:
         return sorted({label for camera in self.cameras for label in self.model.labels(camera.classes)})
 
     @property
+    def file_tick_s(self) -> float:
+        return file_tick_s(self.settings.policy, self.settings.budget)
+
+    @property
     def store_bytes(self) -> int:
         """Room in the object store for the ticks under way. Only the pages that are used take memory."""
-        tick = sum(1.5 * math.prod(s.size or (3840, 2160)) * math.ceil((s.fps or 10) / 10) for s in self.sources)
-        return int(300e6 + 8 * tick)
+        tick = sum(1.5 * math.prod(s.size or (3840, 2160)) * math.ceil((s.fps or 10) / 5) for s in self.sources)
+        return int(300e6 + 6 * tick)
 
     @property
     def frames(self) -> int | None:

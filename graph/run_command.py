@@ -28,6 +28,9 @@ def run(
     budget: Budget = None,
     policy: Annotated[Text, typer.Option(metavar="|".join(POLICIES), help="How to choose looks.")] = None,
     lens: Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")] = None,
+    min_size: Annotated[
+        float | None, typer.Option(metavar="PIXELS", help="The smallest object to be sure of finding. [default: 48]")
+    ] = None,
     device: Device = None,
     out: Out = None,
     video: Annotated[bool | None, typer.Option("--video", help="Write videos with boxes, ids and looks.")] = None,

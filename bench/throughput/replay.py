@@ -10,7 +10,7 @@ import numpy as np
 from foveate.actors.saliency import Saliency
 from foveate.attention.bids import Answers, Market, split_crops
 from foveate.attention.group import Group
-from foveate.attention.policies import watcher_class
+from foveate.attention.policies import file_tick_s, watcher_class
 from foveate.attention.scheduler import Scheduler
 from foveate.boxes import Array, Boxes
 from foveate.config import make_settings
@@ -24,7 +24,7 @@ from foveate.sources.feeds import Batch, Feeds
 from foveate.tuning import Tuning
 
 TICK_S = 0.1
-"""The conductor's, whose module would import Ray."""
+"""Every policy's tick is a whole number of these."""
 Detect = Callable[[Array], list[Boxes]]
 
 
@@ -58,10 +58,19 @@ class _Run:
         )
         self._scheduler, self._market = Scheduler(budget, plan.model.size, tuning), Market()
         self._answers: Answers = {}
+        self._every = round(file_tick_s(trial.policy, trial.budget) / TICK_S)
+        self._batch: Batch = {}
+        self._cues: dict[int, list[Cues]] = {}
 
     def step(
-        self, tick: int, time_s: float, batch: Batch, cues: dict[int, list[Cues]], detect: Detect
+        self, tick: int, time_s: float, batch: Batch, cues: dict[int, list[Cues]], detect: Detect, last: bool
     ) -> tuple[int, list[Record]]:
+        for number, frames in batch.items():
+            self._batch.setdefault(number, []).extend(frames)
+            self._cues.setdefault(number, []).extend(cues[number])
+        if tick % self._every and not last:
+            return 0, []
+        batch, cues, self._batch, self._cues = self._batch, self._cues, {}, {}
         price = self._market.price_at(time_s) if time_s >= self._market.opens_s else None
         outcome = self._group.observe(batch, cues, self._answers, [], price, False)
         self._answers, calls = {}, 0
@@ -101,9 +110,11 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
         if reasons := [reason for _, state, reason in news.changes if state == "failed"]:
             raise SourceError(reasons[0])
         time_s, cues = max(time_s, news.latest_s), {kind: each.watch(batch) for kind, each in watchers.items()}
+        last = news.next_s == math.inf
         for place, run in runs:
-            yield Step(place, time_s, *run.step(tick, time_s, batch, cues[watcher_class(trials[place].policy)], detect))
+            own_cues = cues[watcher_class(trials[place].policy)]
+            yield Step(place, time_s, *run.step(tick, time_s, batch, own_cues, detect, last))
         known.clear()
-        if news.next_s == math.inf:
+        if last:
             return
-        tick = max(tick + 1, math.ceil(news.next_s / TICK_S - 1e-5))
+        tick += 1

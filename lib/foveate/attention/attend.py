@@ -13,6 +13,7 @@ from foveate.frame import Frame
 from foveate.grid import carried
 from foveate.optics.packing import merge
 from foveate.saliency.cues import Cues
+from foveate.tracking.sizes import MOST_ZOOM
 from foveate.tracking.tracks import clearance
 
 REGION = np.dtype(
@@ -31,6 +32,8 @@ REST_S = 0.15
 LEAST_VALUE = 0.025
 LEAST_ODDS, PRICE_SHARE = 0.25, 0.8
 """Θ, as odds: a share of the price of looking, and at least what bounds the rate of false alarms."""
+FEW, CHEAP = 2, 1.5
+"""So few objects take little of a call, so while calls are cheap they are shown large, which sharpens boxes."""
 SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.4, 3.0, 2.0
 
 # Context around an object, in its lengths. The detector scores a tight crop far lower.
@@ -84,7 +87,7 @@ class Attend(Policy):
             return []
         small_px, usual_px = self._sizes_px()
         survey = self._survey.looks(self._salience, small_px, self._drift_xy, self._still)
-        regions = [part for part in (self._moving(usual_px), self._doubted(small_px), self._hints) if len(part)]
+        regions = [part for part in (self._moving(usual_px), self._doubted(small_px, price), self._hints) if len(part)]
         return survey + (self._choose(np.concatenate(regions), price) if regions else [])
 
     def granted(self, looks: list[Look]) -> None:
@@ -131,7 +134,7 @@ class Attend(Policy):
         worth = np.sqrt(np.maximum(blob.prod(1) / size_px**2, 1))
         return _regions(around(centres(xyxy), wanted), size_px, evidence, worth, "motion")
 
-    def _doubted(self, small_px: float) -> Array:
+    def _doubted(self, small_px: float, price: float) -> Array:
         scene, tracks = self.scene, self.scene.tracker.tracks
         if scene.awaited and len(tracks):
             tracks = tracks[~_held(tracks["xyxy"], [xyxy for xyxy, _ in scene.awaited], 0.9)]
@@ -150,9 +153,10 @@ class Attend(Policy):
         size_px = np.maximum(size.max(1) / tracks["typical"], SMALLEST * small_px)
         lengths = TRACK_MARGIN + DOUBT_MARGIN * np.minimum(doubt, 1) + SEARCH_MARGIN * sought
         margin = np.outer(size_px * lengths, MARGIN_SHAPE)
+        zoom = MOST_ZOOM if np.count_nonzero(tracks["confirmed"]) <= FEW and price < CHEAP else tracks["zoom"]
         return _regions(
             around(centres(tracks["xyxy"]), size + 2 * margin),
-            size_px * scene.tracker.sizes.zoom / tracks["zoom"],
+            size_px * scene.tracker.sizes.zoom / zoom,
             np.log(doubt + unsure + 1e-9),
             np.minimum(tracks["belief"] / FULL_BELIEF, 1),
             np.where(unsure > doubt, "confirm", "track"),

@@ -11,13 +11,15 @@ from foveate.attention.policy import Look, Scene
 from foveate.boxes import Array, centres
 from foveate.grid import carried
 
-DUE_SHARE = 0.88
+DUE_SHARE = 0.85
 """A place is due again after this share of `revisit`; the rest is time for the budget to pay."""
 WITH_THE_DUE = 0.85
 """What is this nearly due goes with what is due, or the survey would crumble into ever more calls."""
 VALUE, GROWTH_A_SECOND, WHOLE_VALUE = 0.35, 0.5, 1.0
 LATEST_VALUE = 8.0
 """The most that a tile is worth, so that a budget too small for `revisit` still answers new motion."""
+FIRST_SURVEY_S = 6.5, 10.0
+"""Between these ages, ground that was never examined rises to that value, however long `revisit` is."""
 COMPANY, FAR_COMPANY, WORTHWHILE = 0.4, 0.6, 0.08
 """Objects expected for each one known nearby, and for each elsewhere; and the least that pays for another pass."""
 RECALL, MOST_RECALL = 0.5, 0.7
@@ -76,7 +78,9 @@ class Survey:
         worth = self._company() * self._hidden
         if stale.any():
             worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
-            worth += LATEST_VALUE * np.clip((age_s - due_s) / (scene.camera.revisit - due_s), 0, 1) ** 2
+            late = 2 * (age_s - due_s) / (scene.camera.revisit - due_s)
+            late = np.maximum(late, unseen * (age_s - FIRST_SURVEY_S[0]) / (FIRST_SURVEY_S[1] - FIRST_SURVEY_S[0]))
+            worth += LATEST_VALUE * late.clip(0, 1) ** 2
         if still:
             due |= unseen
         elif drift_xy is not None:
