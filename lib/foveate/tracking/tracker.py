@@ -82,12 +82,15 @@ class Tracker:
         start, length, elapsed_s = xyxy[:, :2].copy(), sides(xyxy).max(1), min(gap_s, 1.0)
         if self._flows and elapsed_s > 0:
             expected, pace = tracks["velocity"] * elapsed_s, 2 * (1 - 0.5 ** (elapsed_s / 0.1))
-            # The search widens with the gap between frames, and while a track's speed is unknown.
-            reach = np.where(tracks["steps"] < 2, 2, 1) * min(max(round(40 * elapsed_s), 3), 12)
+            # A track born of a late answer has further to catch up. The search widens with that, and while a
+            # track's speed is unknown.
+            newborn = (tracks["steps"] == 0) & (tracks["hits"] == 1)
+            span_s = np.where(newborn, np.clip(frame.time_s - tracks["seen_s"], elapsed_s, 1), elapsed_s)
+            reach = np.where(tracks["steps"] < 2, 2, 1) * np.round(40 * span_s).clip(3, 12).astype(np.int64)
             mismatch = flow.follow(*self._picture(frame), xyxy, expected, reach, self._appearance, pace)
             tracks["steps"] += 1
             gain = np.maximum(SPEED_GAIN * pace, 1 / tracks["steps"])[:, None]
-            tracks["velocity"] += gain * (xyxy[:, :2] - start - expected) / elapsed_s
+            tracks["velocity"] += gain * (xyxy[:, :2] - start - expected) / span_s[:, None]
             tracks["doubt"] += DOUBT_BY_MISMATCH * elapsed_s * np.maximum(mismatch - USUAL_MISMATCH, 0).sum(1)
             tracks["changed"] = mismatch[:, 1]
             if cues.new_view:
