@@ -91,7 +91,8 @@ def spread(loads: dict[int, Load], count: int) -> list[list[int]]:
 def staff(loads: dict[int, Load], cores: float, share: float = 1) -> tuple[list[list[int]], int]:
     """The crews that these cameras form, and the threads of each decoder. `cores` are a `share` of the cluster's."""
     groups = spread(loads, max(int(min(cores // CORES_PER_CREW, MOST_CREWS * share)), 1))
-    return groups, max(min(int(cores // len(groups)), MOST_THREADS), 1)
+    # A lone camera's decoder would set the pace and leave the other cores idle, so it may use theirs too.
+    return groups, max(min(int(max(cores / len(groups), 2 * cores / len(loads))), MOST_THREADS), 1)
 
 
 def to_disband(crews: dict[Node, list[dict[int, Load]]], joined: set[Node]) -> list[dict[int, Load]]:

@@ -25,6 +25,7 @@ COMPANY, FAR_COMPANY, WORTHWHILE = 0.4, 0.6, 0.08
 RECALL, MOST_RECALL = 0.5, 0.7
 FINE_ZOOM, FINEST = 1.35, 3.0
 """Once small objects have been found they are sought at this zoom, up to this multiple of the promised scale."""
+PHOTO_FINEST, PHOTO_WORTHWHILE = 2.0, 0.25
 HURRY_S, LEAVING_S = 1.5, 1.5
 THINNEST = 2.5
 """In objects' lengths. A thinner look shows only their parts."""
@@ -88,12 +89,17 @@ class Survey:
         worth = np.minimum(worth, LATEST_VALUE) * coverage.weight * np.float32(scene.tuning.age)
 
         # Finding small objects makes the zoom finer. Ground that can't wait gets just the promised one.
-        finer = min(max(FINE_ZOOM * scene.model.detectable_px / self._small_px / coverage.scale, 1), FINEST)
+        finer = max(FINE_ZOOM * scene.model.detectable_px / self._small_px / coverage.scale, 1)
+        finer = min(finer, PHOTO_FINEST if still else FINEST)
         hurried = free & (due | (stale & (age_s > HURRY_S)) if finer > 1 else stale)
-        looks = self._tiles(hurried, worth, due, coverage.scale, finer)
-        looks += self._tiles(
-            free & ~hurried & (stale | (worth > WORTHWHILE)), worth, due, coverage.scale * finer, STRETCH
+        # A photo never changes, so it gets one more pass at most: a finer one, around its finds.
+        again = (
+            (worth > PHOTO_WORTHWHILE) & (coverage.finest < 0.7 * finer * coverage.scale)
+            if still
+            else worth > WORTHWHILE
         )
+        looks = self._tiles(hurried, worth, due, coverage.scale, finer)
+        looks += self._tiles(free & ~hurried & (stale | again), worth, due, coverage.scale * finer, STRETCH)
         whole_due = scene.time_s - self._whole_s >= due_s * (WITH_THE_DUE if due.any() else 1)
         if not whole_due or scene.lens.wrap or not self._watched.any():
             return looks

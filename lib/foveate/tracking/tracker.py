@@ -109,9 +109,10 @@ class Tracker:
         `examined` says which of the moment's tracks were looked at well enough that not finding them counts.
         """
         tracks = self.tracks
-        # Tracks born since that moment may be the same objects, so they take part where their ground was then.
+        # Tracks born since that moment may be the same objects, so they take part where they would have been.
         back = None if moment.shift is None else cv2.invertAffineTransform(moment.shift)
         then, missed = np.array(shifted(tracks["xyxy"], back)), np.zeros(len(tracks), bool)
+        then -= np.tile(tracks["velocity"], 2) * (self._time_s - moment.frame.time_s)
         _, rows, earlier = np.intersect1d(tracks["id"], moment.ids, assume_unique=True, return_indices=True)
         missed[rows] = examined[earlier]
         # So do those that another answer has corrected since, or that correction would be made twice.
