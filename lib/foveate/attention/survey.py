@@ -75,7 +75,9 @@ class Survey:
                 free[scene.grid.cells(xyxy, -0.25)] = False
         age_s, unseen = (scene.time_s - coverage.since_s).astype(np.float32), coverage.finest == 0
         due = free & (age_s >= due_s)
-        stale = unseen | (age_s > WITH_THE_DUE * due_s) if due.any() else unseen
+        if due.any():
+            due = free & (age_s > WITH_THE_DUE * due_s)
+        stale = unseen | due
         worth = self._company() * self._hidden
         if stale.any():
             worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
