@@ -31,17 +31,19 @@ DEBIAN_PACKAGES = {
 
 def install(extras: str) -> None:
     """A strict editable install links each file, which mypy and editors need; so a new file means a new install."""
-    files = sorted(str(path) for folder in ("actors", "graph", "lib") for path in (ROOT / folder).rglob("*.py"))
-    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr((files, extras)).encode()).hexdigest()
-    stamp = VENV / f"installed-{state[:16]}"
-    if stamp.exists() and (ROOT / "build").exists():
+    paths = (path for folder in ("actors", "graph", "lib/foveate") for path in (ROOT / folder).rglob("*.*"))
+    files = sorted(str(path) for path in paths if "__pycache__" not in path.parts)
+    state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(files).encode()).hexdigest()
+    accepted = state + extras, state + "[test]"
+    stamp = VENV / "installed"
+    if stamp.exists() and stamp.read_text() in accepted and (ROOT / "build").exists():
         return
     print(f"Installing foveate in {VENV}; the first time takes a minute or two.", flush=True)
-    if not (VENV / "pyvenv.cfg").exists():
+    if not shutil.which("pip", path=PYTHON.parent):
         venv.create(VENV, with_pip=True)
     strict = "--config-settings", "editable_mode=strict"
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *strict, "--editable", f"{ROOT}{extras}"], check=True)
-    stamp.touch()
+    stamp.write_text(state + extras)
 
 
 def install_test_programs() -> None:

@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from pathlib import Path
 
 from foveate.attention.policies import POLICIES, file_tick_s
 from foveate.detection.devices import choose_device
@@ -65,13 +66,18 @@ def make_plan(settings: Settings) -> Plan:
         settings = settings.model_copy(update={"address": "auto"})
     device = choose_device(settings.device) if settings.address is None else None
     cameras = [
-        camera.model_copy(update={"lens": camera.lens or source.lens, "classes": camera.classes or settings.classes})
+        camera.model_copy(update={"lens": _lens(camera, source), "classes": camera.classes or settings.classes})
         for camera, source in zip(settings.cameras.values(), sources, strict=True)
     ]
     model = load_model(settings.model, settings.class_names)
     for classes in {tuple(camera.classes or ()) for camera in cameras}:
         model.labels(list(classes))
     return Plan(settings, list(settings.cameras), cameras, sources, model, Tuning(**settings.tuning), device)
+
+
+def _lens(camera: Camera, source: SourceInfo) -> str | None:
+    """None for a folder, whose files each have their own."""
+    return camera.lens or (None if not source.live and Path(camera.source).is_dir() else source.lens)
 
 
 def _known(what: str, name: str, choices: list[str]) -> None:

@@ -36,6 +36,8 @@ class Frame:
     utc_s: float | None = None
     """When it was taken, or for a live camera decoded, as Unix time."""
     pose: Pose | None = None
+    lens: str = "flat"
+    """As its file's metadata says. `Camera.lens` overrides it."""
 
     @classmethod
     def from_rgb(cls, rgb: Array, **fields: Any) -> Self:

@@ -186,3 +186,22 @@ def test_zones_are_counted_and_named_in_the_events():
 
 def test_an_object_below_min_score_is_a_sighting_and_raises_no_start():
     assert Stage({"min_score": 0.95}).play(lambda _: painted(GROUND, box(600, 300)), 1).end().kinds() == ["sighting"]
+
+
+def test_one_who_leaves_by_an_edge_is_not_counted_at_the_other():
+    wide = np.pad(GROUND, ((0, 0), (200, 0), (0, 0)))
+    stage = Stage({"zones": {"right": [(0.8, 0), (1, 0), (1, 1), (0.8, 1)]}})
+    stage.play(lambda t: painted(wide, box(250 - 25 * t, 300))[:, 200:], 4).end()
+    assert stage.events and not any(event["zones"] for event in stage.events)
+
+
+def test_one_who_is_found_only_in_the_last_frame_is_a_visit():
+    small = painted(ground((640, 360)), box(300, 100))
+    assert Stage().play(lambda _: small, 0.1).end().kinds() == ["start", "end"]
+
+
+def test_an_answer_that_comes_after_a_cut_still_tells_who_was_there():
+    stage = Stage()
+    stage.delay = 3
+    stage.play(lambda _: painted(ground((640, 360)), box(300, 100)), 0.2).play(lambda _: ground((640, 360), 1), 1)
+    assert stage.end().kinds() == ["start", "end"]

@@ -3,6 +3,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from foveate.errors import UsageError
+from foveate.settings import Camera
+from foveate.sources.open import read_frames
 from foveate.sources.photo import photo_info, read_rgb
 
 RGB = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8).repeat(16, 0).repeat(16, 1)
@@ -42,6 +44,12 @@ def test_a_photo_is_turned_upright(tmp_path, suffix):
 def test_only_a_whole_panorama_is_equirect(tmp_path, size, lens):
     Image.new("RGB", size).save(tmp_path / "a.jpg", xmp=b'<rdf:Description GPano:ProjectionType="equirectangular"/>')
     assert photo_info(tmp_path / "a.jpg").lens == lens
+
+
+def test_each_photo_of_a_card_has_its_own_lens(tmp_path):
+    Image.new("RGB", (128, 64)).save(tmp_path / "a.jpg", xmp=b'<x GPano:ProjectionType="equirectangular"/>')
+    Image.new("RGB", (128, 64)).save(tmp_path / "b.jpg")
+    assert [frame.lens for frame in read_frames(Camera(source=str(tmp_path)))] == ["equirect", "flat"]
 
 
 @pytest.mark.parametrize("size", ["13000 13000", "60000 60000", "40000 10"])

@@ -1,6 +1,6 @@
 """One camera's arbiter: it keeps the scene, bids for looks, cuts those granted, and takes in the answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Question:
     moment: Moment
     looks: dict[int, Look]
     views: dict[int, View]
+    stale: bool = False
+    """They were cut from an earlier view."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,7 @@ class Arbiter:
         scene.awaited = [
             (tuple(shifted(np.array(look.xyxy), question.moment.shift)), look.scale)
             for question in self.questions.values()
+            if not question.stale
             for look in question.looks.values()
         ]
         looks = self.policy.propose(price)
@@ -118,15 +121,15 @@ class Arbiter:
         scene, moment, looks = self.scene, question.moment, list(question.looks.values())
         found, cut_off = self._in_source(question, rows[self._wanted[rows["label"]]])
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
-        for rect, look in zip(shifted(xyxy, moment.shift).tolist(), looks, strict=True):
-            scene.coverage.mark(rect, look.scale, moment.frame.time_s)
-
         tracks_xyxy = clipped(moment.xyxy, scene.grid.size, scene.lens.wrap)
         inside = shared_areas(tracks_xyxy, xyxy, scene.lens.wrap) > 0.95 * areas(tracks_xyxy)[:, None]
         visible = np.outer(sides(moment.xyxy).max(1), scale) > SEEN_ZOOM * self.model.detectable_px
         glimpsed = iou(moment.xyxy, cut_off.xyxy, scene.lens.wrap).max(1, initial=0) > 0.3
         ids = self.tracker.correct(moment, found, (inside & visible).any(1) & ~glimpsed)
-        self.policy.answered(looks, found, cut_off)
+        if not question.stale:
+            for rect, look in zip(shifted(xyxy, moment.shift).tolist(), looks, strict=True):
+                scene.coverage.mark(rect, look.scale, moment.frame.time_s)
+            self.policy.answered(looks, found, cut_off)
         return Sightings(moment.frame, found, ids, xyxy[scene.coverage.suffices(scale)])
 
     def missed_share(self) -> float:
@@ -137,9 +140,11 @@ class Arbiter:
     def _begin_view(self, frame: Frame) -> None:
         if self.begun:
             self._earlier_views += self.scene.coverage.tally()
+        same_camera = self.begun and not frame.still and frame.size == self.scene.grid.size
         self.begun = True
-        self.questions.clear()
-        lens = make_lens(self.camera.lens or "flat", frame, self.camera)
+        # What is with the detector still tells who was there, though no longer what has been examined.
+        self.questions = {tick: replace(q, stale=True) for tick, q in self.questions.items() if same_camera}
+        lens = make_lens(self.camera.lens or frame.lens, frame, self.camera)
         grid = Grid(frame.size, self.camera.min_size, lens.wrap)
         self._masked = grid.filled(self.camera.mask)
         weight = (lens.weights(grid.centres()) * ~self._masked).astype(np.float32)

@@ -105,7 +105,7 @@ def _missing(gpus: Gpus, device: str) -> str | None:
         libraries = {"nvinfer": 10, "nvonnxparser": 10}
     pattern = "lib{}.so.{}" if not _WINDOWS else "{}64_{}.dll" if device == "cuda" else "{}_{}.dll"
     absent = [file for pair in libraries.items() if _library(file := pattern.format(*pair)) is None]
-    return f"{', '.join(absent)} (pip install 'foveate[gpu]')" if absent else None
+    return f"{', '.join(absent)} (in foveate's folder: pip install '.[gpu]')" if absent else None
 
 
 def providers(device: str, graph: bytes, cache: Path) -> list[Provider]:

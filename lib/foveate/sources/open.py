@@ -58,13 +58,16 @@ def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) ->
         origin = None if path == source else printable(path.relative_to(source).as_posix())
         start_s = None
         try:
-            for frame in _photo(path, camera, warn) if is_photo(path) else _video(path, camera, threads, warn):
+            # A card may hold panoramas among flat photos.
+            lens = camera.lens or (photo_info(path) if is_photo(path) else video_info(path)).lens
+            own = camera.model_copy(update={"lens": lens})
+            for frame in _photo(path, own, warn) if is_photo(path) else _video(path, own, threads, warn):
                 if start_s is None:
                     start_s = time_s + (1.0 if frame.still and index else step_s)
                 # A file lasts as long past its last frame as that came after the one before.
                 step_s = start_s + frame.time_s - time_s if frame.time_s else 1.0
                 time_s = round(start_s + frame.time_s, 6)
-                yield replace(frame, index=index, time_s=time_s, origin=origin)
+                yield replace(frame, index=index, time_s=time_s, origin=origin, lens=lens)
                 index += 1
         except (SourceError, UsageError) as error:
             faults.append(str(error))

@@ -43,7 +43,7 @@ class Chronicle:
             for one, unseen, confirmed in zip(objects, unseen_s, tracks["confirmed"].tolist(), strict=True):
                 one["unseen"], one["confirmed"] = unseen, confirmed
         self._now = self._stamp(frame)
-        self._news.events += self._visits.update(tracks, self._zones_of(tracks, frame), self._now)
+        self._news.events += self._visits.update(tracks, self._zones_of(tracks, frame, scene.lens.wrap), self._now)
         self._ground.saw(frame, scene.lens, self._now)
         self._news.ground += self._ground.take(frame.time_s)
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
@@ -56,6 +56,7 @@ class Chronicle:
             wholes = (clearance(found.xyxy, frame.size, scene.lens.wrap) > WHOLE_CLEARANCE).tolist()
             for one, whole in zip(self._objects(frame, scene, ids[ids > 0], found), wholes, strict=True):
                 self._visits.sighted(one | _place(frame), whole, frame, scene.lens)
+            self._visits.confirm(scene.tracker.tracks["id"][scene.tracker.tracks["confirmed"]].tolist())
         if frame.pose is not None:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 
@@ -99,12 +100,13 @@ class Chronicle:
                     )
         return objects
 
-    def _zones_of(self, tracks: Array, frame: Frame) -> dict[str, Array]:
+    def _zones_of(self, tracks: Array, frame: Frame, wrap: int) -> dict[str, Array]:
         """Which tracks stand in each zone, by the foot of the box."""
         if not self._zones:
             return {}
         rows, columns = ZONE_GRID.shape
-        x = (centres(tracks["xyxy"])[:, 0] / frame.size[0] % 1 * columns).astype(int).clip(0, columns - 1)
+        middle = centres(tracks["xyxy"])[:, 0]
+        x = ((middle % wrap if wrap else middle) / frame.size[0] * columns).astype(int).clip(0, columns - 1)
         y = (tracks["xyxy"][:, 3] / frame.size[1] * rows).astype(int).clip(0, rows - 1)
         zones = {zone: cells[y, x] for zone, cells in self._zones.items()}
         self.zone_counts = {

@@ -35,6 +35,7 @@ class Visit:
     merit: float = -math.inf
     score: float = 0.0
     zones: set[str] = field(default_factory=set)
+    confirmed: bool = False
     started: bool = False
     moved: bool = False
     """In the picture, against the ground around it."""
@@ -76,22 +77,25 @@ class Visits:
         if merit >= visit.merit + BETTER_BY:
             visit.best, visit.merit, visit.pictures = fields, merit, _pictures(frame, lens, np.array(fields["box"]))
 
+    def confirm(self, track_ids: list[int]) -> None:
+        for track_id in self._visits.keys() & track_ids:
+            self._visits[track_id].confirmed = True
+
     def update(self, tracks: Array, zones: dict[str, Array], now: dict[str, Any]) -> list[Event]:
         """The events of one frame. `zones` says which tracks are in each, and `now` holds the frame's own fields."""
         if not self._visits:
             return []
         rows = {track_id: row for row, track_id in enumerate(tracks["id"].tolist())}
-        moved, confirmed = (abs(tracks["travel"]).max(1) > STILL_LENGTHS).tolist(), tracks["confirmed"].tolist()
-        events = []
+        moved, events = (abs(tracks["travel"]).max(1) > STILL_LENGTHS).tolist(), []
         for track_id, visit in list(self._visits.items()):
-            if (row := rows.get(track_id)) is None:
-                events.append(self._event("end" if visit.started else "sighting", self._visits.pop(track_id), now))
-                continue
-            visit.moved |= moved[row]
-            visit.zones.update(name for name, inside in zones.items() if inside[row])
-            if confirmed[row] and not visit.started:
+            if (row := rows.get(track_id)) is not None:
+                visit.moved |= moved[row]
+                visit.zones.update(name for name, inside in zones.items() if inside[row])
+            if visit.confirmed and not visit.started:  # even one that is already gone
                 visit.started = True
                 events.append(self._event("start", visit, now))
+            if row is None:
+                events.append(self._event("end" if visit.started else "sighting", self._visits.pop(track_id), now))
         return events
 
     def _event(self, kind: str, visit: Visit, now: dict[str, Any]) -> Event:
