@@ -53,7 +53,7 @@ def test_without_a_gpu_auto_is_the_cpu_and_asking_for_one_is_refused(machine, ab
         ({"status": 803}, "error 803"),
         ({"cuda": 11040}, r"driver for CUDA .*11\.4"),
         ({"capability": (6, 1)}, r"compute capability 7\.5.*6\.1"),
-        ({"without": ["cudnn", "cublas"]}, r"cublas.*cudnn.*foveate\[gpu\]"),
+        ({"without": ["cudnn", "cublas"]}, r"cublas.*cudnn.*pip install.*\[gpu\]"),
     ],
 )
 def test_an_unusable_gpu_is_refused_with_what_it_lacks(machine, capsys, device, fault, named):
