@@ -39,8 +39,6 @@ SYSTEM = {
     "event_stats": False,
     # A frame's memory is reused at once, not a second later.
     "free_objects_period_milliseconds": 0,
-    # Crops and cues ride in the call's own message, which saves several trips to the object store.
-    "max_direct_call_object_size": 1_200_000,
     # A process for each actor, all at once, and no spare one for each core.
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
