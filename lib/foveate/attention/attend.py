@@ -1,5 +1,7 @@
 """The default policy: cues become evidence, the MSPRT chooses among it, and each look gets the zoom that suits it."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,7 @@ from foveate.attention import msprt
 from foveate.attention.bids import Urgency
 from foveate.attention.evidence import Evidence
 from foveate.attention.policy import Look, Policy, Scene
-from foveate.attention.survey import STRETCH, Survey
+from foveate.attention.survey import STRETCH, USUAL_DETECTABLE_PX, Survey
 from foveate.boxes import Array, Boxes, areas, around, centres, clipped, shared_areas, shifted, sides
 from foveate.frame import Frame
 from foveate.grid import carried
@@ -180,7 +182,9 @@ class Attend(Policy):
             return []
         regions, value = regions[best], value[best]
         xyxy, zoom = regions["xyxy"].copy(), scene.tracker.sizes.zoom + SPARE_ZOOM / (1 + price / USUAL_PRICE)
-        scale = np.minimum(zoom * scene.model.detectable_px / regions["size_px"], MOST_SCALE)
+        # A model that needs larger objects does not need them larger in proportion to score them well.
+        zoom_px = zoom * math.sqrt(USUAL_DETECTABLE_PX * scene.model.detectable_px)
+        scale = np.minimum(zoom_px / regions["size_px"], MOST_SCALE)
         if not tuning.zoom:
             scale[:] = scene.coverage.scale
         crossed = np.ones(len(regions), bool)

@@ -15,6 +15,9 @@ DUE_SHARE = 0.85
 """A place is due again after this share of `revisit`; the rest is time for the budget to pay."""
 WITH_THE_DUE = 0.85
 """What is this nearly due goes with what is due, or the survey would crumble into ever more calls."""
+USUAL_DETECTABLE_PX = 24
+USUAL_CALL = 416**2 / USUAL_DETECTABLE_PX**2
+"""The area of the call that these values were set for, in squares of the least detectable size."""
 VALUE, GROWTH_A_SECOND, WHOLE_VALUE = 0.35, 0.5, 1.0
 LATEST_VALUE = 8.0
 """The most that a tile is worth, so that a budget too small for `revisit` still answers new motion."""
@@ -41,6 +44,8 @@ class Survey:
         self._hidden = np.ones(scene.grid.shape, np.float32)
         """The share of each place's objects that the looks so far would have missed."""
         self._small_px = scene.camera.min_size
+        self._ground = scene.model.size[0] * scene.model.size[1] / scene.model.detectable_px**2 / USUAL_CALL
+        """What a tile covers, against the usual. With less it is worth less, and a survey may take longer."""
         self._due_s = DUE_SHARE * scene.camera.revisit
         self._whole_s = self._replan_s = -np.inf
         self._looks: list[Look] = []
@@ -82,13 +87,14 @@ class Survey:
         if stale.any():
             worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
             late = 2 * (age_s - due_s) / (scene.camera.revisit - due_s)
-            late = np.maximum(late, unseen * (age_s - FIRST_SURVEY_S[0]) / (FIRST_SURVEY_S[1] - FIRST_SURVEY_S[0]))
+            start_s, end_s = (limit_s / min(self._ground, 1) for limit_s in FIRST_SURVEY_S)
+            late = np.maximum(late, unseen * (age_s - start_s) / (end_s - start_s))
             worth += LATEST_VALUE * late.clip(0, 1) ** 2
         if still:
             due |= unseen
         elif drift_xy is not None:
             due |= unseen & scene.grid.leaving(drift_xy * LEAVING_S)
-        worth = np.minimum(worth, LATEST_VALUE) * coverage.weight * np.float32(scene.tuning.age)
+        worth = np.minimum(worth, LATEST_VALUE) * coverage.weight * np.float32(scene.tuning.age * self._ground)
 
         # Finding small objects makes the zoom finer. Ground that can't wait gets just the promised one.
         finer = max(FINE_ZOOM * scene.model.detectable_px / self._small_px / coverage.scale, 1)
