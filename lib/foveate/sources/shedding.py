@@ -10,14 +10,15 @@ FALL, RISE = 0.7, 1.05
 class Shedder:
     """Finds the share of each camera's frames that can be taken, in proportion to its priority.
 
-    The shares fall quickly while most ticks are late, and rise slowly while hardly any is.
+    The shares fall quickly while late ticks take most of the time, and rise slowly while they take hardly any.
     """
 
     def __init__(self, priorities: dict[int, float]) -> None:
         self._priorities = priorities
         self._most = self._level = 1 / min(priorities.values(), default=1)
         self._least = LEAST_SHARE / max(priorities.values(), default=1)
-        self._since_s, self._late = 0.0, list[bool]()
+        self._last_s: float | None = None
+        self._ticks: list[tuple[float, bool]] = []
 
     @property
     def shedding(self) -> bool:
@@ -27,10 +28,11 @@ class Shedder:
         return max(min(self._level * self._priorities[number], 1), LEAST_SHARE) if self.shedding else 1
 
     def tick(self, time_s: float, late: bool) -> None:
-        if not self._late:
-            self._since_s = time_s
-        self._late.append(late)
-        if time_s - self._since_s >= SPAN_S and len(self._late) >= LEAST_TICKS:
-            late_share, self._late = sum(self._late) / len(self._late), []
-            step = FALL if late_share > 0.7 else RISE if late_share < 0.2 else 1
+        """Ticks count by their length: a tick with no frames is quick however slow the others are."""
+        self._ticks.append((0.0 if self._last_s is None else time_s - self._last_s, late))
+        self._last_s, span_s = time_s, sum(length_s for length_s, _ in self._ticks)
+        if span_s >= SPAN_S and len(self._ticks) >= LEAST_TICKS:
+            late_s, self._ticks = [length_s for length_s, was_late in self._ticks if was_late], []
+            late_share = sum(late_s) / span_s
+            step = FALL if late_share > 0.7 and len(late_s) >= LEAST_TICKS else RISE if late_share < 0.2 else 1
             self._level = min(max(self._level * step, self._least), self._most)
