@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from foveate.frame import Frame
 from foveate.grid import Grid, carried
-from foveate.saliency.cues import Watcher
+from foveate.saliency.cues import CHANGE_CUES, STILL_CUES, Watcher
 from foveate.settings import Camera
 from tests.stage import box, ground, painted
 
@@ -53,3 +53,13 @@ def test_a_map_follows_the_ground_even_in_steps_smaller_than_a_cell(x, y):
     for _ in range(40):
         values = carried(values, grid.origins(np.array([[1, 0, x], [0, 1, y]])), 0)
     assert np.argwhere(values).mean(0) == pytest.approx((50 + 40 * y / 16, 50 + 40 * x / 16), abs=0.51)
+
+
+def test_a_cue_added_to_the_table_shows_in_its_map(monkeypatch):
+    assert last_cues(GROUND, GROUND).maps["motion"].max() == 0
+    monkeypatch.setattr(
+        "foveate.saliency.cues.CHANGE_CUES", [*CHANGE_CUES, lambda before, after, shift: np.full_like(after, 9)]
+    )
+    monkeypatch.setattr("foveate.saliency.cues.STILL_CUES", [*STILL_CUES, lambda y, u, v: np.ones(y.shape)])
+    assert last_cues(GROUND, GROUND).maps["motion"].min() == 9
+    assert last_cues(GROUND).maps["contrast"].min() == 255

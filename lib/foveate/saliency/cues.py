@@ -1,6 +1,7 @@
 """Watches one camera cheaply, on a thumbnail, and gives the cues of each frame."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -18,6 +19,11 @@ MOTION_SPAN_S = 0.075
 CONTRAST_REFRESH = 0.1
 """The share of the view's side that the camera moves before contrast is worked out again."""
 
+CHANGE_CUES = [motion]
+"""Each takes two grey thumbnails and the camera's movement between them, and gives what changed, in grey levels."""
+STILL_CUES = [contrast]
+"""Each takes a thumbnail's Y, U and V, and gives each pixel's conspicuity, from 0 to 1."""
+
 
 @dataclass(slots=True)
 class Cues:
@@ -30,7 +36,7 @@ class Cues:
     maps: dict[str, Array] = field(default_factory=dict)
     """Maps over the whole frame, each present only when it was renewed.
 
-    "motion" and "contrast" are uint8, on the camera's `Grid`.
+    "motion" is the strongest of the change cues and "contrast" of the still cues: uint8, on the camera's `Grid`.
     """
 
 
@@ -60,8 +66,9 @@ class Watcher:
         self._last = grey
 
         if cues.new_view or self._travel > CONTRAST_REFRESH:
-            colour = (resized(plane, (2 * columns, 2 * rows)) for plane in frame.chroma)
-            cues.maps["contrast"], self._travel = _strongest((contrast(grey, *colour) * 255).astype(np.uint8)), 0.0
+            colour = [resized(plane, (2 * columns, 2 * rows)) for plane in frame.chroma]
+            cues.maps["contrast"] = _strongest([(cue(grey, *colour) * 255).astype(np.uint8) for cue in STILL_CUES])
+            self._travel = 0.0
         if cues.new_view or "motion" in cues.maps:
             self._before, self._before_s, self._since = grey, frame.time_s, None
         return cues
@@ -74,10 +81,12 @@ class Watcher:
             self._travel += abs(shift - np.eye(2, 3)).dot((*self._grid.shape[::-1], 1)).max() / min(grey.shape)
         if not lost and time_s - self._before_s >= MOTION_SPAN_S:
             light = cues.light if self._before is self._last else relighting(self._before, grey)
-            cues.maps["motion"] = _strongest(motion(relit(self._before, light), grey, self._since))
+            before = relit(self._before, light)
+            cues.maps["motion"] = _strongest([cue(before, grey, self._since) for cue in CHANGE_CUES])
         return cues
 
 
-def _strongest(thumbnail: Array) -> Array:
-    """The greatest of each cell's four pixels."""
+def _strongest(thumbnails: list[Array]) -> Array:
+    """The greatest of each cell's four pixels, in any of them."""
+    thumbnail = reduce(np.maximum, thumbnails)
     return cv2.max(*cv2.split(cv2.max(thumbnail[::2], thumbnail[1::2]).reshape(len(thumbnail) // 2, -1, 2)))
