@@ -139,7 +139,7 @@ class Conductor:
         """Answers and frames in, records and looks out. Returns whether a photo still waits for answers."""
         self._tick += 1
         answers, room = self._pool.answers(wait), self._pool.room()
-        can_pay = room > 0 and self._time_s >= self._market.opens_s and self._supervisor.ready(self._scheduler)
+        can_pay = room > 0 and self._supervisor.ready(self._scheduler)
         price = self._market.price_at(self._time_s) if can_pay else None
         calls = {}
         for crew in self._crews:

@@ -5,14 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foveate.attention.bids import Market, split_crops
-from foveate.attention.group import Group
+from foveate.attention.loop import Loop
 from foveate.attention.policies import watcher_class
-from foveate.attention.scheduler import Scheduler
 from foveate.boxes import Boxes
 from foveate.detection.model import Model
 from foveate.frame import Frame
-from foveate.optics.canvas import detect_crops
 from foveate.settings import Camera
 from foveate.tuning import Tuning
 
@@ -57,8 +54,7 @@ class Stage:
         cameras = [Camera(source="made", **settings) for settings in cameras or [{}]]
         self.watchers = [watcher_class(policy)(camera) for camera in cameras]
         named = {n: (f"cam{n}", camera) for n, camera in enumerate(cameras)}
-        self.group = Group(named, MODEL, policy, Tuning(**tuning), {})
-        self.scheduler, self.market = Scheduler(budget, MODEL.size, Tuning(**tuning)), Market()
+        self.loop = Loop(named, MODEL, policy, Tuning(**tuning), budget, detect)
         self.records, self.events, self.call_times, self.gauges = [], [], [], {}
         self.delay, self.failing = 1, False
         """The ticks that an answer takes, and whether the detector fails."""
@@ -80,7 +76,7 @@ class Stage:
         return self
 
     def end(self):
-        self._note(self.group.observe({}, {}, self._answers, list(range(len(self.watchers))), None, False))
+        self._note(self.loop.group.observe({}, {}, self._answers, list(range(len(self.watchers))), None, False))
         return self
 
     def objects(self, at=-1):
@@ -95,16 +91,9 @@ class Stage:
     def _round(self, batch, cues):
         self._tick += 1
         due = {tick: self._answers.pop(tick) for tick in list(self._answers) if tick + self.delay <= self._tick}
-        price = self.market.price_at(self._time_s) if self._time_s >= self.market.opens_s else None
-        outcome = self.group.observe(batch, cues, due, [], price, False)
-        if len(outcome.bids):
-            grants, self.market = self.scheduler.grant(outcome.bids, self._time_s)
-            grants = grants[np.argsort(grants["camera"], kind="stable")]
-            outcome, pictures = self.group.cut(grants, self._tick)
-            if len(grants):
-                self.call_times += [self._time_s] * len(set(grants["call"]))
-                found = detect_crops(split_crops(grants, pictures, 1), MODEL.size, MODEL.pad, detect)
-                self._answers[self._tick] = None if self.failing else found
+        outcome, answers = self.loop.round(self._time_s, batch, cues, due)
+        self._answers |= dict.fromkeys(answers) if self.failing else answers
+        self.call_times += [self._time_s] * (self.loop.calls - len(self.call_times))
         self._note(outcome)
         return outcome.holding
 

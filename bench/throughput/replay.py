@@ -1,23 +1,19 @@
 """Many runs over one decoding of a scene, in one process and without Ray. The records are the real graph's."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from foveate.actors.saliency import Saliency
-from foveate.attention.bids import Answers, Market, split_crops
-from foveate.attention.group import Group
+from foveate.attention.bids import Answers
+from foveate.attention.loop import Detect, Loop
 from foveate.attention.policies import file_tick_s, watcher_class
-from foveate.attention.scheduler import Scheduler
 from foveate.boxes import Array, Boxes
 from foveate.config import make_settings
 from foveate.detection.runtime import Detector
 from foveate.errors import SourceError
 from foveate.graph.plan import Plan, make_plan
-from foveate.optics.canvas import detect_crops
 from foveate.report import Record
 from foveate.saliency.cues import Cues
 from foveate.sources.feeds import Batch, Feeds
@@ -25,7 +21,6 @@ from foveate.tuning import Tuning
 
 TICK_S = 0.1
 """Every policy's tick is a whole number of these."""
-Detect = Callable[[Array], list[Boxes]]
 
 
 @dataclass(frozen=True)
@@ -48,40 +43,29 @@ class Step:
 
 
 class _Run:
-    """What the conductor does in one round, for cameras that share a budget."""
+    """Cameras that share a budget. Frames gather until the policy's own tick."""
 
-    def __init__(self, plan: Plan, trial: Trial, numbers: list[int]) -> None:
-        tuning, self._model = Tuning(**trial.tuning), plan.model
+    def __init__(self, plan: Plan, trial: Trial, numbers: list[int], detect: Detect) -> None:
         budget = trial.budget / len(plan.names) if trial.budget and trial.apart else trial.budget
-        self._group = Group(
-            {n: (plan.names[n], plan.cameras[n]) for n in numbers}, plan.model, trial.policy, tuning, {}
-        )
-        self._scheduler, self._market = Scheduler(budget, plan.model.size, tuning), Market()
+        cameras = {n: (plan.names[n], plan.cameras[n]) for n in numbers}
+        self._loop = Loop(cameras, plan.model, trial.policy, Tuning(**trial.tuning), budget, detect)
         self._answers: Answers = {}
         self._every = round(file_tick_s(trial.policy, trial.budget) / TICK_S)
         self._batch: Batch = {}
         self._cues: dict[int, list[Cues]] = {}
 
     def step(
-        self, tick: int, time_s: float, batch: Batch, cues: dict[int, list[Cues]], detect: Detect, last: bool
+        self, tick: int, time_s: float, batch: Batch, cues: dict[int, list[Cues]], last: bool
     ) -> tuple[int, list[Record]]:
         for number, frames in batch.items():
             self._batch.setdefault(number, []).extend(frames)
             self._cues.setdefault(number, []).extend(cues[number])
         if tick % self._every and not last:
             return 0, []
-        batch, cues, self._batch, self._cues = self._batch, self._cues, {}, {}
-        price = self._market.price_at(time_s) if time_s >= self._market.opens_s else None
-        outcome = self._group.observe(batch, cues, self._answers, [], price, False)
-        self._answers, calls = {}, 0
-        if len(outcome.bids):
-            grants, self._market = self._scheduler.grant(outcome.bids, time_s)
-            grants = grants[np.argsort(grants["camera"], kind="stable")]
-            outcome, pictures = self._group.cut(grants, tick)
-            if calls := len(np.unique(grants["call"])):
-                crops = split_crops(grants, pictures, 1)
-                self._answers = {tick: detect_crops(crops, self._model.size, self._model.pad, detect)}
-        return calls, outcome.records
+        before = self._loop.calls
+        outcome, self._answers = self._loop.round(time_s, self._batch, self._cues, self._answers)
+        self._batch, self._cues = {}, {}
+        return self._loop.calls - before, outcome.records
 
 
 def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s: float | None = None) -> Iterator[Step]:
@@ -89,11 +73,6 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
     plan = make_plan(make_settings(sources, model=model, device="cpu"))
     cameras, detector = dict(enumerate(plan.cameras)), Detector(plan.model, "cpu", 1, plan.labels)
     watchers = {watcher_class(trial.policy): Saliency(cameras, trial.policy) for trial in trials}
-    runs = [
-        (place, _Run(plan, trial, numbers))
-        for place, trial in enumerate(trials)
-        for numbers in ([[n] for n in cameras] if trial.apart else [list(cameras)])
-    ]
     known: dict[bytes, Boxes] = {}
 
     def detect(canvases: Array) -> list[Boxes]:
@@ -104,6 +83,11 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
                 known[key] = detector.detect(canvas[None])[0]
         return [known[key] for key in keys]
 
+    runs = [
+        (place, _Run(plan, trial, numbers, detect))
+        for place, trial in enumerate(trials)
+        for numbers in ([[n] for n in cameras] if trial.apart else [list(cameras)])
+    ]
     feeds, tick, time_s = Feeds(dict(cameras), 1, duration_s, {}), 0, 0.0
     while True:
         batch, news = feeds.read(tick * TICK_S)
@@ -113,7 +97,7 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
         last = news.next_s == math.inf
         for place, run in runs:
             own_cues = cues[watcher_class(trials[place].policy)]
-            yield Step(place, time_s, *run.step(tick, time_s, batch, own_cues, detect, last))
+            yield Step(place, time_s, *run.step(tick, time_s, batch, own_cues, last))
         known.clear()
         if last:
             return

@@ -60,7 +60,8 @@ def test_the_price_falls_to_nothing_while_no_call_is_made():
     scheduler = Scheduler(2, (416, 416), Tuning())
     _, market = scheduler.grant(bids_of(np.random.default_rng(0), 200, urgency=Urgency.DUE), 0)
     assert market.opens_s == pytest.approx(0.5, abs=1e-3)
-    assert market.price_at(0) > market.price_at(1) > market.price_at(10) == 0
+    assert market.price_at(0) is None
+    assert market.price > market.price_at(1) > market.price_at(10) == 0
     assert scheduler.grant(np.zeros(0, BID), 1)[1].price == pytest.approx(market.price_at(1))
 
 

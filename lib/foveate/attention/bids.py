@@ -48,8 +48,9 @@ class Market:
     falls: float = 0.0
     """By how much the price falls each second in which no call is made."""
 
-    def price_at(self, time_s: float) -> float:
-        return max(self.price - self.falls * (time_s - self.time_s), 0)
+    def price_at(self, time_s: float) -> float | None:
+        """None while no call can be paid for."""
+        return max(self.price - self.falls * (time_s - self.time_s), 0) if time_s >= self.opens_s else None
 
 
 @dataclass(frozen=True, slots=True)
