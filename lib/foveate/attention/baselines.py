@@ -7,6 +7,7 @@ from foveate.attention.bids import Urgency
 from foveate.attention.policy import Look, Policy, Scene
 from foveate.boxes import Rect, centres, sides
 from foveate.frame import Frame
+from foveate.optics.rays import plain_view
 from foveate.optics.tiles import tiles
 from foveate.saliency.cues import Cues
 
@@ -34,7 +35,15 @@ class Whole(Policy):
 
     def propose(self, price: float) -> list[Look]:
         places = self.places() if self._fresh else []
-        return [Look(xyxy, np.inf, why, self.waited_s(xyxy), self.urgency) for xyxy, why in places]
+        return [self._look(xyxy, why) for xyxy, why in places]
+
+    def _look(self, xyxy: Rect, why: str) -> Look:
+        """A plain crop. A rectilinear view of a whole tile of a 360° frame would shrink what is in its middle."""
+        scene, width, height = self.scene, xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]
+        scale = min(scene.model.size[0] / width, scene.model.size[1] / height)
+        size = max(round(width * scale), 1), max(round(height * scale), 1)
+        view = plain_view(xyxy, size, scene.grid.size, scene.lens.wrap)
+        return Look(xyxy, scale, why, self.waited_s(xyxy), self.urgency, view=view)
 
     def granted(self, looks: list[Look]) -> None:
         self._fresh = False

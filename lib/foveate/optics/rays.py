@@ -171,15 +171,20 @@ class BoxView:
         axes, window, shown = self.lens.framing(np.array(self.xyxy, float))
         if shown:
             return Rectilinear(self.lens, axes, tuple(window.tolist()), self.size)
-        if self.lens.wrap and not 0 <= self.xyxy[0] < self.xyxy[2] <= self.lens.wrap:
-            return SeamCrop(Crop(self.xyxy, self.size), self.lens.size)
-        return Crop(snapped(self.xyxy, self.lens.size), self.size)
+        return plain_view(self.xyxy, self.size, self.lens.size, self.lens.wrap)
 
     def cut(self, frame: Frame) -> Array:
         return self._view.cut(frame)
 
     def to_source(self, view_xyxy: Array) -> Array:
         return self._view.to_source(view_xyxy)
+
+
+def plain_view(xyxy: Rect, size: Size, frame_size: Size, wrap: int) -> View:
+    """The box as it lies in the frame, whatever the lens."""
+    if wrap and not 0 <= xyxy[0] < xyxy[2] <= wrap:
+        return SeamCrop(Crop(xyxy, size), frame_size)
+    return Crop(snapped(xyxy, frame_size), size)
 
 
 def _nearest(x: Array, to: Array | float, wrap: int) -> Array:
