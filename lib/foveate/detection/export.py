@@ -10,7 +10,8 @@ from google.protobuf.message import DecodeError
 
 from foveate.boxes import Size
 from foveate.detection import names, rewrite
-from foveate.detection.formats import FORMATS, Pixels, Trial
+from foveate.detection.format import Pixels, Trial
+from foveate.detection.formats import FEEDS, FORMATS
 from foveate.detection.model import Model
 from foveate.detection.session import PLANES, Session, reason
 from foveate.errors import UsageError
@@ -18,7 +19,6 @@ from foveate.errors import UsageError
 FREE_SIDE = 640
 """What all these families train at, or near: taken where an export leaves its size free and names none."""
 
-_SIDE_INPUTS = ("orig_target_sizes", "pixel_mask")
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
@@ -29,7 +29,7 @@ def read_export(path: Path) -> Model:
         raise UsageError(f"{path} is a {about['task']} model: export one whose task is detect")
     inputs = rewrite.fed(proto.graph)
     shapes = ", ".join(map(_shape, inputs))
-    images = [value for value in inputs if value.name not in _SIDE_INPUTS]
+    images = [value for value in inputs if value.name not in FEEDS]
     if len(images) != 1 or not _is_image(images[0]):
         raise _unknown(path, shapes, ", ".join(map(_shape, proto.graph.output)))
     batch, _, height, width = rewrite.declared(images[0])
@@ -113,5 +113,5 @@ def _shape(value: onnx.ValueInfoProto) -> str:
 def _unknown(path: Path, inputs: str, outputs: str) -> UsageError:
     return UsageError(
         f"{path} has a layout that foveate does not know (in: {inputs}; out: {outputs}): "
-        "use a YOLOX, Ultralytics, DETR, RT-DETR or D-FINE detector, as its makers export it"
+        f"use a detector as its makers export it, in one of the formats {', '.join(FORMATS)}"
     )

@@ -4,7 +4,8 @@ import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from foveate.boxes import Array, Size
-from foveate.detection.formats import Pixels
+from foveate.detection.format import Pixels
+from foveate.detection.formats import FEEDS
 from foveate.detection.session import PLANES
 
 
@@ -33,12 +34,9 @@ def take_planes(model: ModelProto, pixels: Pixels, size: Size, batch: int) -> No
     graph, (width, height) = model.graph, size
     for value in fed(graph):
         element = value.type.tensor_type.elem_type
-        dtype = helper.tensor_dtype_to_np_dtype(element)
-        if value.name == "orig_target_sizes":
-            _add(graph, value.name, np.array([size] * batch, dtype))
-        elif value.name == "pixel_mask":
-            *_, rows, columns = declared(value)
-            _add(graph, value.name, np.ones((batch, rows or height, columns or width), dtype))
+        if value.name in FEEDS:
+            one = FEEDS[value.name](size, declared(value))
+            _add(graph, value.name, np.array([one] * batch, helper.tensor_dtype_to_np_dtype(element)))
         elif value.name != PLANES:
             _normalise(graph, pixels, value.name, element)
         graph.input.remove(value)

@@ -11,7 +11,8 @@ import numpy as np
 from foveate.boxes import Array, Boxes
 from foveate.detection import devices, hub
 from foveate.detection.devices import choose_device, gpu_count
-from foveate.detection.formats import FORMATS, MIN_SCORE, Outputs
+from foveate.detection.format import MIN_SCORE, Outputs
+from foveate.detection.formats import FORMATS
 from foveate.detection.model import Model
 from foveate.detection.session import Session, reason
 from foveate.errors import UsageError

@@ -1,0 +1,73 @@
+"""What a model format is: how to know it, feed it and read it. formats.py lists them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foveate.boxes import Array, Boxes, Size, around
+
+MIN_SCORE = 0.05
+Outputs = Mapping[str, Array]
+"""A model's outputs for one picture, by name, without the batch axis."""
+Feed = Callable[[Size, list[int | None]], Array]
+"""The value of an input for one picture, given the picture's size and the input's declared shape."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a model said of a blank picture. Shapes alone can't tell all layouts apart, and are often not declared."""
+
+    size: Size
+    inputs: frozenset[str]
+    outputs: Outputs
+    family: str | None
+    """The `model_type` of a Hugging Face export."""
+
+    @property
+    def table(self) -> Array:
+        """The output, if it is a single table; else an empty one."""
+        first, *others = self.outputs.values()
+        return first if first.ndim == 2 and not others else np.zeros((0, 0))
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """The input that a model was trained on: (0..255 − mean) / spread, and the grey of its padding."""
+
+    mean: tuple[float, float, float] = (0, 0, 0)
+    spread: tuple[float, float, float] = (255, 255, 255)
+    bgr: bool = False
+    pad: int = 114
+
+
+@dataclass(frozen=True)
+class Format:
+    fits: Callable[[Trial], bool]
+    classes: Callable[[Trial], int | None]
+    """How many it has, where the outputs tell."""
+    read: Callable[[Outputs, Size, Array], Boxes]
+    """The boxes of these labels, from about MIN_SCORE up, in the input's pixels."""
+    pixels: Pixels
+    detectable_px: float = 24
+    """Measured for YOLOX."""
+    nms_iou: float | None = None
+    calibration: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """Scores of the model, and the scores of a YOLO that are right as often; linear between."""
+    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    """The inputs, other than the picture, that its exports may ask for."""
+
+
+def best(cxcywh: Array, scores: Array, labels: Array, weight: Array | float = 1) -> Boxes:
+    """Each box with the best of the asked labels, from the scores of all classes."""
+    asked = scores if len(labels) == scores.shape[1] else scores[:, labels]
+    top = asked.argmax(1)
+    return Boxes(around(cxcywh[:, :2], cxcywh[:, 2:4]), asked[np.arange(len(top)), top] * weight, labels[top])
+
+
+def only(outputs: Outputs) -> Array:
+    return next(iter(outputs.values()))
+
+
+def are_shares(values: Array) -> bool:
+    return bool(((values >= 0) & (values <= 1)).all())
