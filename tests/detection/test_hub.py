@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
+from foveate.detection.hub import DEFAULT_REVISION
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
 from foveate.errors import UsageError
@@ -34,6 +35,7 @@ def hub(tmp_path):
         "onnx/model.onnx": Path(export(tmp_path, "detr", classes=3)).read_bytes(),
         "config.json": b'{"model_type": "detr", "id2label": {"0": "kayak", "1": "raft", "2": "buoy"}}',
     }
+    files |= {"small/model.onnx": files["onnx/model.onnx"], "small/config.json": b'{"id2label": ["a", "b", "c"]}'}
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -75,6 +77,18 @@ def test_a_model_from_the_hub_comes_with_its_names_and_is_then_offline(hub):
     assert names == "kayak raft buoy"
     assert set(requests) == {"/a/b/resolve/main/config.json", "/a/b/resolve/main/onnx/model.onnx"}
     assert hub("hf:a/b/onnx/model.onnx") == (names, [])
+
+
+def test_a_model_in_a_folder_of_its_own_comes_with_that_folders_names(hub):
+    assert hub("hf:a/b/small/model.onnx")[0] == "a b c"
+
+
+def test_a_damaged_download_is_named(hub, tmp_path):
+    snapshot = tmp_path / "hf/models--facebook--detr-resnet-50/snapshots" / DEFAULT_REVISION
+    snapshot.mkdir(parents=True)
+    (snapshot / "model.safetensors").write_bytes(b"cut off")
+    message, requests = hub("detr-resnet-50")
+    assert "model.safetensors is damaged" in message and not requests
 
 
 def test_a_first_use_offline_fails_at_once_on_one_line_and_leaves_no_model(hub, tmp_path):

@@ -2,13 +2,17 @@ import json
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
+from foveate.config import make_settings
 from foveate.detection.model import load_model
 from foveate.errors import UsageError
 from tests.detection.exports import export
@@ -53,6 +57,50 @@ def test_the_users_names_win_if_there_is_one_for_each_class(tmp_path):
     assert load_model(path, ["x", "y", "z"]).names == ("x", "y", "z")
     with pytest.raises(UsageError, match=r"2 names, but .* has 3 classes"):
         load_model(path, ["x", "y"])
+
+
+@pytest.mark.parametrize("line", ["{name}", "{label} {name}", "{label}\t{name}", "  {label}: '{name}'", '"{name}",'])
+def test_a_file_of_names_may_number_or_quote_them(tmp_path, line):
+    names = "kayak", "Life Raft", "2 seater"
+    text = "".join(line.format(label=label, name=name) + "\r\n" for label, name in enumerate(names))
+    (tmp_path / "names.txt").write_text(text, "utf-16", newline="")
+    given = make_settings("rtsp://camera.example", class_names=tmp_path / "names.txt").class_names
+    assert load_model(export(tmp_path, "yolov8", classes=3), given).names == names
+
+
+@pytest.mark.parametrize("text", ["kayak, raft, buoy", "'abc'", "{'a', 'b', 'c'}", "{-1: 'a'}", "{1e999: 'a'}"])
+def test_names_that_cannot_be_read_are_not_replaced_by_cocos(tmp_path, text):
+    path = export(tmp_path, "end-to-end", about={"names": text})
+    with pytest.raises(UsageError, match="give them as class_names"):
+        load_model(path)
+    assert load_model(path, ["x", "y", "z"]).names == ("x", "y", "z")
+
+
+def test_imgsz_matters_only_to_a_free_size_and_has_a_limit(tmp_path):
+    assert load_model(export(tmp_path, "yolov8", about={"imgsz": "96x64"})).size == (96, 64)
+    for imgsz, message in ("96x64", "imgsz is not"), ("[0, 96]", "imgsz is not"), ("99999", "sides up to 4096"):
+        with pytest.raises(UsageError, match=message):
+            load_model(export(tmp_path, "yolov8", free_size=True, about={"imgsz": imgsz}))
+
+
+VALUES = st.recursive(
+    st.none() | st.integers(-3, 99) | st.integers(5000) | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.integers() | st.text("-01a"), inner, max_size=3),
+    max_leaves=5,
+)
+TEXTS = VALUES.map(repr) | VALUES.map(json.dumps) | st.text("[]{}():,'-e019\\\0 \n")
+
+
+@given(st.dictionaries(st.sampled_from(["names", "imgsz", "task", "model_type"]), TEXTS), TEXTS)
+@example({"names": "-" * 100_000 + "1", "imgsz": "[" * 1000}, "{}")
+@example({"names": "{0x" + "f" * 9000 + ": 1}"}, "{}")
+@example({}, "[" * 100_000)
+@example({}, "9" * 9000)
+def test_any_metadata_gives_a_model_or_a_usage_error(tmp_path_factory, about, labels):
+    path = Path(export(tmp_path_factory.getbasetemp() / "odd", "detr", classes=3, free_size=True, about=about))
+    path.with_name("config.json").write_text(f'{{"id2label": {labels}}}', "utf-8")
+    with suppress(UsageError):
+        assert len(load_model(str(path)).names) == 3
 
 
 def test_a_graph_that_ranks_its_own_boxes_is_not_taken_for_coco_when_it_has_other_classes(tmp_path):

@@ -1,6 +1,5 @@
 """Finds out what an ONNX file is, by running it once on a blank picture."""
 
-import ast
 import json
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from foveate.boxes import Size
+from foveate.config_file import read_text
 from foveate.detection import names, rewrite
 from foveate.detection.format import Pixels, Trial
 from foveate.detection.formats import FEEDS, FORMATS
@@ -18,11 +18,14 @@ from foveate.errors import UsageError
 
 FREE_SIDE = 640
 """What all these families train at, or near: taken where an export leaves its size free and names none."""
+MAX_SIDE = 4096
+MAX_BATCH = 64
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
-def read_export(path: Path) -> Model:
+def read_export(path: Path, named: bool = False) -> Model:
+    """`named`: the user names the classes, so the file's own names need not be readable."""
     proto = _parse(path)
     about = {entry.key: entry.value for entry in proto.metadata_props}
     if about.get("task", "detect") != "detect":
@@ -37,9 +40,15 @@ def read_export(path: Path) -> Model:
     config = _config(path) if any(output.name == "pred_boxes" for output in proto.graph.output) else {}
     about = config | about
 
+    free = (width, height) if width and height else _free_size(path, about)
+    size = width or free[0], height or free[1]
+    if max(size) > MAX_SIDE or (batch or 1) > MAX_BATCH:
+        raise UsageError(
+            f"{path} takes {batch or 1} pictures of {size[0]}×{size[1]}: "
+            f"export it with sides up to {MAX_SIDE}, and a batch up to {MAX_BATCH}"
+        )
+
     try:
-        free = _free_size(about)
-        size = width or free[0], height or free[1]
         rewrite.take_planes(proto, Pixels(), size, batch or 1)
         outputs = Session(proto).run(np.full((batch or 1, 3, *size[::-1]), Pixels().pad, np.uint8))
     except Exception as error:  # the runtime's errors have no other base
@@ -54,10 +63,12 @@ def read_export(path: Path) -> Model:
         raise _unknown(path, shapes, said)
 
     count = FORMATS[name].classes(trial) or _classes_ranked(proto.graph)
-    known = names.carried(about)
+    known = names.carried(about.get("names", "[]"))
+    if known is None and not named:
+        raise UsageError(f"{path}: its class names are neither a list nor a dict by label: give them as class_names")
     if known and count not in (None, len(known)):
         raise UsageError(f"{path} names {len(known)} classes, but its output ({said}) has {count}: export it again")
-    return Model.of(path, name, size, known or names.assumed(count), batch, ready, count or len(known) or None)
+    return Model.of(path, name, size, known or names.assumed(count), batch, ready, count or len(known or ()) or None)
 
 
 def _parse(path: Path) -> onnx.ModelProto:
@@ -78,19 +89,24 @@ def _is_image(value: onnx.ValueInfoProto) -> bool:
     return typed and len(shape) == 4 and shape[1] in (3, None) and shape[3] != 3
 
 
-def _free_size(about: dict[str, str]) -> Size:
-    height, width = np.broadcast_to(ast.literal_eval(about.get("imgsz", str(FREE_SIDE))), 2)
-    return int(width), int(height)
+def _free_size(path: Path, about: dict[str, str]) -> Size:
+    match names.literal(about.get("imgsz", str(FREE_SIDE))):
+        case int(side) | [int(side)] if side > 0:
+            return side, side
+        case [int(height), int(width)] if min(height, width) > 0:
+            return width, height
+    raise UsageError(f"{path} has a free size, and its imgsz is not [height, width]: export it with a fixed size")
 
 
 def _config(path: Path) -> dict[str, str]:
     """A Hugging Face export's config.json, as metadata. It lies beside the file, or above its onnx/ folder."""
     folders = path.parents[: 2 if path.parent.name == "onnx" else 1]
     file = next((folder / "config.json" for folder in folders if (folder / "config.json").is_file()), None)
+    text = read_text(file) if file else "{}"
     try:
-        config = json.loads(file.read_bytes()) if file else {}
+        config = json.loads(text)
         found = {"names": config.get("id2label"), "model_type": config.get("model_type")}
-    except (OSError, ValueError, AttributeError) as error:
+    except (ValueError, RecursionError, AttributeError) as error:
         raise UsageError(f"Can't read {file}, the model's config: {reason(error)}") from None
     return {key: str(value) for key, value in found.items() if value}
 
@@ -101,7 +117,8 @@ def _classes_ranked(graph: onnx.GraphProto) -> int | None:
     indices = {node.output[1] for node in graph.node if node.op_type == "TopK"}
     for node in reversed(graph.node):
         if node.op_type in ("Div", "Mod") and node.input[0] in indices and node.input[1] in known:
-            return int(onnx.numpy_helper.to_array(known[node.input[1]]).flat[0])
+            count = int(onnx.numpy_helper.to_array(known[node.input[1]]).flat[0])
+            return count if 0 < count <= names.MAX_CLASSES else None
     return None
 
 

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from foveate.detection.formats import FORMATS
 from foveate.detection.session import reason
@@ -32,11 +32,16 @@ def default_model() -> Path:
 
 
 def _default_graph() -> bytes:
+    from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
     from foveate.detection import detr, rewrite
 
-    proto = detr.build(load_file(_download(DEFAULT_REPO, "model.safetensors", DEFAULT_REVISION)), DEFAULT_SIZE)
+    download = _download(DEFAULT_REPO, "model.safetensors", DEFAULT_REVISION)
+    try:
+        proto = detr.build(load_file(download), DEFAULT_SIZE)
+    except SafetensorError as error:  # the hub never checks its cache again
+        raise UsageError(f"{download.resolve()} is damaged ({reason(error)}): delete it, and run again") from None
     rewrite.take_planes(proto, FORMATS["detr"].pixels, DEFAULT_SIZE, 1)
     return proto.SerializeToString()
 
@@ -57,12 +62,13 @@ def keep(path: Path, content: Callable[[], bytes]) -> None:
 
 
 def fetch(address: str) -> Path:
-    """The file at OWNER/REPO/FILE, with the repository's config.json, which names the classes."""
+    """The file at OWNER/REPO/FILE, with its config.json, which names the classes."""
     parts = address.strip("/").split("/", 2)
     if len(parts) < 3 or not address.casefold().endswith(".onnx"):
         raise UsageError(f"hf:{address} names no ONNX file: write hf:OWNER/REPO/FILE.onnx")
-    repo = "/".join(parts[:2])
-    return _download(repo, parts[2], None, first="config.json")
+    folder = PurePosixPath(parts[2]).parent
+    config = (folder.parent if folder.name == "onnx" else folder) / "config.json"
+    return _download("/".join(parts[:2]), parts[2], None, first=str(config))
 
 
 def _download(repo: str, file: str, revision: str | None, first: str | None = None) -> Path:

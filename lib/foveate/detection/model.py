@@ -8,7 +8,7 @@ from typing import Self
 from foveate.boxes import Size
 from foveate.detection import hub
 from foveate.detection.formats import FORMATS
-from foveate.detection.names import COCO_91, UNUSED
+from foveate.detection.names import COCO_91, UNUSED, typed
 from foveate.errors import UsageError
 
 
@@ -77,9 +77,12 @@ def load_model(spec: str, class_names: list[str] | None = None) -> Model:
         path = hub.fetch(spec[3:]) if spec.casefold().startswith("hf:") else Path(spec).expanduser().absolute()
         if not path.is_file():
             raise UsageError(f"No model file at {path}: give an ONNX file, {hub.DEFAULT}, or hf:OWNER/REPO/FILE")
-        model = read_export(path)
+        model = read_export(path, named=bool(class_names))
     if not class_names:
         return model
     if model.counted not in (None, len(class_names)):
-        raise UsageError(f"class_names has {len(class_names)} names, but {spec} has {model.counted} classes: name each")
-    return replace(model, names=tuple(class_names))
+        raise UsageError(
+            f"class_names has {len(class_names)} names, but {spec} has {model.counted} classes: "
+            "name each, in a list or one to a line"
+        )
+    return replace(model, names=typed(class_names))

@@ -1,7 +1,9 @@
 """Class names: COCO's, and those that a model carries with it."""
 
 import ast
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
+from typing import Any
 
 MAX_CLASSES = 100_000
 UNUSED = "N/A"
@@ -21,15 +23,37 @@ COCO_91 = tuple(
 COCO_80 = tuple(name for name in COCO_91 if name != UNUSED)
 
 
-def carried(about: Mapping[str, str]) -> tuple[str, ...]:
-    """The names in a model's metadata: the text of a list, or of a dict by label. Empty if it has none."""
+def literal(text: str) -> Any:
+    """A value of a model's metadata, which exporters write with str(). None if it is no such value."""
     try:
-        names = ast.literal_eval(about.get("names", "[]"))
-        pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        by_label = {int(label): str(name) for label, name in pairs if int(label) < MAX_CLASSES}
-    except (ValueError, SyntaxError, TypeError):
-        return ()
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return None
+
+
+def carried(text: str) -> tuple[str, ...] | None:
+    """The names in a model's metadata: the text of a list, or of a dict by label. None if it is neither."""
+    names = literal(text)
+    try:
+        pairs = enumerate(names) if isinstance(names, list | tuple) else names.items()
+        by_label = {int(str(label)): str(name) for label, name in pairs}
+    except (AttributeError, ValueError):
+        return None
+    if not all(0 <= label < MAX_CLASSES for label in by_label):
+        return None
     return tuple(by_label.get(label, UNUSED) for label in range(max(by_label, default=-1) + 1))
+
+
+def typed(names: Sequence[str]) -> tuple[str, ...]:
+    """A user's names, without the quotes, or the labels in front, that label files often have.
+
+    >>> typed(["0: 'kayak'", "1: 'life raft'"]), typed(["20 km/h", "30 km/h"])
+    (('kayak', 'life raft'), ('20 km/h', '30 km/h'))
+    """
+    labelled = [re.fullmatch(r"([0-9]+)[\s:,;]+(.+)", name) for name in names]
+    if all(found and found[1] == str(label) for label, found in enumerate(labelled)):
+        names = [found[2] for found in labelled if found]
+    return tuple(re.sub(r"""^(["'])(.+)\1,?$""", r"\2", name) for name in names)
 
 
 def assumed(count: int | None) -> tuple[str, ...]:
