@@ -26,7 +26,7 @@ def saliency(
         except UsageError as error:
             faults.append(str(error))
             continue
-        grey = (saliency_map(rgb, method.lower()) * 255).round().astype("uint8")
+        grey = (saliency_map(rgb, method) * 255).round().astype("uint8")
         try:
             out.mkdir(parents=True, exist_ok=True)
             Image.fromarray(grey).save(target)

@@ -104,3 +104,12 @@ def test_a_target_larger_than_the_image_enlarges_it_evenly():
 def test_a_senseless_fovea_or_size_is_refused(fovea, size):
     with pytest.raises(UsageError):
         foveate(np.zeros((20, 20), np.uint8), fovea, size)
+
+
+def test_any_count_of_channels_is_kept_and_what_is_no_array_is_refused():
+    cube = np.random.default_rng(0).integers(0, 256, (30, 40, 200), np.uint8)
+    picture, foveation = foveate(cube, (5, 5), 32 / 2)
+    np.testing.assert_array_equal(picture[..., :3], foveation.sample(cube[..., :3]))
+    assert picture.shape == (16, 16, 200) and foveation.in_fovea([5, 5, 6, 6]) == 1
+    with pytest.raises(UsageError, match="read_rgb"):
+        foveate("a.jpg", (5, 5), 16)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from foveate.errors import UsageError
 from foveate.saliency.metrics import auc, cc, duration_distances, kl, nss
 
 RAMP = np.arange(4.0)[None]
@@ -26,3 +27,16 @@ def test_a_flat_map_scores_as_chance():
 def test_duration_distances_compare_histograms():
     assert duration_distances(np.array([1, 2]), np.array([2, 2, 1, 1])) == (0, 0)
     assert duration_distances(np.array([1, 2]), np.array([2, 99])) == pytest.approx((0.5, 1))
+
+
+def test_fixations_may_be_lists_of_fractions_but_must_be_on_the_map():
+    assert auc(RAMP, [(3.7, 0.2), (2.0, 0)]) == auc(RAMP, np.array([[3, 0], [2, 0]]))
+    for points in [(-1, 0)], [(4, 0)], [(np.nan, 0)], [(1, 0, 250)], np.zeros((0, 2)):
+        with pytest.raises(UsageError, match="inside the map, which is 4×1"):
+            nss(RAMP, points)
+
+
+def test_maps_that_cannot_be_compared_are_refused():
+    for measure, other, message in (cc, RAMP.T, "resize"), (kl, RAMP.T, "resize"), (kl, RAMP - 1, "negative"):
+        with pytest.raises(UsageError, match=message):
+            measure(RAMP, other)

@@ -109,7 +109,7 @@ class Foveation:
         points = np.asarray(foveas_xy, float)
         if points.shape[-1:] != (2,) or not points.size or not np.isfinite(points).all():
             raise UsageError(f"the fovea is {points.tolist()}: give a finite (x, y), or a list of them")
-        width, height = (size, size) if isinstance(size, int | np.integer) else size
+        width, height = (round(side) for side in np.broadcast_to(size, 2).tolist())
         if min(width, height, *source_size) < 1:
             raise UsageError(f"can't foveate {source_size} to {(width, height)}: each side needs at least one pixel")
         xs, ys = points.reshape(-1, 2).T.tolist()
@@ -139,7 +139,7 @@ class Foveation:
         tables = [
             (edges, np.append(0, np.cumsum(np.minimum(np.diff(edges), 1) * _foveal(edges)))) for edges in self._edges
         ]
-        return areas(_mapped(source_xyxy, tables)) / np.maximum(areas(source_xyxy), 1e-9)
+        return areas(_mapped(source_xyxy, tables)) / np.maximum(areas(np.asarray(source_xyxy)), 1e-9)
 
     def fovea_bounds(self) -> Array:
         """The box round all foveas, in the foveated picture's pixels."""
@@ -153,13 +153,16 @@ class Foveation:
 
 def foveate(image: Array, foveas_xy: ArrayLike, size: int | Size, same_row: bool = False) -> tuple[Array, Foveation]:
     """The image at exactly this size, sharp at the foveas; and the Foveation that maps boxes both ways."""
+    if not isinstance(image, np.ndarray) or image.ndim < 2:
+        raise UsageError("the image must be a NumPy array of (height, width, ...), such as read_rgb(path) makes")
     foveation = Foveation.at(foveas_xy, (image.shape[1], image.shape[0]), size, same_row)
     return foveation.sample(image), foveation
 
 
 def gather(image: Array, columns: Array, rows: Array) -> Array:
     """image[rows][:, columns], several times faster than NumPy for 8-bit pictures."""
-    if image.dtype != np.uint8 or max(*image.shape, len(columns), len(rows)) >= REMAP_SIDE:
+    plain = image.dtype == np.uint8 and image.shape[2:] in ((), (1,), (2,), (3,), (4,))
+    if not plain or max(*image.shape, len(columns), len(rows)) >= REMAP_SIDE:
         return image[np.ix_(rows, columns)]
     # OpenCV reads float maps faster than its own integer ones.
     x = columns.astype(np.float32)[None].repeat(len(rows), 0)

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from foveate.boxes import Array
 from foveate.errors import UsageError
+from foveate.saliency.pictures import as_rgb
 
 BASIS_FILE = Path(__file__).with_name("ica_basis.npy")
 PATCH = 21
@@ -26,8 +27,8 @@ def basis() -> Array:
 
 
 def aim(rgb: Array, stride: int = STRIDE) -> Array:
-    """The self-information of the patch around each pixel of 8-bit RGB, in nats above the image's commonest."""
-    features = _features(rgb, stride)
+    """The self-information of the patch around each pixel, in nats above the image's commonest."""
+    features = _features(as_rgb(rgb), stride)
     information = np.zeros(features.shape[1:], np.float32)
     for feature in features:
         low, high = cv2.minMaxLoc(feature)[:2]
@@ -45,6 +46,7 @@ def mr_aim(rgb: Array, fovea_xy: tuple[float, float] | None = None, levels: int 
     Each level sees twice the area of the one before at half its resolution, and weighs (level + 1) / levels.
     A window that would cross the image's edge stops there.
     """
+    rgb = as_rgb(rgb)
     size = np.array(rgb.shape[1::-1])
     fovea = size / 2 if fovea_xy is None else np.asarray(fovea_xy, float)
     if levels < 1 or fovea.shape != (2,) or not np.isfinite(fovea).all():

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from foveate.boxes import Array, Boxes, Size, sides
+from foveate.saliency.pictures import as_rgb
 
 Weights = tuple[float, float, float]
 WEIGHTS = (0.4, 0.4, 0.2)
@@ -65,4 +66,5 @@ def equator_biased(saliency: Array, bias: float = EQUATOR_BIAS) -> Array:
 
 def rgbm(rgb: Array, motion: Array) -> Array:
     """RGB-M (5.2.4): a motion map in 0..1, of any size, as a fourth 8-bit channel. `foveate` keeps all four."""
+    rgb = as_rgb(rgb)
     return np.dstack([rgb, cv2.convertScaleAbs(cv2.resize(motion.astype(np.float32), rgb.shape[1::-1]), alpha=255)])

@@ -8,6 +8,7 @@ import numpy as np
 from foveate.boxes import Array, Size
 from foveate.errors import UsageError
 from foveate.saliency.aim import aim, mr_aim
+from foveate.saliency.pictures import as_rgb
 from foveate.saliency.vocus2 import vocus2
 
 METHODS: dict[str, tuple[Callable[[Array], Array], int]] = {
@@ -24,11 +25,11 @@ FLAT = 1e-5
 
 
 def saliency_map(rgb: Array, method: str = "vocus2") -> Array:
-    """Smooth saliency in 0..1 at the size of the 8-bit RGB image. An image with no contrast gives all 0."""
-    if method not in METHODS:
+    """Smooth saliency in 0..1 at the image's size. An image with no contrast gives all 0."""
+    if (name := method.lower().replace("_", "-")) not in METHODS:
         raise UsageError(f"there is no saliency method {method!r}: use {', '.join(METHODS)}")
-    function, longest = METHODS[method]
-    saliency = shrunk(function(shrunk(rgb, longest)), 256)
+    function, longest = METHODS[name]
+    saliency = shrunk(function(shrunk(as_rgb(rgb), longest)), 256)
     smooth = cv2.GaussianBlur(saliency, (0, 0), BLUR * max(saliency.shape))
     return normalised(cv2.resize(smooth, rgb.shape[1::-1]))
 

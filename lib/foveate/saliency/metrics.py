@@ -1,11 +1,12 @@
 """How well a saliency map predicts fixations (Bylinskii et al., 2019), and how alike two sets of durations are.
 
-Points are integer (x, y) rows. A flat map scores as chance does, never NaN.
+Points are (x, y) rows in the map's pixels, from 0. A flat map scores as chance does, never NaN.
 """
 
 import numpy as np
 
 from foveate.boxes import Array
+from foveate.errors import UsageError
 
 EPSILON = 1e-12
 
@@ -28,11 +29,15 @@ def nss(saliency: Array, fixated_xy: Array) -> float:
 
 def cc(saliency: Array, density: Array) -> float:
     """Pearson's correlation with the density of fixations."""
+    _same_size(saliency, density)
     return float((_standardised(saliency) * _standardised(density)).mean())
 
 
 def kl(saliency: Array, density: Array) -> float:
     """The Kullback-Leibler divergence of the map from the density, in nats. Lower is better."""
+    _same_size(saliency, density)
+    if min(saliency.min(), density.min()) < 0:
+        raise UsageError("KL takes maps as probabilities, and one has negative values: subtract its minimum")
     said, true = ((each + EPSILON) / (each + EPSILON).sum() for each in (saliency.astype(float), density.astype(float)))
     return float((true * np.log(true / said)).sum())
 
@@ -47,7 +52,16 @@ def duration_distances(a_frames: Array, b_frames: Array, bins: int = 45) -> tupl
 
 
 def _at(saliency: Array, xy: Array) -> Array:
-    return saliency[xy[:, 1], xy[:, 0]]
+    points, (height, width) = np.atleast_2d(xy), saliency.shape
+    if points.shape[1:] != (2,) or not len(points) or not ((points >= 0) & (points < (width, height))).all():
+        raise UsageError(f"fixations must be one or more (x, y) rows inside the map, which is {width}×{height}")
+    columns, rows = points.astype(int).T
+    return saliency[rows, columns]
+
+
+def _same_size(saliency: Array, density: Array) -> None:
+    if saliency.shape != density.shape:
+        raise UsageError(f"the map has the shape {saliency.shape}, and the density {density.shape}: resize one")
 
 
 def _standardised(values: Array) -> Array:

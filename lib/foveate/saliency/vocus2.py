@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from foveate.boxes import Array
+from foveate.saliency.pictures import as_rgb
 
 LAYERS = 4
 CENTRE_SIGMA, SURROUND_SIGMA = 1.0, 2.0
@@ -19,7 +20,7 @@ OPPONENTS = {"intensity": (1 / 3, 1 / 3, 1 / 3), "red-green": (1, -1, 0), "blue-
 
 
 def vocus2(rgb: Array) -> Array:
-    """Bottom-up saliency of 8-bit RGB, at its size: the mean of four conspicuity maps. Flat colour gives 0."""
+    """Bottom-up saliency at the image's size: the mean of four conspicuity maps. Flat colour gives 0."""
     # Every fusion is a mean, so each layer can be fused while it is small. On-off plus off-on is |contrast|.
     totals: dict[int, Array] = {}
     for name, layer, response in _responses(rgb):
@@ -46,7 +47,7 @@ def _responses(rgb: Array) -> Iterator[tuple[str, int, Array]]:
 
     One plane at a time stays in the cache, and needs no fresh memory.
     """
-    red, green, blue = cv2.split(rgb)
+    red, green, blue = cv2.split(as_rgb(rgb))
     for name, weights in OPPONENTS.items():
         image = cv2.addWeighted(red, weights[0] / 255, green, weights[1] / 255, 0, dtype=cv2.CV_32F)
         cv2.scaleAdd(blue.astype(np.float32), weights[2] / 255, image, image)
