@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from bench.gpu import DATA
+from bench.data import DATA
 from foveate.config import make_settings
 from foveate.graph import layout
 from foveate.graph.session import Session

@@ -1,7 +1,7 @@
-"""The figures of docs/models.md: python -m bench.detection DATA MODEL."""
+"""The figures of docs/models.md: a model's AP50 on COCO, and by the size of people."""
 
+import argparse
 import json
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,12 @@ import av
 import cv2
 import numpy as np
 
+from bench.data import DATA, missing
 from foveate.boxes import Array, Boxes, centres, iou, shared_areas, sides
+from foveate.detection import hub
 from foveate.detection.model import Model, load_model
 from foveate.detection.runtime import Detector
+from foveate.errors import UsageError
 
 SIZES_PX = (12, 16, 20, 24, 32, 40, 48, 64, 96)
 SCENES = ("plaza", "station", "flyover")
@@ -34,9 +37,11 @@ def hits(found: Boxes, truth: Boxes, ignored: Array) -> list[tuple[float, bool]]
 
 
 def average_precision(rows: Iterable[Any], positives: int) -> float:
-    right = np.array([hit for _, hit in sorted(rows, key=lambda row: -row[0])], float)
+    """As in PASCAL VOC 2012, from rows of score and whether the box was right."""
+    score, right = np.array(list(rows), float).reshape(-1, 2).T
+    right = right[np.argsort(-score, kind="stable")]
     precision = np.maximum.accumulate((right.cumsum() / np.arange(1, len(right) + 1))[::-1])[::-1]
-    return (precision * right).sum() / positives
+    return float(precision[right > 0].sum() / max(positives, 1))
 
 
 def fitted(rgb: Array, model: Model) -> tuple[Array, float]:
@@ -48,12 +53,12 @@ def fitted(rgb: Array, model: Model) -> tuple[Array, float]:
     return canvas, scale
 
 
-def coco_ap50(data: Path, model: Model, detector: Detector, count: int | None = None) -> float:
-    """The mean over classes, on the first `count` pictures."""
-    coco = json.loads((data / "coco" / "instances.json").read_text())
-    labels = {category["id"]: model.names.index(category["name"]) for category in coco["categories"]}
+def coco_ap50(data: Path, model: Model, detector: Detector) -> float:
+    """The mean over classes."""
+    coco = json.loads((data / "coco" / "instances.json").read_bytes())
+    labels = {category["id"]: model.labels([category["name"]])[0] for category in coco["categories"]}
     rows, positives = {label: [] for label in labels.values()}, dict.fromkeys(labels.values(), 0)
-    for image in coco["images"][:count]:
+    for image in coco["images"]:
         canvas, scale = fitted(cv2.imread(data / "coco" / "images" / image["file_name"], cv2.IMREAD_COLOR_RGB), model)
         [found] = detector.detect(canvas[None])
         notes = [note for note in coco["annotations"] if note["image_id"] == image["id"]]
@@ -140,4 +145,9 @@ def main(data: Path, spec: str) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    parser = argparse.ArgumentParser("python -m bench.detection", description=__doc__)
+    parser.add_argument("--model", default=hub.DEFAULT, help="as for `foveate run`")
+    try:
+        main(DATA, parser.parse_args().model)
+    except (FileNotFoundError, UsageError) as error:
+        parser.exit(2, missing(error))

@@ -1,34 +1,58 @@
 """Checks a GPU: python -m bench.gpu [--model MODEL] [--device DEVICE]. Exit status 1 if a check fails."""
 
 import argparse
-import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import cache
-from itertools import count
+from itertools import count, islice, permutations
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from bench.detection import coco_ap50, labelled_frames, mosaic
+from bench.detection import fitted
 from foveate.attention.bids import GRANT, Crops
-from foveate.boxes import Array
+from foveate.boxes import Array, iou
 from foveate.config import make_settings
 from foveate.detection import devices, hub, rewrite
+from foveate.detection.export import MAX_BATCH
 from foveate.detection.formats import FORMATS
+from foveate.detection.model import Model
 from foveate.detection.runtime import Detector
 from foveate.detection.session import CPU, Session
 from foveate.errors import UsageError
 from foveate.graph import cluster, layout
 from foveate.graph.ledger import Ledger
 from foveate.graph.plan import Plan, make_plan
+from foveate.sources.samples import sample_cameras
+from foveate.sources.video import video_frames
 
-DATA = Path(os.environ.get("FOVEATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 THREADS = 1
+CONFIDENT, TWIN_IOU, SCORE_SLACK = 0.4, 0.8, 0.03
 SETTLING_S = 3.0
 """The pool learns its detector's pace first."""
+
+
+def samples(model: Model) -> Array:
+    """Frames of the demo's street, as the model takes them, so that the check needs no labelled data."""
+    with tempfile.TemporaryDirectory() as folder:
+        frames = video_frames(Path(sample_cameras(Path(folder))["street"]["source"]))
+        return np.stack([fitted(frame.rgb(), model)[0] for frame in islice(frames, MAX_BATCH)])
+
+
+def agreement(detector: Detector, reference: Detector, rgb: Array) -> float:
+    """Of the confident boxes of both, the share that the other has too, at nearly the same place and score."""
+    twinned = []
+    for pair in zip(detector.detect(rgb), reference.detect(rgb), strict=True):
+        for one, other in permutations(pair):
+            sure = one[one.score >= CONFIDENT]
+            alike = (sure.label[:, None] == other.label) & (abs(sure.score[:, None] - other.score) <= SCORE_SLACK)
+            twinned += (alike & (iou(sure.xyxy, other.xyxy) >= TWIN_IOU)).any(1).tolist()
+    if not twinned:
+        raise UsageError("This model finds nothing in the demo's street: check the GPU with one that finds people")
+    return float(np.mean(twinned))
 
 
 def calls_per_second(step: Callable[[], object], calls: int, seconds: float) -> float:
@@ -78,10 +102,8 @@ def check(spec: str, device: str, seconds: float) -> bool:
     plan = make_plan(make_settings("rtsp://camera.example", model=spec, device=device))  # live, and never opened
     device, model = plan.device or device, plan.model
     detector, cpu = (Detector(model, each, THREADS, plan.labels) for each in (device, "cpu"))
-    ap50, cpu_ap50 = (coco_ap50(DATA, model, each) for each in (detector, cpu))
-
-    frames, rng = labelled_frames(DATA / "scenes" / "plaza"), np.random.default_rng(0)
-    rgb = np.stack([mosaic(frames, model, 2 * model.detectable_px, rng)[0] for _ in range(4 * detector.batch)])
+    print(f"Comparing {detector.provider} with the CPU, then timing it for {3 * seconds:g} s...", flush=True)
+    alike = agreement(detector, cpu, rgb := samples(model))
     planes = np.ascontiguousarray(rgb.transpose(0, 3, 1, 2))
     graph, own = onnx.load(model.path), model.batch or 1
     rewrite.take_planes(graph, FORMATS[model.format].pixels, model.size, own)
@@ -92,7 +114,7 @@ def check(spec: str, device: str, seconds: float) -> bool:
 
     checks = {
         f"a GPU is in use: {provider}, batch {detector.batch}": device != "cpu",
-        f"AP50 is within 0.01 of the CPU's: {ap50:.3f} and {cpu_ap50:.3f}": abs(ap50 - cpu_ap50) <= 0.01,
+        f"95% of the confident boxes are the same on the CPU: {alike:.1%}": alike >= 0.95,
         f"calls a second through the pool reach 90% of a bare loop's: {rate:.0f} and {bare:.0f}": rate >= 0.9 * bare,
         f"and twice those of FP32 on {plain.provider} at batch {own}: {fp32:.0f}": rate >= 2 * fp32,
     }
@@ -102,7 +124,7 @@ def check(spec: str, device: str, seconds: float) -> bool:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m bench.gpu", description=__doc__)
     parser.add_argument("--model", default=hub.DEFAULT)
     parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda", "tensorrt"])
     parser.add_argument("--seconds", type=float, default=10, help="for each timing")

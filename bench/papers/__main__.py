@@ -5,13 +5,15 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # read when NumPy is imported
 
 import argparse
+import sys
 import time
 from pathlib import Path
 
 import cv2
 
+from bench.data import missing, one_of
 from bench.papers import attention, foveation, policies, saliency, speed
-from bench.papers.common import DATA
+from foveate.errors import SourceError, UsageError
 
 EXPERIMENTS = {
     "recall": foveation.recall,
@@ -28,18 +30,19 @@ EXPERIMENTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.papers", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(EXPERIMENTS)}; all by default")
+    choices = f"{', '.join(EXPERIMENTS)}; all by default"
+    parser.add_argument("names", nargs="*", type=one_of(EXPERIMENTS), metavar="NAME", help=choices)
     parser.add_argument("--out", type=Path, default=Path("bench/results/papers"), help="for the tables and plots")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - EXPERIMENTS.keys():
-        parser.error(f"there is no experiment {min(unknown)!r}: choose from {', '.join(EXPERIMENTS)}")
-    if not DATA.is_dir():
-        parser.error(f"no data at {DATA}: set FOVEATE_DATA")
     cv2.setNumThreads(1)
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or EXPERIMENTS:
+        print(f"Running {name}", file=sys.stderr)
         began_s = time.perf_counter()
-        tables = list(EXPERIMENTS[name]())
+        try:
+            tables = list(EXPERIMENTS[name]())
+        except (FileNotFoundError, UsageError, SourceError) as error:
+            parser.exit(2, missing(error))
         text = "\n".join(table.markdown() for table in tables)
         (arguments.out / f"{name}.md").write_text(text, encoding="utf-8")
         for number, table in enumerate(tables, 1):

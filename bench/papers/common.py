@@ -1,7 +1,6 @@
 """What the experiments share: the data, the detector at any size, matching, tables and plots."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,13 +12,14 @@ import numpy as np
 import onnx
 from matplotlib.figure import Figure
 
+from bench.data import DATA, SMALL_MODEL
+from bench.detection import average_precision
 from foveate.boxes import Array, Boxes, iou
 from foveate.detection.model import Model, load_model
 from foveate.detection.runtime import Detector
 from foveate.frame import Frame
 from foveate.sources.video import video_frames
 
-DATA = Path(os.environ.get("FOVEATE_DATA", Path(__file__).parents[3] / "shared" / "data"))
 SIZES = tuple(range(96, 417, 32))
 IN_FOVEA = 0.3
 
@@ -59,7 +59,7 @@ class Table:
 
 @cache
 def model() -> Model:
-    return load_model(str(DATA / "models" / "yolox_nano.onnx"))
+    return load_model(str(SMALL_MODEL))
 
 
 @cache
@@ -112,9 +112,7 @@ class Precision:
         self.objects += int(counted.sum())
 
     def average(self) -> float:
-        hits = np.array(self.hits, bool)[np.argsort(np.negative(self.scores), kind="stable")]
-        precision = np.maximum.accumulate((hits.cumsum() / np.arange(1, len(hits) + 1))[::-1])[::-1]
-        return float(precision[hits].sum() / max(self.objects, 1))
+        return average_precision(zip(self.scores, self.hits, strict=True), self.objects)
 
 
 def labels(name: str) -> tuple[Array, Array, Boxes]:

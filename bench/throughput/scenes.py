@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from configparser import ConfigParser
-from configparser import Error as IniError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from hashlib import sha256
@@ -14,15 +12,15 @@ from typing import Any
 
 import av
 import numpy as np
-from PIL import Image
+from rich.console import Console
+from rich.progress import track
 
-from bench.papers.common import DATA
+from bench.data import DATA
+from bench.throughput.mot import read_sequence
 from foveate.boxes import Array
 from foveate.errors import UsageError
 
 CLASS_NUMBERS = {"person": 1, "car": 3}
-MOT_DISTRACTORS = (2, 7, 8, 12)
-"""People on vehicles, people who never move, look-alikes and reflections: neither a hit nor a miss."""
 PUBLISHED = {
     "wide4k": (2, 2.5, 5, 10, 20, 40),
     "site": (5, 10, 20, 40),
@@ -63,7 +61,8 @@ class Footage:
 
     def truth(self) -> Array:
         """Rows of frame (from 1), id, x, y, width, height, counted, class and visibility."""
-        return _rows(self.folder / "gt.txt").reshape(-1, 9)
+        lines = (self.folder / "gt.txt").read_text(encoding="utf-8-sig").strip().splitlines()
+        return np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.zeros((0, 9))
 
 
 @dataclass(frozen=True)
@@ -104,12 +103,18 @@ def load_scene(name: str | Path, cache: Path) -> Scene:
     """A folder, or a scene of FOVEATE_DATA by its name. MOT sequences become videos under `cache`."""
     ours = (DATA / "scenes").resolve()
     folder = (ours / name if (ours / name).is_dir() else Path(name)).resolve()
-    marked = {
-        path.parent for mark in ("scene.json", "seqinfo.ini") for at in ("", "*/") for path in folder.glob(at + mark)
-    }
+    marks = "scene.json", "seqinfo.ini", "img1"
+    marked = {path.parent for mark in marks for at in ("", "*/") for path in folder.glob(at + mark)}
+    if not folder.is_dir():
+        raise UsageError(
+            f"{name} is no folder, and no scene of FOVEATE_DATA ({DATA}). "
+            "The published scenes are not in the repository: give a MOT sequence of your own with --scenes"
+        )
     if not marked:
-        raise UsageError(f"{name}: no scene.json or seqinfo.ini is in it or its folders, and {ours} has no such scene")
+        raise UsageError(f"{name}: no seqinfo.ini is in it or its folders: give a sequence, or the folder just above")
     cameras = {each.name: _footage(each, cache) for each in ([folder] if folder in marked else sorted(marked))}
+    if not any((each / "scene.json").exists() for each in marked) and not any(map(_has_people, cameras.values())):
+        raise UsageError(f"{name}: gt/gt.txt counts no person (1 in columns 7 and 8), so nothing can be scored")
     parts = folder.relative_to(ours).parts if ours in folder.parents else ()
     name = "-".join(parts) or folder.name
     return Scene(name, cameras, bool(parts) and name in PUBLISHED, bool(COMPOSED.intersection(parts)))
@@ -144,40 +149,29 @@ def write_footage(folder: Path, about: About, pictures: Iterable[av.VideoFrame],
         (draft / "scene.json").write_text(json.dumps(asdict(about)), encoding="utf-8")
 
 
+def _has_people(footage: Footage) -> bool:
+    return bool(footage.truth()[:, 6].any())
+
+
 def _footage(folder: Path, cache: Path) -> Footage:
+    if not (folder / "scene.json").exists():
+        folder = _from_mot(folder, cache)
     try:
-        if not (folder / "scene.json").exists():
-            folder = _from_mot(folder, cache)
         return Footage(folder, About(**json.loads((folder / "scene.json").read_bytes())))
-    except (OSError, IniError, KeyError, TypeError, ValueError) as error:
-        raise UsageError(f"{folder}: it is not a whole labelled scene: {str(error).splitlines()[0]}") from None
+    except (OSError, TypeError, ValueError) as error:
+        raise UsageError(f"{folder}: it is not a whole labelled scene: {error}") from None
 
 
 def _from_mot(folder: Path, cache: Path) -> Path:
     """A folder of pictures would run as unrelated photos, so they are encoded, nearly without loss."""
-    parser = ConfigParser(interpolation=None)
-    parser.read_string((folder / "seqinfo.ini").read_text(encoding="utf-8-sig"))
-    sequence, labels = parser["Sequence"], folder / "gt" / "gt.txt"
-    paths = (folder / sequence.get("imDir", "img1")).glob("[0-9]*" + sequence.get("imExt", ".jpg"))
-    if not (photos := sorted(paths, key=lambda path: int(path.stem))):
-        raise ValueError("it has no numbered pictures")
-    made = cache / f"{folder.name}-{stamp([*photos, labels, folder / 'seqinfo.ini'])}"
+    sequence = read_sequence(folder)
+    made = cache / f"{folder.name}-{stamp(sequence.files)}"
     if not made.exists():
-        width, height = int(sequence["imWidth"]) & ~1, int(sequence["imHeight"]) & ~1  # H.264 needs even sides
-        about = About(width, height, float(sequence["frameRate"]), len(photos), "flat", ["person"])
-        pictures = (av.VideoFrame.from_image(Image.open(path).crop((0, 0, width, height))) for path in photos)
-        write_footage(made, about, pictures, _mot_people(_rows(labels)), crf=10)
+        width, height = (side & ~1 for side in sequence.size)  # H.264 needs even sides
+        about = About(width, height, sequence.fps, len(sequence.photos), "flat", ["person"])
+        people = sequence.people()
+        shown = track(sequence.pictures(), "Making a video of the pictures", about.frames, console=Console(stderr=True))
+        with closing(shown):
+            pictures = (av.VideoFrame.from_ndarray(rgb[:height, :width].copy(), "rgb24") for rgb in shown)
+            write_footage(made, about, pictures, people, crf=10)
     return made
-
-
-def _mot_people(rows: Array) -> Array:
-    # MOT15 has ten columns and no classes; later editions have nine. All count pixels from 1.
-    kind = rows[:, 7] if rows.shape[1] == 9 else np.ones(len(rows))
-    counted = (rows[:, 6] != 0) & (kind == 1)
-    people = np.column_stack([rows[:, :6] - (0, 0, 1, 1, 0, 0), counted, np.ones((len(rows), 2))])
-    return people[np.isin(kind, (1, *MOT_DISTRACTORS))]
-
-
-def _rows(path: Path) -> Array:
-    lines = path.read_text(encoding="utf-8-sig").strip().splitlines()
-    return np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.zeros((0, 9))

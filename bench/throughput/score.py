@@ -29,11 +29,13 @@ class Truth:
         self.counted: Counter[str] = Counter()
         for camera, about in self.about.items():
             rows = scene.cameras[camera].truth()
+            rows = rows[np.argsort(rows[:, 0], kind="stable")]
+            starts = np.searchsorted(rows[:, 0], np.arange(about.frames + 1) + 1)
             rows[:, 4:6] += rows[:, 2:4]
             for frame in range(about.frames):
                 if frame / about.fps >= (duration_s or math.inf):
                     break
-                now = rows[rows[:, 0] == frame + 1]
+                now = rows[starts[frame] : starts[frame + 1]]
                 for name in about.classes:
                     own = self.rows[camera, frame, name] = now[now[:, 7] == CLASS_NUMBERS[name], 1:7]
                     for number in own[own[:, 5] == 1, 0].tolist():
@@ -54,7 +56,8 @@ class Scorer:
         for record in records:
             camera, frame = record["camera"], record["frame"]
             for name in self._truth.about[camera].classes:
-                said = sorted((one for one in record["objects"] if one["class"] == name), key=lambda one: -one["score"])
+                own = (one for one in record["objects"] if one["class"].casefold() == name)
+                said = sorted(own, key=lambda one: -one["score"])
                 if said and (camera, frame, name) in self._truth.rows:
                     self._match(camera, frame, name, said)
         return self

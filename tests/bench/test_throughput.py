@@ -15,7 +15,6 @@ from bench.throughput.scenes import About, Scene, load_scene, write_footage
 from bench.throughput.score import Scorer, Truth
 from bench.throughput.study import Study
 from bench.throughput.variants import CHANGES, make_variant
-from foveate.errors import UsageError
 
 
 @pytest.fixture
@@ -65,7 +64,7 @@ def test_a_late_find_and_a_change_of_id_show_in_the_delay_and_idf1(square):
         return {
             "camera": "square",
             "frame": frame,
-            "objects": [{"box": box, "score": 1, "class": "person", "id": frame // 7}],
+            "objects": [{"box": box, "score": 1, "class": "Person", "id": frame // 7}],
         }
 
     scores = Scorer(Truth(square)).add(map(record, range(2, 10))).scores()
@@ -146,11 +145,3 @@ def test_budgets_follow_from_the_size_of_a_scene(square):
     hd = replace(footage, about=replace(footage.about, width=1920, height=1080))
     assert square.budgets() == (0.5, 1, 2, 5)
     assert Scene("site", dict.fromkeys("abcdefgh", hd)).budgets() == (5, 10, 20, 50)
-
-
-def test_a_folder_that_is_no_scene_is_named(tmp_path):
-    with pytest.raises(UsageError, match=r"no scene\.json or seqinfo\.ini"):
-        load_scene(tmp_path, tmp_path)
-    (tmp_path / "seqinfo.ini").write_text("frameRate=10")
-    with pytest.raises(UsageError, match="not a whole labelled scene"):
-        load_scene(tmp_path, tmp_path)
