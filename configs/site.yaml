@@ -28,3 +28,4 @@ outputs:
   mqtt: mqtt://127.0.0.1:1883
   mqtt_user: foveate
   mqtt_password: "${MQTT_PASSWORD}"
+  # keep_days: 30             # Without a limit, no result is ever deleted.

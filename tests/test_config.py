@@ -1,9 +1,12 @@
 import codecs
+import json
 import pickle
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
+import hypothesis
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +14,7 @@ from hypothesis import strategies as st
 from foveate.config import make_settings
 from foveate.errors import UsageError
 from foveate.names import checked_name, safe_name
-from foveate.settings import Camera, Settings
+from foveate.settings import Camera, Outputs, Settings
 
 CLEAN = """\
 model: models/small.onnx
@@ -31,6 +34,7 @@ cameras:
 outputs:
   mqtt_ca: ca.pem
 """
+TRIANGLE = [[0, 0], [1, 0], [1, 1]]
 
 
 @pytest.fixture
@@ -156,7 +160,7 @@ def test_class_names_may_be_a_text_file(load, tmp_path, encoding):
         ("revisit: 5", "revist: 5", "line 11: 'revist' is not a setting: did you mean 'revisit'?"),
         ("revisit: 5", "revisit_seconds: 5", "did you mean 'revisit'?"),
         ("budget: 10", "fps: 5", "line 3: 'fps' does not go here: it belongs under a camera or defaults"),
-        ("revisit: 5", "revisit: soon", "line 11: camera 'gate': revisit: it should be a valid number"),
+        ("revisit: 5", "revisit: soon", "line 11: camera 'gate': revisit: it should be a plain number"),
         ("revisit: 20", "revisit: .inf", "line 5: revisit: it should be"),
         ("revisit: 5", "Lens: flat", "line 11: 'lens' is given twice (first on line 10)"),
         ("café:", "gate:", "line 14: 'gate' is given twice (first on line 8)"),
@@ -172,7 +176,7 @@ def test_class_names_may_be_a_text_file(load, tmp_path, encoding):
         ("videos/new.mp4", "rtsp://admin:hunter2/main", "host or port is not valid"),
         ("videos/new.mp4", "rtsp:/admin:hunter2@h/main", "neither a file nor a URL"),
         ("videos/new.mp4", "admin:hunter2@h/main", "neither a file nor a URL"),
-        ("revisit: 5", "password: [hunter2]", "password: it should be a valid string"),
+        ("revisit: 5", "password: [hunter2]", "password: it should be one line of text"),
         ("revisit: 5", "password: *hunter2", "line 11: * starts an alias"),
         ("revisit: 5", "password: !hunter2", "line 11: a value can't start with ! or &"),
         ("revisit: 5", "password: &hunter2", "line 11: a value can't start with ! or &"),
@@ -180,14 +184,46 @@ def test_class_names_may_be_a_text_file(load, tmp_path, encoding):
         ("videos/café.mp4", "{source: a, password:hunter2}", "put a space after its colon"),
         ("videos/café.mp4", "{source: a, password: a,hunter2}", "holds a comma"),
         ("café: videos/café.mp4", "rtsp://admin:hunter2@h/main:", "has no source"),
+        ("revisit: 5", "password: #hunter2", "line 11: password has no value"),
+        ("budget: 10", "token: #hunter2", "line 3: token has no value"),
+        ("revisit: 5", "password: “hunter2”", "line 11: curly quotes"),
+        ("café:", "‘café’:", "line 14: curly quotes"),
+        ("videos/new.mp4", "192.168.1.4:554/main", "start a URL like rtsp://"),
+        ("videos/new.mp4", "<rtsp://h/main?token=hunter2>", "start a URL like rtsp://"),
+        ("source:", "url:", "did you mean 'source'?"),
+        ("revisit: 5", "mask: 0,0,1,0,1,0.2", "line 11: camera 'gate': mask: write a polygon as 3 to 1000 corners"),
+        ("revisit: 5", "mask: [0, 0, 1, 0, 1, 0.2]", "write a polygon as"),
+        ("revisit: 5", "mask: [[0, 0], [1, 0.2]]", "write a polygon as"),
+        ("revisit: 5", "mask: [[0, 0.1], [0.5, 0.2], [1, 0.3]]", "lie on one line"),
+        ("revisit: 5", "mask: [[0, 0], [1, 0], [0, 0.2], [1, 0.2]]", "sides cross"),
+        ("door: ", "- ", "zones: it should be lines of the form `NAME: VALUE`"),
+        ("revisit: 5", "pose: {lat: 1}", "pose.lon: it is missing"),
+        ("revisit: 5", "min_size: 0.05", "min_size: it should be greater than or equal to 4"),
+        ("budget: 10", "address: local", "line 3: address: give `auto`"),
+        ("budget: 10", "address: ray://head:10001", "on a node of the cluster"),
         ("outputs:", "---\noutputs:", "a second document"),
         (CLEAN, "budget: 1", "it names no camera"),
-        (CLEAN, "", "a config must be settings"),
+        (CLEAN, "", "it names no camera"),
+        (CLEAN, "cameras:a.mp4", "a config must be settings"),
+        (CLEAN, f"```yaml\n{CLEAN}```", "line 1: the ``` lines"),
     ],
     ids=lambda text: repr(text[:25]),
 )
 def test_a_mistake_gets_one_line_with_its_place_and_no_secret(load, old, new, message):
     assert message in refusal(load, CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(0, 0), (1, 0.5), (0, 1), (0.3, 0.5)],
+        [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)],
+        [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0), (0.4, 0.4), (0.6, 0.4), (0.5, 0.6), (0.4, 0.4)],
+    ],
+    ids=["concave", "closed", "with a hole"],
+)
+def test_a_polygon_need_not_be_plain(corners):
+    assert Camera(source="a.mp4", mask=corners).mask == [corners]
 
 
 def test_a_config_that_is_missing_not_unicode_or_beside_sources_is_refused(load):
@@ -201,13 +237,22 @@ def test_a_config_that_is_missing_not_unicode_or_beside_sources_is_refused(load)
     [
         ("#" * 2_000_000, "limit of 1 MB"),
         ("[" * 900_000, "nested more than 16"),
-        ("a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(99)), "aliases written"),
+        (
+            "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(99)),
+            "aliases and variables",
+        ),
         ("a: &a [*a]", "no such anchor"),
         ("cameras:\n" + "".join(f"  c{i}: a.mp4\n" for i in range(1001)), "limit of 1000"),
+        ("a: " + "${LONG}" * 100_000, "aliases and variables"),
+        ("".join(f"k{i}: 1\n" for i in range(9000)) + "<<: [" + "{}," * 30_000 + "]", "not a setting"),
+        ("cameras: {a: {source: a, mask: [" + "[0, 0]," * 1001 + "]}}", "3 to 1000 corners"),
+        ("cameras: {a: {source: a, mask: [" + f"{TRIANGLE}," * 101 + "]}}", "limit of 100"),
+        (CLEAN.replace("door:", "".join(f"z{i}: {TRIANGLE}\n      " for i in range(100)) + "door:"), "limit of 100"),
     ],
-    ids=["size", "nesting", "aliases", "loop", "cameras"],
+    ids=["size", "nesting", "aliases", "loop", "cameras", "variables", "merges", "corners", "masks", "zones"],
 )
-def test_past_a_limit_the_refusal_is_quick(load, text, message):
+def test_past_a_limit_the_refusal_is_quick(load, text, message, monkeypatch):
+    monkeypatch.setenv("LONG", "x" * 30_000)
     started = time.process_time()
     assert message in refusal(load, text)
     assert time.process_time() - started < 1
@@ -227,6 +272,42 @@ def test_any_damage_to_a_config_gives_settings_or_a_usage_error(load):
             assert "\n" not in str(error)
 
     check()
+
+
+def test_any_value_of_any_setting_gives_settings_or_a_usage_error(load):
+    keys = st.sampled_from([*Settings.model_fields, *Camera.model_fields, *Outputs.model_fields, "defaults", "lat"])
+    words = st.sampled_from(["", "0.5", "nan", "1e999", "a=b", "~x", "rtsp://", "rtsp://[", "udp://@:1", "x" * 5000])
+    values = st.recursive(
+        words | st.none() | st.text(max_size=5),
+        lambda inner: st.lists(inner, max_size=4) | st.dictionaries(keys, inner, max_size=2),
+        max_leaves=6,
+    )
+
+    @hypothesis.settings(max_examples=300)
+    @given(keys, values)
+    def check(key, value):
+        camera = {"source": "a.mp4"}
+        for config in {key: value}, {"cameras": {"a": camera | {key: value}}}, {"outputs": {key: value}}:
+            with suppress(UsageError):
+                assert load(json.dumps({"cameras": [camera]} | config)).cameras
+
+    check()
+
+
+@given(st.lists(st.sampled_from([*"@#?/:=%[] .1a\x00\n℀\udce9", "rtsp://", "udp://", "::1", "99999"]), max_size=9))
+def test_any_source_gives_a_camera_or_a_usage_error(pieces):
+    for source in "".join(pieces), "rtsp://" + "".join(pieces):
+        with suppress(UsageError):
+            (name,) = make_settings(source).cameras
+            assert checked_name(name)
+
+
+@pytest.mark.parametrize("start", ["", "rtsp://", "rtsp://h/"])
+@pytest.mark.parametrize("piece", ["a", "/", ":", "a:", "pass", "@"])
+def test_a_very_long_source_is_refused_quickly(start, piece):
+    started = time.process_time()
+    assert "limit of 4096" in refusal(make_settings, [start + piece * 200_000])
+    assert time.process_time() - started < 1
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda path: path.name)

@@ -24,12 +24,29 @@ from foveate.sources.address import is_live, is_url
 Fields = dict[str, Any]
 S = TypeVar("S", bound=Section)
 
+MAX_SOURCE = 4096
+"""FFmpeg cuts a longer URL short."""
 _RUN = [*Settings.model_fields, "defaults"]
 _CAMERA = [key for key in Camera.model_fields if key != "secret_url"]
 _SHARED = [key for key in _CAMERA if key != "source"]
 _OUTPUTS = list(Outputs.model_fields)
 _HOMES = {"at the top level": _RUN, "under a camera or defaults": _CAMERA, "under outputs": _OUTPUTS}
-_MANGLED_URL = re.compile(r"(rts?m?ps?|https?|udp)\W*[:/]|[^/\\]{2,}:.*@", re.IGNORECASE)
+_MANGLED_URL = re.compile(
+    r"(rts?m?ps?|https?|udp)\W*[:/]|.*\w://|[^/\\:]{2,}:.*@|\d+(\.\d+){3}(:\d|/|$)", re.IGNORECASE
+)
+_OTHER_WORDS = dict.fromkeys(("url", "path", "stream", "input"), "source")
+_SECRETS = ("password", "mqtt_password", "token")
+_FAULTS = {
+    "float_parsing": "it should be a plain number such as 30 or 2.5, with no unit or comma",
+    "bool_parsing": "it should be true or false",
+    "string_type": "it should be one line of text: put one that starts with [ or {{ in 'single quotes'",
+    "dict_type": "it should be lines of the form `NAME: VALUE`, indented under it",
+    "too_short": "it is empty: fill it in, or leave it out",
+    "too_long": "it has {actual_length} entries, over the limit of {max_length}",
+    "missing": "it is missing",
+}
+"""By pydantic's type of error, where its own words are a programmer's."""
+_FAULTS["model_type"] = _FAULTS["dict_type"]
 
 
 def make_settings(sources: Any, **flags: Any) -> Settings:
@@ -48,7 +65,7 @@ def make_settings(sources: Any, **flags: Any) -> Settings:
     config, folder = {}, Path()
     if not isinstance(sources, Mapping) and (path := _config_path(sources := list(sources))):
         folder = path.parent
-        config = _run_fields(_fields(read_config(path), _RUN, f"{path}: a config"), folder)
+        config = _run_fields(_fields(read_config(path) or {}, _RUN, f"{path}: a config"), folder)
         if not (sources := config.pop("cameras", None)):
             raise UsageError(f"{path}: it names no camera: add `cameras:`, and under it `NAME: SOURCE`")
         if "classes" in run:
@@ -109,6 +126,8 @@ def _camera(name: str | None, entry: Any, folder: Path) -> Camera:
     source = str(fields["source"]) if isinstance(fields.get("source"), str | os.PathLike) else ""
     if not source.strip():
         raise UsageError(f"{about} has no source: give it one file, folder or URL")
+    if len(source) > MAX_SOURCE:
+        raise UsageError(f"{about} has a source over the limit of {MAX_SOURCE} characters")
     if not is_live(source.strip()):
         if not exists(path := _path(source, folder)) and _MANGLED_URL.match(source):  # Don't echo its password.
             raise UsageError(f"{about} has a source that is neither a file nor a URL: start a URL like rtsp://")
@@ -181,6 +200,10 @@ def _fields(typed: Any, known: Collection[str], about: str = "") -> Fields:
         proper = Key(proper, key.where) if isinstance(key, Key) else proper
         if proper in fields:
             raise UsageError(given_twice(proper, next(other for other in fields if other == proper)))
+        if value is None and proper in _SECRETS and isinstance(key, Key):  # After a space, # starts a comment.
+            raise UsageError(
+                f"{place_of(key)}{proper} has no value: put one that starts with # in 'single quotes', or leave it out"
+            )
         fields[proper] = value
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -190,7 +213,8 @@ def _unknown(key: str, value: Any, known: Collection[str]) -> str:
         return f"{shown(key)} does not go here: it belongs {'under a camera' if key == 'source' else homes[0]}"
     if ":" in key:
         return f"{shown(key)} is not a setting: put a space after its colon"
-    close = get_close_matches(key[:60], known, 1) or [other for other in sorted(known) if key.startswith(other)]
+    close = get_close_matches(_OTHER_WORDS.get(key, key[:60]), known, 1)
+    close = close or [other for other in sorted(known) if key.startswith(other)]
     if close:
         return f"{shown(key)} is not a setting: did you mean {close[0]!r}?"
     if value is None:  # It may be the tail of {password: one,two}.
@@ -215,6 +239,7 @@ def _validated(model: type[S], fields: Fields, camera: str | None = None) -> S:
             key = next((key for key in value if key == step), step) if isinstance(value, dict) else step
             place, value = place_of(key) or place, value.get(key) if isinstance(value, dict) else None
             steps.append(shown(key)[1:-1])
-    fault = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    fault = _FAULTS.get(error["type"], "").format_map(error.get("ctx", {}))
+    fault = fault or error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     about = ("" if camera is None else f"camera {shown(camera)}: ") + (f"{'.'.join(steps)}: " if steps else "")
     raise UsageError(f"{place}{about}{fault[0].lower()}{fault[1:]}")

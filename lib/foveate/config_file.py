@@ -16,11 +16,12 @@ import yaml
 from foveate.errors import UsageError
 
 MAX_BYTES = 1_000_000
-"""Of a file, and of its values with every alias written out."""
+"""Of a file, and of its values with every alias and variable filled in."""
 MAX_DEPTH = 16
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _NULLS = ("", "~", "null", "Null", "NULL")
+_CURLY_QUOTES = tuple("“”„‘’‚«")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
 _QUOTE_IT = "put a value that holds signs such as : # , * & ! { or ${...} in 'single quotes'"
 _BACKSLASH = "a backslash in \"double quotes\" starts an escape: put the value in 'single quotes'"
@@ -58,11 +59,14 @@ def read_config(path: Path) -> Any:
         return _Builder(path, text).document()
     except yaml.MarkedYAMLError as error:
         problem, number = error.problem or "", error.problem_mark.line if error.problem_mark else 0
+        line = "".join(text.splitlines()[number : number + 1])
         if "escape" in problem or "hexdecimal" in problem:
             hint = _BACKSLASH
         elif "nesting" in problem:  # libyaml reads ahead, and may meet its own limit first.
             hint = _TOO_DEEP
-        elif re.match(r" *\t", "".join(text.splitlines()[number : number + 1])):
+        elif line.startswith("```"):
+            hint = "the ``` lines of a page that it was copied from are no part of a config: remove them"
+        elif re.match(r" *\t", line):
             hint = "it is indented with a tab, and others with spaces: use spaces throughout"
         else:
             began = f" (in what began on line {error.context_mark.line + 1})" if error.context_mark else ""
@@ -117,7 +121,7 @@ class _Builder:
         for event in iter(self._next_inside, None):
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error(event, f"a key must be a word: {_QUOTE_IT}")
-            key = Key(event.value, self._where(event))
+            key = Key(self._text(event), self._where(event))
             if key in mapping:
                 first = next(other for other in mapping if other == key)
                 raise UsageError(given_twice(key, first))
@@ -127,23 +131,30 @@ class _Builder:
         for base in merged if isinstance(merged, list) else [merged]:
             if not isinstance(base, dict):
                 raise self._error(event, "<< merges only the alias of a mapping")
-            mapping |= base | mapping
+            for name, value in base.items():
+                mapping.setdefault(name, value)
         return mapping
 
     def _scalar(self, event: yaml.ScalarEvent) -> str | None:
         if not event.style and event.value in _NULLS:
             return None
-        if event.style == '"' and not event.value.isprintable():  # "videos\new.mp4"
-            raise self._error(event, _BACKSLASH)
 
         def variable(found: re.Match[str]) -> str:
             if found[1]:
                 return found[0][1:]
             if found[2] not in os.environ:
                 raise self._error(event, f"the environment variable {found[2]} is not set")
+            self._grow(event, len(os.environ[found[2]]))
             return os.environ[found[2]]
 
-        return _VARIABLE.sub(variable, event.value)
+        return _VARIABLE.sub(variable, self._text(event))
+
+    def _text(self, event: yaml.ScalarEvent) -> str:
+        if event.style == '"' and not event.value.isprintable():  # "videos\new.mp4"
+            raise self._error(event, _BACKSLASH)
+        if not event.style and event.value.startswith(_CURLY_QUOTES):
+            raise self._error(event, "curly quotes, as a word processor makes them, are no quotes: type ' or \"")
+        return event.value
 
     def _next_inside(self) -> Any:
         event = next(self._events)
@@ -152,7 +163,9 @@ class _Builder:
     def _grow(self, event: Any, size: int) -> None:
         self._size += size
         if self._size > MAX_BYTES:
-            raise self._error(event, f"with its aliases written out, the config is over {MAX_BYTES // 10**6} MB")
+            raise self._error(
+                event, f"with aliases and variables filled in, the config is over {MAX_BYTES // 10**6} MB"
+            )
 
     def _where(self, event: Any) -> str:
         return f"{self._path}, line {event.start_mark.line + 1}"

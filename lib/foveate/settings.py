@@ -1,14 +1,29 @@
 """Every setting of a run, with its default. The config file, the flags and `foveate.run` all end here."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from foveate.names import checked_name
 from foveate.sources.address import SCHEMES, is_url, split_address
 
 MAX_CAMERAS = 1000
+MAX_POLYGONS = 100
+"""Of one camera's masks, and of its zones."""
+MAX_CORNERS = 1000
 
 
 def _lower(value: Any) -> Any:
@@ -21,26 +36,44 @@ def _comma_list(value: Any) -> Any:
 
 def _one_or_many(polygons: Any) -> Any:
     match polygons:
-        case [[str() | int() | float(), *_], *_]:
+        case [[str() | int() | float(), *_], *_] | str():
             return [polygons]
     return polygons
 
 
-def _in_shares(corners: list[tuple[float, float]]) -> list[tuple[float, float]]:
+def _polygon(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[float, float]]:
+    try:
+        corners = parse(typed)
+    except ValidationError:
+        raise ValueError(f"write a polygon as 3 to {MAX_CORNERS} corners, like [[0, 0], [1, 0], [1, 0.5]]") from None
     for x, y in corners:
         if not (0 <= x <= 1 and 0 <= y <= 1):
             raise ValueError(
                 f"the corner [{x:g}, {y:g}] is outside 0 to 1: corners are shares of the frame, not pixels, "
                 "so divide x by the frame's width and y by its height"
             )
+    ring = list(dict.fromkeys(corners))
+    edges = [(b[0] - a[0], b[1] - a[1]) for a, b in zip(ring, ring[1:] + ring[:1], strict=True)]
+    turns = [round(a[0] * b[1] - a[1] * b[0], 12) for a, b in zip(edges, edges[1:] + edges[:1], strict=True)]
+    if not any(turns):
+        raise ValueError("the corners lie on one line, so the polygon covers nothing")
+    # A rectangle typed row by row. Longer outlines may cross themselves on purpose, to leave a hole.
+    if len(turns) == 4 and sum(turn > 0 for turn in turns) == sum(turn < 0 for turn in turns) == 2:
+        raise ValueError("the polygon's sides cross: list its corners in order around it")
     return corners
+
+
+def _joinable(address: str) -> str:
+    if not re.fullmatch(r"auto|[^/]+:\d+", address.strip()):  # For `local`, Ray would listen on every network.
+        raise ValueError("give `auto` or the head's HOST:PORT, on a node of the cluster; leave it out to run here")
+    return address.strip()
 
 
 AnyCase = BeforeValidator(_lower)
 Name = Annotated[str, AfterValidator(checked_name)]
 Classes = Annotated[list[str], BeforeValidator(_comma_list), Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]
-Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=1000), AfterValidator(_in_shares)]
+Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=MAX_CORNERS), WrapValidator(_polygon)]
 """Corners as shares of the frame's width and height, so that it survives a change of resolution."""
 
 
@@ -68,18 +101,21 @@ class Camera(Section):
     """The URL with the token or stream key that `source` hides. It is filled in from `source`."""
     user: str | None = None
     password: SecretStr | None = None
+    verify_tls: bool | None = None
+    """None: yes for a name on the internet. A camera at an address or a local name signs its own certificate."""
     lens: Annotated[Literal["flat", "equirect", "fisheye"], AnyCase] | None = None
     """None: equirect where the file's metadata says so, else flat."""
-    fps: Positive = 10
+    fps: float = Field(10, ge=0.01)
     """A live camera is thinned to this rate."""
-    priority: Positive = 1
+    priority: float = Field(1, ge=0.001, le=1000)
     revisit: Positive = 30
-    min_size: Positive = 48
+    min_size: float = Field(48, ge=4, le=10_000)
+    """In pixels. A frame's maps have cells of this size, so their memory grows as its inverse square."""
     classes: Classes | None = None
     min_score: float = Field(0.4, ge=0, le=1)
     """An object is confirmed, and so raises events, from this score."""
-    mask: Annotated[list[Polygon], BeforeValidator(_one_or_many)] = []
-    zones: dict[Name, Polygon] = {}
+    mask: Annotated[list[Polygon], Field(max_length=MAX_POLYGONS), BeforeValidator(_one_or_many)] = []
+    zones: dict[Name, Polygon] = Field({}, max_length=MAX_POLYGONS)
     hfov: float | None = Field(None, gt=0, le=360)
     pitch: float | None = Field(None, ge=-90, le=90)
     pose: FixedPose | None = None
@@ -126,7 +162,7 @@ class Settings(Section):
     class_names: list[str] | None = Field(None, min_length=1)
     """The model's classes, in order, where its metadata has none."""
     classes: Classes | None = None
-    budget: Positive | None = None
+    budget: float | None = Field(None, gt=0, le=1_000_000)
     policy: Annotated[str, AnyCase] = "attend"
     tuning: dict[str, float] = {}
     """Overrides of the policy's parameters, for research."""
@@ -134,7 +170,7 @@ class Settings(Section):
     out: Path | None = None
     video: bool = False
     duration: Positive | None = None
-    address: str | None = None
+    address: Annotated[str, AfterValidator(_joinable)] | None = None
     serve: str | None = None
     """PORT or HOST:PORT."""
     token: SecretStr | None = None

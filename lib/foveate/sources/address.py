@@ -14,7 +14,7 @@ _QUERY = re.compile(r"/[^?@]*\?[\w-]+=")
 _HOST_THEN_PATH = re.compile(r"(localhost|[\d.]+|\[[^\]]*\]|[\w-]+(\.[\w-]+)+):\d+/")
 _LOGIN = re.compile(r"([^:/?#\[]*)(?::(.*))?@", re.DOTALL)
 _KEY_IN_PATH = re.compile(r"(pass\w*|pwd|token|key|secret|auth)=.*", re.IGNORECASE)
-_TOKEN_IN_PATH = re.compile(r"(?=[\w-]*(\d|[A-Z]))(?=[\w-]*[A-Za-z0-9]{12})[\w-]{16,}")
+_TOKEN_IN_PATH = re.compile(r"(?<![\w-])(?=[\w-]*(\d|[A-Z]))(?=[\w-]*[A-Za-z0-9]{12})[\w-]{16,}")
 
 
 @dataclass(frozen=True, slots=True)
