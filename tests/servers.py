@@ -53,6 +53,14 @@ def ffmpeg(*args):
     return args[-1]
 
 
+def certificate(folder):
+    """Writes ca.pem, a certificate for loopback that signs itself, and key.pem."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem -subj /CN=test"
+    names = "-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"
+    subprocess.run([program("openssl"), *request.split(), *names], cwd=folder, check=True, capture_output=True)
+    return Path(folder, "ca.pem")
+
+
 class Process:
     """A program that runs inside a `with` block, and can be stopped and started again there."""
 
@@ -86,8 +94,9 @@ def publish(video, url, *options, loop=True):
 class MediaServer(Process):
     """mediamtx, serving RTSP, RTMP and HLS. Its config and log go in `folder`."""
 
-    def __init__(self, folder):
-        self.ports = {name: free_port() for name in ("rtsp", "rtmp", "hls")}
+    def __init__(self, folder, tls=False):
+        """With `tls` it serves RTSPS too, with the `certificate` in `folder`."""
+        self.ports = {name: free_port() for name in ("rtsp", "rtmp", "hls", *["rtsps"] * tls)}
         self.log = Path(folder, "mediamtx.log")
         everyone = [{"action": "publish"}, {"action": "read", "path": "~^([^p]|p[^r])"}]
         config = {
@@ -104,6 +113,9 @@ class MediaServer(Process):
             ],
             "paths": {"all_others": {}},
         }
+        if tls:
+            config |= {"rtspEncryption": "optional", "rtspServerCert": str(certificate(folder))}
+            config["rtspServerKey"] = str(Path(folder, "key.pem"))
         Path(folder, "mediamtx.yml").write_text(json.dumps(config))
         super().__init__("mediamtx", Path(folder, "mediamtx.yml"))
 
@@ -143,7 +155,7 @@ class Mosquitto:
         self.process.terminate()
         self.process.wait()
 
-    def subscribe(self):
+    def subscribe(self, topics="foveate/#"):
         """A subscriber whose session outlasts the broker, and the list that its messages are added to."""
         heard, ready = [], []
         client = Client(CallbackAPIVersion.VERSION2, f"test{len(self.clients)}", clean_session=False)
@@ -151,7 +163,7 @@ class Mosquitto:
         client.on_subscribe = lambda *_: ready.append(True)
         client.reconnect_delay_set(1, 1)
         client.connect("127.0.0.1", self.port)
-        client.subscribe("foveate/#", qos=1)
+        client.subscribe(topics, qos=1)
         client.loop_start()
         self.clients.append(client)
         wait_for(lambda: ready)

@@ -235,3 +235,27 @@ def test_reconnecting_leaks_nothing_and_closing_is_quick(server, monkeypatch):
     assert time.monotonic() - started < 0.2
     assert len(failing.poll()[1]) == 1
     wait_for(lambda: len(process.net_connections("all")) <= held[0] and process.num_threads() <= held[1], 3)
+
+
+@pytest.mark.parametrize(
+    ("source", "verified"),
+    [
+        *((source, True) for source in ("https://cams.example.com/a", "RTSPS://nvr.example.org.:322", "rtmps://a.tv")),
+        *((f"rtsps://{host}/a", False) for host in ("192.168.1.4", "[fd00::a]", "nvr", "Gate.local", "a.home.arpa")),
+        ("rtsp://cams.example.com/a", False),
+    ],
+)
+def test_a_name_on_the_internet_must_show_a_trusted_certificate(source, verified):
+    assert stream.verifies(Camera(source=source)) is verified
+    assert not stream.verifies(Camera(source=source, verify_tls=False))
+
+
+def test_a_certificate_that_is_checked_must_come_from_a_trusted_authority(tmp_path, clip, monkeypatch):
+    with MediaServer(tmp_path, tls=True) as server, publish(clip(), server.url("ten")):
+        server.wait_until_published("ten")
+        source = server.url("ten", "rtsps").replace("127.0.0.1", "localhost")
+        assert probe(Camera(source=source))[0].size == (160, 120)
+        with pytest.raises(SourceError, match="verify_tls: false"):
+            probe(Camera(source=source, verify_tls=True))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert probe(Camera(source=source, verify_tls=True))[0].size == (160, 120)

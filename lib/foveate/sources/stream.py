@@ -1,13 +1,16 @@
 """One connection to a live source, and why it failed. No message holds a secret, as FFmpeg's own do."""
 
 import ipaddress
+import re
 import socket
+import ssl
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
 import av
+import certifi
 import psutil
 
 from foveate.errors import SourceError
@@ -27,6 +30,15 @@ _PROTOCOLS = "rtsp,rtsps,rtmp,rtmps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,cr
 """Without `file`: a server's playlist must not name files on this machine."""
 _UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "image2", "h264", "hevc")
 """These carry no timestamps, and FFmpeg makes up 25 a second."""
+_LOCAL_HOST = re.compile(r"[^.]*|.*[.:]\d+|.*\.(local|localhost|localdomain|lan|home|corp|internal|arpa)")
+"""Addresses and names for which no public authority gives a camera a certificate."""
+
+
+def verifies(camera: Camera) -> bool:
+    """Whether the server must show a trusted certificate before it gets the login. FFmpeg would not ask."""
+    url = urlsplit(camera.source)
+    public = not _LOCAL_HOST.fullmatch((url.hostname or "").rstrip("."))
+    return url.scheme in ("rtsps", "rtmps", "https") and (public if camera.verify_tls is None else camera.verify_tls)
 
 
 def listens(camera: Camera) -> bool:
@@ -41,8 +53,7 @@ def push_addresses(camera: Camera) -> list[str]:
     path = url.path.replace(HIDDEN, "drone") if url.path.strip("/") else "/live"  # Any stream key is accepted.
     if url.hostname != "0.0.0.0":
         return [f"rtmp://{url.netloc}{path}"]
-    cards = psutil.net_if_addrs().values()
-    hosts = [a.address for card in cards for a in card if a.family == socket.AF_INET and not _is_loopback(a.address)]
+    hosts = [host for host in _own_hosts() if not _is_loopback(host)]
     return [f"rtmp://{host}:{url.port or 1935}{path}" for host in hosts or ["127.0.0.1"]]
 
 
@@ -90,12 +101,14 @@ class Connection:
             options |= {"rtmp_listen": "1", "timeout": str(_ACCEPT_S)}
         elif scheme == "udp":
             options |= {"overrun_nonfatal": "1", "buffer_size": str(4 << 20)}
-            if _is_loopback(host):  # FFmpeg would listen on every interface.
+            if _is_loopback(host) or host in _own_hosts():  # FFmpeg would listen on every interface.
                 options["localaddr"] = host
         else:
             url = with_login(url, camera.user, camera.password.get_secret_value() if camera.password else None)
             options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"} if "rtsp" in scheme else {}
-            options |= {"live_start_index": "-1", "tcp_nodelay": "1"}
+            options |= {"live_start_index": "-1", "tcp_nodelay": "1", "tls_verify": str(int(verifies(camera)))}
+            if verifies(camera):
+                options["ca_file"] = ssl.get_default_verify_paths().cafile or certifi.where()
         return open_input(url, options, camera.hardware_decode, timeout=timeout)
 
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[av.VideoFrame]:
@@ -151,8 +164,13 @@ class Connection:
             return "what answers is not a video stream: check the scheme, port and path"
         if listens(self._camera) or not self._camera.source.startswith(("rt", "http")):
             return f"it can't be opened: {error.strerror}"
-        # FFmpeg has one code for a name that does not resolve and for any refusal by an RTMP server.
-        return f"it can't be opened ({error.strerror}): check the host's name, the path and the login"
+        # FFmpeg has one code for a name that does not resolve, a bad certificate and any refusal by an RTMP server.
+        trust = ". If it signs its own certificate, set `verify_tls: false`" * verifies(self._camera)
+        return f"it can't be opened ({error.strerror}): check the host's name, the path and the login{trust}"
+
+
+def _own_hosts() -> list[str]:
+    return [one.address for card in psutil.net_if_addrs().values() for one in card if one.family == socket.AF_INET]
 
 
 def _is_loopback(host: str) -> bool:
