@@ -20,7 +20,7 @@ class Session:
     def __init__(self, settings: Settings, stop: threading.Event | None = None) -> None:
         """Raises UsageError, before any work, for anything that would stop the run."""
         self.plan: Plan = make_plan(settings)
-        self.publisher = Publisher(settings, self.plan.live)
+        self.publisher = Publisher(self.plan.settings, self.plan.live)
         self.stop = stop or threading.Event()
         self.working = False
         """Ray is up, so `stop` is heeded within moments."""
@@ -53,7 +53,7 @@ class Session:
                 failures.append(f"{name}: {camera['reason']}")
             elif camera["dropped"] and not source.live:
                 failures.append(f"{name}: {camera['dropped']} frames have no record, as a process died. Run it again.")
-        return failures + ["an output failed"] * self.publisher.failed
+        return failures + self.publisher.failures()
 
     def _stopping(self) -> bool:
         return self.stop.is_set() or cluster.broken() is not None

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -9,7 +8,7 @@ import pytest
 
 from foveate.outputs import broker
 from tests.outputs.made import documented, event, first_line, jpeg, report
-from tests.servers import MOSQUITTO, Mosquitto, free_port, wait_for
+from tests.servers import MOSQUITTO, Mosquitto, certificate, free_port, wait_for
 
 ZONED = {"gate": {"source": "gate.mp4", "zones": {"door": [[0, 0], [1, 0], [1, 1]]}}}
 PASSWORD = "p#a?s@s/word"
@@ -121,15 +120,41 @@ input()"""
     says(heard, status="online", gate_zones_door_dog="0")
 
 
+def test_a_run_that_ends_does_not_leave_another_offline(publish, mosquitto):
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    site = publish(live=True, outputs=mosquitto.outputs)
+    says(heard, status="online")
+    publish(outputs=mosquitto.outputs, cameras={"clip": {"source": "clip.mp4"}}).close()
+    wait_for(lambda: ("foveate/status", b"offline") in heard)
+    says(heard, status="online")
+    site.close()
+    says(mosquitto.subscribe(), status="offline")
+
+
+def test_the_urls_path_is_the_prefix_of_every_topic(publish, mosquitto):
+    mosquitto.start()
+    heard = mosquitto.subscribe("#")
+    publisher = publish(outputs={"mqtt": mosquitto.outputs["mqtt"] + "/sites/north/"}, cameras=ZONED)
+    publisher.write(report(events=[event(7)], zones={"door": {"person": 1}}))
+    publisher.close()
+    wait_for(lambda: ("sites/north/status", b"offline") in heard)
+    tails = "status", "gate/status", "gate/events", "gate/picture", "gate/zones/door/person"
+    assert set(dict(heard)) == {f"sites/north/{tail}" for tail in tails}
+
+
+def test_a_plain_url_for_a_tls_port_is_told_what_to_check(publish, guarded):
+    publisher = publish(outputs={"mqtt": f"mqtt://127.0.0.1:{guarded}"})
+    assert "mqtt:// or mqtts://" in wait_for(publisher.problems)[0]
+    publisher.close()
+    assert publisher.failures() == [f"Never reached the MQTT broker at 127.0.0.1:{guarded}."]
+
+
 @pytest.fixture
 def guarded(mosquitto, tmp_path):
     """The port of a listener that needs TLS and a password."""
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem -subj /CN=test"
-    openssl = ["openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
-    for command in (openssl, ["mosquitto_passwd", "-c", "-b", "passwords", "me", PASSWORD]):
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    certificate(tmp_path)
+    subprocess.run(["mosquitto_passwd", "-c", "-b", "passwords", "me", PASSWORD], cwd=tmp_path, check=True)
     port, files = free_port(), {"certfile": "ca.pem", "keyfile": "key.pem", "password_file": "passwords"}
     mosquitto.start(f"listener {port} 127.0.0.1", *(f"{key} {tmp_path / name}" for key, name in files.items()))
     return port

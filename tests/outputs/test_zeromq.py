@@ -5,6 +5,7 @@ import psutil
 import pytest
 import zmq
 
+from foveate.errors import UsageError
 from tests.outputs.made import documented, event, first_line, record, report
 from tests.servers import free_port, wait_for
 
@@ -51,3 +52,9 @@ def test_the_manuals_subscriber_works(publish):
     port = free_port()
     publisher = publish(outputs={"zmq": f"tcp://127.0.0.1:{port}"})
     assert first_line(documented(0, port), publisher, report([record(5)])) == "gate 0.5 1\n"
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:99999", "tcp://127.0.0.1:0", "tcp://127.0.0.1:*", "inproc://a"])
+def test_an_address_that_no_subscriber_could_find_is_refused(publish, address):
+    with pytest.raises(UsageError, match="Write it like"):
+        publish(outputs={"zmq": address})

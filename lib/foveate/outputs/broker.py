@@ -16,12 +16,12 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 
 from foveate.errors import UsageError
+from foveate.names import checked_name
 from foveate.outputs.sink import Troubles
 from foveate.settings import Outputs
 from foveate.sources.address import split_address
 
 ROOT = "foveate"
-STATUS = f"{ROOT}/status"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 BACKLOG_EVENTS = 10_000
 BACKLOG_BYTES = 256 << 20
@@ -36,14 +36,64 @@ CLOSE_S = 1.5
 Messages = list[tuple[str, bytes]]
 
 
+class Login:
+    """Where the broker is, and how to get in."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        try:
+            address = split_address(outputs.mqtt.get_secret_value() if outputs.mqtt else "")
+            url = urlsplit(address.url)
+            if url.scheme not in PORTS or address.shown != address.url:
+                raise ValueError
+            self.root = "/".join(map(checked_name, (url.path.strip("/") or ROOT).split("/")))
+        except ValueError:
+            raise UsageError(
+                "outputs.mqtt: write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS, and then any /PREFIX."
+            ) from None
+        self._host, self._port = url.hostname or "", url.port or PORTS[url.scheme]
+        self.name = f"the MQTT broker at {self._host}:{self._port}"
+        self._user = outputs.mqtt_user or address.user
+        self._password = outputs.mqtt_password.get_secret_value() if outputs.mqtt_password else address.password
+        if self._password and not self._user:
+            raise UsageError("outputs.mqtt_password needs a user: set outputs.mqtt_user.")
+        if outputs.mqtt_ca and url.scheme != "mqtts":
+            raise UsageError("outputs.mqtt_ca is set, but outputs.mqtt is not encrypted: start it with mqtts://.")
+        try:
+            self._tls = ssl.create_default_context(cafile=outputs.mqtt_ca) if url.scheme == "mqtts" else None
+        except OSError:
+            raise UsageError(f"outputs.mqtt_ca: {outputs.mqtt_ca} is missing, or is no PEM certificate.") from None
+        # With one id for the whole run, the broker ends a half-dead connection, will and all, before the next.
+        self._id = f"foveate{secrets.token_hex(8)}"
+
+    def client(self) -> Client:
+        client = Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
+        client.connect_timeout = KEEPALIVE_S
+        client.username_pw_set(self._user, self._password)
+        client.on_connect = _check_answer
+        if self._tls:
+            client.tls_set_context(self._tls)
+        return client
+
+    def connect(self, client: Client) -> Client:
+        """Raises ConnectionError, with the reason in a user's words."""
+        try:
+            client.connect(self._host, self._port, KEEPALIVE_S)
+        except (OSError, UnicodeError) as error:
+            why = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
+            raise ConnectionError(why.rstrip(".")) from None
+        while not client.is_connected():
+            if client.loop(timeout=0.05):
+                raise ConnectionError("no broker answered there; check the port, and whether it is mqtt:// or mqtts://")
+        return client
+
+
 class Broker:
-    def __init__(self, outputs: Outputs, troubles: Troubles, retained: dict[str, str], counts: list[str]) -> None:
+    def __init__(self, login: Login, troubles: Troubles, retained: dict[str, str], counts: list[str]) -> None:
         """`counts` are topic filters: what an earlier run left retained under them is set to 0."""
         self.retained = retained
         """By topic. Replace it whole; what has changed is sent."""
         self._troubles, self._counts = troubles, counts
-        self._read(outputs)
-        self._id = f"foveate{secrets.token_hex(8)}"
+        self._login, self._name, self._status = login, login.name, f"{login.root}/status"
         self._lock = threading.Lock()
         self._backlog: deque[Messages] = deque()
         self._backlog_bytes = 0
@@ -71,36 +121,14 @@ class Broker:
             message = f"{left} events never reached {self._name}. events.jsonl has them all."
             self._troubles.begin("mqtt", message if left else f"Never reached {self._name}.", failed=True)
 
-    def _read(self, outputs: Outputs) -> None:
-        try:
-            address = split_address(outputs.mqtt.get_secret_value() if outputs.mqtt else "")
-            url = urlsplit(address.url)
-            if url.scheme not in PORTS or url.path.strip("/") or url.query:
-                raise ValueError
-        except ValueError:
-            raise UsageError("outputs.mqtt: write it as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS.") from None
-        self._host, self._port = url.hostname or "", url.port or PORTS[url.scheme]
-        self._name = f"the MQTT broker at {self._host}:{self._port}"
-        self._user = outputs.mqtt_user or address.user
-        self._password = outputs.mqtt_password.get_secret_value() if outputs.mqtt_password else address.password
-        if self._password and not self._user:
-            raise UsageError("outputs.mqtt_password needs a user: set outputs.mqtt_user.")
-        if outputs.mqtt_ca and url.scheme != "mqtts":
-            raise UsageError("outputs.mqtt_ca is set, but outputs.mqtt is not encrypted: start it with mqtts://.")
-        try:
-            self._tls = ssl.create_default_context(cafile=outputs.mqtt_ca) if url.scheme == "mqtts" else None
-        except OSError:
-            raise UsageError(f"outputs.mqtt_ca: {outputs.mqtt_ca} is missing, or is no PEM certificate.") from None
-
     def _run(self) -> None:
         while True:
             last_try = self._closing.is_set()
             try:
                 return self._session()
-            except (OSError, UnicodeError) as error:
-                why = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
+            except OSError as error:
                 waiting = f"Up to {BACKLOG_EVENTS:,} events wait for it."
-                self._troubles.begin("mqtt", f"Can't reach {self._name}: {why.rstrip('.')}. {waiting}")
+                self._troubles.begin("mqtt", f"Can't reach {self._name}: {error}. {waiting}")
             if last_try:
                 return None
             self._closing.wait(RETRY_S)
@@ -111,8 +139,8 @@ class Broker:
         hold_until_s = time.monotonic() + (SUBSCRIBERS_RETURN_S if "mqtt" in self._troubles.now else 0)
         self._troubles.end("mqtt", f"Reached {self._name} again.")
         self._reached = True
-        _publish(client, STATUS, "online", retain=True)
-        for topic in self._counts:
+        _publish(client, self._status, "online", retain=True)
+        for topic in self._status, *self._counts:
             client.subscribe(topic)
         told: dict[str, str] = {}
         receipts: deque[MQTTMessageInfo] = deque()
@@ -129,7 +157,7 @@ class Broker:
             if closing or time.monotonic() >= hold_until_s:
                 self._send_backlog(client, receipts)
             if closing and not receipts:
-                goodbye = _publish(client, STATUS, "offline", retain=True)
+                goodbye = _publish(client, self._status, "offline", retain=True)
                 while not goodbye.is_published():
                     _turn(client)
                 break
@@ -150,22 +178,18 @@ class Broker:
             receipts.append(sent[-1])
 
     def _connect(self) -> Client:
-        # With one id for the whole run, the broker ends a half-dead connection, will and all, before this one.
-        client = Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
-        client.connect_timeout = KEEPALIVE_S
+        client = self._login.client()
         client.max_inflight_messages = 0
-        client.username_pw_set(self._user, self._password)
-        client.will_set(STATUS, "offline", qos=1, retain=True)
-        client.on_connect, client.on_message = _check_answer, self._zero_stale_count
-        if self._tls:
-            client.tls_set_context(self._tls)
-        client.connect(self._host, self._port, KEEPALIVE_S)
-        while not client.is_connected():
-            _turn(client)
-        return client
+        client.will_set(self._status, "offline", qos=1, retain=True)
+        client.on_message = self._correct
+        return self._login.connect(client)
 
-    def _zero_stale_count(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        if message.retain and message.payload != b"0" and message.topic not in self.retained:
+    def _correct(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        """Put right what other runs said: an `offline` as one of them ended, or the counts that a killed one left."""
+        if message.topic == self._status:
+            if message.payload == b"offline" and not self._closing.is_set():
+                client.publish(self._status, "online", qos=1, retain=True)
+        elif message.retain and message.payload != b"0" and message.topic not in self.retained:
             client.publish(message.topic, "0", qos=1, retain=True)
 
 

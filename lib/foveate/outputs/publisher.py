@@ -50,6 +50,10 @@ class Publisher:
     def failed(self) -> bool:
         return self._troubles.failed
 
+    def failures(self) -> list[str]:
+        """How results were lost."""
+        return list(self._troubles.failures.values())
+
     def write(self, report: Report) -> None:
         report = replace(report, events=[self._store.filed(event) for event in report.events])
         self._summary.write(report)

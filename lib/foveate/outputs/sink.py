@@ -27,14 +27,20 @@ class Troubles:
 
     def __init__(self) -> None:
         self.now: dict[str, str] = {}
-        self.failed = False
+        self.failures: dict[str, str] = {}
+        """The faults that lost results."""
         self.told: deque[str] = deque(maxlen=KEPT_WARNINGS)
         self._news: deque[str] = deque(maxlen=KEPT_WARNINGS)
 
+    @property
+    def failed(self) -> bool:
+        return bool(self.failures)
+
     def begin(self, key: str, message: str, *, failed: bool = False) -> None:
         """`failed`: results were lost, so the run's exit status is 1."""
-        self.failed |= failed
         message = printable(message)
+        if failed:
+            self.failures[key] = message
         if self.now.get(key) != message:
             self.now[key] = message
             self._tell(message)

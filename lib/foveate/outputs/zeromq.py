@@ -1,5 +1,7 @@
 """Records and events on a ZeroMQ PUB socket: a topic, then msgpack."""
 
+import errno
+import re
 from typing import Any
 
 import msgpack
@@ -11,20 +13,31 @@ from foveate.report import Report
 QUEUED_MESSAGES = 2000
 """For each subscriber. One that falls further behind loses messages, and the run never notices."""
 LINGER_MS = 500
+_FORM = "Write it like tcp://127.0.0.1:5556"
+_ADVICE: dict[int, str] = dict.fromkeys(
+    (zmq.EADDRNOTAVAIL, errno.ENODEV), "Give an address of this machine: subscribers connect to it"
+)
+_ADVICE[zmq.EADDRINUSE] = "Choose another port"
 
 
 class ZmqSink:
     def __init__(self, address: str) -> None:
+        scheme, _, place = address.strip().partition("://")
+        port = re.fullmatch(r".+:(\d{1,5})/?", place, re.ASCII)
+        if scheme.lower() != "ipc" and not (scheme.lower() == "tcp" and port and 0 < int(port[1]) < 1 << 16):
+            raise UsageError(f"outputs.zmq: can't listen on {address}. {_FORM}.")  # libzmq would wrap a port round.
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
         self._socket.sndhwm = QUEUED_MESSAGES
         self._socket.ipv6 = "[" in address
         self._packer = msgpack.Packer(default=lambda number: number.tolist())
         try:
-            self._socket.bind(address.strip().replace("//localhost:", "//127.0.0.1:"))  # libzmq binds no names
+            self._socket.bind(
+                f"{scheme.lower()}://{place}".replace("//localhost:", "//127.0.0.1:")
+            )  # It binds no names.
         except zmq.ZMQError as error:
             self.close()
-            advice = "Choose another port" if error.errno == zmq.EADDRINUSE else "Write it like tcp://127.0.0.1:5556"
+            advice = _ADVICE.get(error.errno or 0, _FORM)
             raise UsageError(
                 f"outputs.zmq: can't listen on {address}: {zmq.strerror(error.errno or 0)}. {advice}."
             ) from None
