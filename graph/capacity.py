@@ -1,6 +1,7 @@
 """How many such cameras this machine holds: a short real run, scaled up to the first thing that runs out."""
 
 import math
+import shutil
 import statistics
 import tempfile
 from collections import defaultdict
@@ -9,11 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from ray._private.utils import estimate_available_memory
 
 from foveate.detection.devices import gpu_count
 from foveate.graph.cluster import cores
 from foveate.graph.session import Session
 from foveate.graph.stopping import Stopper
+from foveate.outputs.folder import PICTURES, VIDEO
 from foveate.report import Report
 from foveate.settings import Outputs, Settings
 from foveate.sources.info import SourceInfo
@@ -28,6 +31,7 @@ FRAMES_HELD = 20
 """By the decoder, the queues and the object store, for each camera."""
 PARTS = {"ray::Detector": "detector", "ray::Scheduler": "fixed", "raylet": "fixed", "gcs_server": "fixed"}
 """By process name. The others' work grows with the cameras."""
+STORED = "*.jsonl", f"{PICTURES}/**/*", f"{VIDEO}/*"
 TOO_SHORT = "The cameras gave too little video to measure."
 
 
@@ -66,6 +70,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
             for report in reports:
                 if _time_s(report) >= SETTLED_S + len(marks) * 0.5:
                     marks.append((report, _cpu_s()))
+        written = sum(path.stat().st_size for name in STORED for path in Path(folder).glob(name) if path.is_file())
     if len(marks) < 2:
         return [TOO_SHORT]
     (first, before_s), (last, after_s) = marks[0], marks[-1]
@@ -84,7 +89,8 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
         call_s=call_s,
         call_cpu_s=cpu_s["detector"] / calls_made if calls_made else call_s * on_cpu,
     )
-    limits = costs.limits(cores(), 1 if on_cpu else max(gpu_count(), 1), psutil.virtual_memory().available)
+    spare_bytes = min(psutil.virtual_memory().available, estimate_available_memory())  # Ray's knows a container.
+    limits = costs.limits(cores(), 1 if on_cpu else max(gpu_count(), 1), spare_bytes)
     tightest = min(limits, key=lambda resource: limits[resource])
     return [
         f"A camera takes {costs.camera_cores:.2f} of {cores()} cores, and {costs.calls:.3g} detector calls a second, "
@@ -92,8 +98,17 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
         f"This machine holds about {limits[tightest]} such cameras, limited by {tightest} ("
         + ", ".join(f"{resource}: {count}" for resource, count in limits.items())
         + f"). The config has {len(settings.cameras)}.",
+        *([_disk(settings, written / _time_s(last) * 86400)] if any(info.live for info in infos.values()) else []),
         *(f"Warning: {text}" for text in session.summary["warnings"]),
     ]
+
+
+def _disk(settings: Settings, day_bytes: float) -> str:
+    out = (settings.out or Path()).absolute()
+    free = shutil.disk_usage(next(folder for folder in (out, *out.parents) if folder.exists())).free
+    limited = settings.outputs.keep_days or settings.outputs.keep_gb
+    advice = "" if limited else " Nothing is deleted unless `keep_days` or `keep_gb` is set under `outputs`."
+    return f"At this rate a day's results take {day_bytes / 1e9:,.1f} GB, of {free / 1e9:,.0f} GB free.{advice}"
 
 
 def _time_s(report: Report) -> float:

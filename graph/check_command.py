@@ -1,17 +1,19 @@
 """`foveate check`: what an operator wants to know before leaving a site running."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from foveate.errors import SourceError, UsageError
-from foveate.graph.run_command import Device, Model
+from foveate.graph.run_command import Device, Model, hide_arguments
 from foveate.graph.stopping import Stopper
 
 if TYPE_CHECKING:
-    from foveate.settings import Camera
+    from foveate.settings import Camera, Settings
     from foveate.sources.info import SourceInfo
 
 AT_ONCE = 16
@@ -23,34 +25,71 @@ def check(
     device: Device = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets <camera>.jpg for each camera.")] = Path("snapshots"),
 ) -> None:
-    """Try each camera, draw its masks and zones, fetch the model, and measure how many such cameras fit here."""
+    """Try each camera and output, draw the masks and zones, fetch the model, and measure how many cameras fit."""
     with Stopper() as stopper:
         raise typer.Exit(int(_check(sources, model, device, out, stopper)))
 
 
 def _check(sources: list[str], model: str | None, device: str | None, out: Path, stopper: Stopper) -> bool:
-    """Returns whether a camera failed."""
+    """Returns whether a camera or an output failed."""
     from foveate.config import make_settings
     from foveate.detection.model import load_model
     from foveate.graph.capacity import trial
 
     settings = make_settings(sources, model=model, device=device)
-    answering, failed = {}, False
+    hide_arguments(settings)
+    answering, failed = {}, _try_outputs(settings)
+    print(f"Trying {len(settings.cameras)} camera(s)...", flush=True)
     with ThreadPoolExecutor(AT_ONCE) as pool:
         tries = {name: pool.submit(_try, camera, out / f"{name}.jpg") for name, camera in settings.cameras.items()}
         for name, tried in tries.items():
             try:
                 info = answering[name] = tried.result()
-                print(f"{name}: {_described(info)}; see {out / name}.jpg")
+                print(f"{name}: {_described(info, settings.cameras[name])}; see {out / name}.jpg", flush=True)
             except SourceError as error:
                 waiting = str(error).startswith("waiting for a push")  # A drone need not be flying yet.
                 failed |= not waiting
-                print(f"{name}: {'' if waiting else 'FAILED: '}{error}")
+                print(f"{name}: {'' if waiting else 'FAILED: '}{error}", flush=True)
     detector = load_model(settings.model, settings.class_names)
+    for camera in settings.cameras.values():
+        detector.labels(camera.classes or settings.classes)
     print(f"Model: {detector.path} ({detector.size[0]}×{detector.size[1]}) is on this machine, and needs no network.")
     if videos := {name: info for name, info in answering.items() if not info.still}:
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
         print(*trial(settings, videos, stopper), sep="\n")
+    return failed
+
+
+def _try_outputs(settings: "Settings") -> bool:
+    """Returns whether one failed. Nothing is published, and the broker gets no will."""
+    from foveate.outputs.broker import Login
+    from foveate.outputs.pages.server import listen
+    from foveate.outputs.zeromq import ZmqSink
+
+    def mqtt(_: object) -> str:
+        login = Login(settings.outputs)
+        try:
+            login.connect(login.client()).disconnect()
+        except OSError as error:
+            raise UsageError(f"Can't reach {login.name}: {error}.") from None
+        return f"{login.name} let us in"
+
+    def free(opener: Callable[[str], Any], address: str) -> str:
+        opener(address).close()
+        return f"{address} is free"
+
+    tries: list[tuple[str, Any, Callable[[Any], str]]] = [
+        ("MQTT", settings.outputs.mqtt, mqtt),
+        ("ZeroMQ", settings.outputs.zmq, partial(free, ZmqSink)),
+        ("Live page", settings.serve, partial(free, listen)),
+    ]
+    failed = False
+    for name, address, attempt in (entry for entry in tries if entry[1]):
+        try:
+            print(f"{name}: {attempt(address)}", flush=True)
+        except UsageError as error:
+            failed = True
+            print(f"{name}: FAILED: {error}", flush=True)
     return failed
 
 
@@ -67,7 +106,10 @@ def _try(camera: "Camera", path: Path) -> "SourceInfo":
     return info
 
 
-def _described(info: "SourceInfo") -> str:
+def _described(info: "SourceInfo", camera: "Camera") -> str:
+    from foveate.grid import Grid
+
+    ignored = f"its mask ignores {Grid((400, 400), 1).filled(camera.mask).mean():.0%}" if camera.mask else None
     size = "{}×{}".format(*info.size) if info.size else None
     rate = f"{info.fps:.4g} fps" if info.fps and not info.still else None
-    return ", ".join(filter(None, ("photos" if info.still else info.codec, size, rate)))
+    return ", ".join(filter(None, ("photos" if info.still else info.codec, size, rate, ignored)))

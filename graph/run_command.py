@@ -1,14 +1,18 @@
 """`foveate run` and `foveate demo`."""
 
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from foveate.attention.policies import POLICIES
 from foveate.graph.stopping import Stopper
+
+if TYPE_CHECKING:
+    from foveate.settings import Settings
 
 Text = str | None
 Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The detector. [default: detr-resnet-50]")]
@@ -50,7 +54,15 @@ def demo(model: Model = None, budget: Budget = 4, device: Device = None, out: Ou
     with Stopper() as stopper, tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:
         from foveate.sources.samples import sample_cameras
 
-        _run(sample_cameras(Path(folder)), stopper, classes="person,bicycle,car", video=True, **flags)
+        _run(sample_cameras(Path(folder)), stopper, classes="person,car", video=True, **flags)
+
+
+def hide_arguments(settings: "Settings") -> None:
+    """Take a URL's password out of the process list, where every user of the machine could read it."""
+    if any("://" in word for word in sys.argv) and any(c.password or c.secret_url for c in settings.cameras.values()):
+        from ray._raylet import setproctitle  # type: ignore[attr-defined]
+
+        setproctitle("foveate")
 
 
 def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
@@ -58,7 +70,9 @@ def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
     from foveate.graph.console import Console
     from foveate.graph.session import Session
 
-    session = Session(make_settings(sources, **flags), stopper.asked)
+    settings = make_settings(sources, **flags)
+    hide_arguments(settings)
+    session = Session(settings, stopper.asked)
     stopper.heeded = lambda: session.working
     with Console(session) as console, closing(session.reports()) as reports:
         for report in reports:

@@ -1,13 +1,18 @@
 import json
 import re
+import socket
 import subprocess
 import sys
+from contextlib import closing
 
 import cv2
+import psutil
 import pytest
 
+from foveate.config import make_settings
 from foveate.graph.capacity import Costs
-from tests.servers import PASSWORD, USER, MediaServer, ffmpeg, free_port, publish
+from foveate.graph.check_command import _try_outputs
+from tests.servers import MOSQUITTO, PASSWORD, USER, MediaServer, Mosquitto, ffmpeg, free_port, publish
 
 QUICK = "from foveate.graph import capacity, cli; capacity.TRIAL_S = 6; cli.main()"
 
@@ -28,14 +33,14 @@ def test_it_tells_of_each_camera_draws_its_polygons_and_sizes_up_the_machine(tmp
             "locked": {"source": server.url("private"), "user": USER, "password": "hunter2"},
             "card": "missing.mp4",
         }
-        outputs = {"mqtt": f"mqtt://127.0.0.1:{free_port()}"}
-        done = check(tmp_path, cameras=cameras, model=data / "models/yolox_nano.onnx", outputs=outputs)
+        done = check(tmp_path, cameras=cameras, model=data / "models/yolox_nano.onnx")
     assert (done.returncode, done.stderr) == (1, "")
-    assert "gate: h264, 640×360, 15 fps" in done.stdout
+    assert "gate: h264, 640×360, 15 fps, its mask ignores 25%" in done.stdout
     assert "locked: FAILED: the user, password or token was not accepted" in done.stdout
     assert re.search("card: FAILED: .*no such file", done.stdout)
     assert re.search(r"holds about [1-9]\d* such cameras, limited by the", done.stdout), done.stdout
-    assert "hunter2" not in done.stdout and "MQTT" not in done.stdout and not (tmp_path / "runs").exists()
+    assert "a day's results take" in done.stdout and "keep_days" in done.stdout
+    assert "hunter2" not in done.stdout and not (tmp_path / "runs").exists()
     picture = cv2.imread(str(tmp_path / "snapshots/gate.jpg")).astype(int)
     redness = picture[..., 2] - picture[..., 0]
     assert redness[180, 80] > 60 and abs(redness[180, 240]) < 5 and redness[36, 448] < -60
@@ -46,6 +51,31 @@ def test_a_drone_that_is_not_flying_yet_is_no_failure(tmp_path, data):
     done = check(tmp_path, cameras={"uav": {"source": address, "listen": True}}, model=data / "models/yolox_nano.onnx")
     assert done.returncode == 0
     assert f"uav: waiting for a push to {address}" in done.stdout and "needs no network" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps a command line as it was typed")
+def test_a_password_on_the_command_line_leaves_the_process_list(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"rtsp://me:hunter2@127.0.0.1:{silent.getsockname()[1]}/main"
+        with psutil.Popen([sys.executable, "-c", QUICK, "check", url], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+            said, listed = process.stdout.readline(), " ".join(process.cmdline())
+            process.kill()
+    assert said.startswith(b"Trying") and listed.strip() == "foveate"
+
+
+@pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
+def test_it_tries_the_broker_and_the_ports_and_publishes_nothing(tmp_path, capsys):
+    with closing(Mosquitto(tmp_path)) as broker:
+        broker.start(f"listener {(locked := free_port())} 127.0.0.1", "allow_anonymous false")
+        heard = broker.subscribe("#")
+        zmq, taken = f"tcp://127.0.0.1:{free_port()}", f"127.0.0.1:{broker.port}"
+        assert not _try_outputs(make_settings("a.mp4", **broker.outputs, zmq=zmq, serve=free_port()))
+        assert capsys.readouterr().out.count("\n") == 3
+        assert _try_outputs(make_settings("a.mp4", mqtt=f"mqtt://me:hunter2@127.0.0.1:{locked}", zmq=f"tcp://{taken}"))
+        assert _try_outputs(make_settings("a.mp4", serve=taken))
+    said = capsys.readouterr().out
+    assert re.fullmatch("MQTT: FAILED: .*Not authorized.*\nZeroMQ: FAILED: .*in use.*\nLive page: .*in use.*\n", said)
+    assert "hunter2" not in said and not heard
 
 
 @pytest.mark.parametrize(

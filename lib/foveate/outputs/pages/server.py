@@ -36,7 +36,7 @@ class Server:
     """Listens at once, so that a port in use is known before any work, and serves from a thread of its own."""
 
     def __init__(self, routes: Sequence[BaseRoute], address: str, token: str | None = None) -> None:
-        listener = _listen(address)
+        listener = listen(address)
         host, port = listener.getsockname()[:2]
         ip = ipaddress.ip_address(host)
         made = None if token or ip.is_loopback else secrets.token_urlsafe(18)
@@ -109,7 +109,7 @@ def _is_loopback(host: str) -> bool:
         return False
 
 
-def _listen(address: str) -> socket.socket:
+def listen(address: str) -> socket.socket:
     host, _, port = address.strip().rpartition(":")
     if not (port.isdecimal() and len(port) <= 5 and int(port) <= 65535) or "/" in host:
         raise UsageError(f"--serve {address}: give a port such as 8080, or HOST:PORT such as 0.0.0.0:8080.")
