@@ -1,10 +1,12 @@
 """Ray for a run: started on loopback and stopped with the run, or joined at an address."""
 
 import logging
+import math
 import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -54,15 +57,19 @@ LONGEST_TEMP = 27
 """A socket's path may have 103 bytes, and Ray's names take the rest."""
 KEPT_WORKER_LOGS = 200
 SHUTDOWN_S = 1.5
+JOIN_S = 5.0
 
 _lock, _connection, _runs = threading.Lock(), ExitStack(), 0
 _servers: dict[str, subprocess.Popen[bytes]] = {}
 
 
 def cores() -> int:
-    """The cores that this process may use."""
+    """The cores that this process may use. `docker --cpus` sets a quota, and leaves every core in sight."""
+    from ray._private.utils import _get_docker_cpus
+
     process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    seen = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+    return min(seen, math.ceil(_get_docker_cpus() or seen))
 
 
 @contextmanager
@@ -236,8 +243,11 @@ def _joined(address: str) -> Iterator[None]:
     stop = getattr(signal, "SIGBREAK", signal.SIGTERM)
     handler = signal.getsignal(stop)
     try:
+        if address != "auto":  # Ray would try for many minutes.
+            head = urlsplit(f"//{address}")
+            socket.create_connection((head.hostname, head.port or 0), JOIN_S).close()
         _init(address=address)
-    except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise UsageError(f"Can't join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
     finally:
         with suppress(ValueError, TypeError):  # Ray replaces it, in the main thread.

@@ -82,8 +82,11 @@ class Console:
 def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[str]:
     lines, cameras = [], summary["cameras"]
     missed = [f"{c['missed_share']:.1%} of {name}" for name, c in cameras.items() if c["missed_share"] >= 0.0005]
+    # A budget that the detector did not spend is not what was short.
+    stream_s = max(camera["time_s"] for camera in cameras.values())
+    spent = summary["budget"] and summary["detector_calls"] >= 0.5 * summary["budget"] * stream_s
     if missed:
-        remedy = " A larger --budget examines more." if summary["budget"] else ""
+        remedy = " A larger --budget examines more." if spent else ""
         lines.append(f"Never examined: {', '.join(missed)}.{remedy}")
     late = [
         f"{c['longest_unexamined_s']:.0f} s on {n}"
@@ -91,7 +94,8 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[
         if c["longest_unexamined_s"] > revisit_s[n] + 1
     ]
     if late:
-        lines.append(f"The budget could not pay for `revisit`. The longest that a place waited: {', '.join(late)}.")
+        cause = "The budget could not pay for" if spent else "The detector could not keep up with"
+        lines.append(f"{cause} `revisit`. The longest that a place waited: {', '.join(late)}.")
     found = ", ".join(
         f"{count:,} {name}" for name, count in sorted(summary["found"].items(), key=lambda item: -item[1])
     )

@@ -37,7 +37,10 @@ class Ledger:
         self._back_at_s: dict[int, float] = {}
         """When each camera's frames came again, after an outage."""
         self._paced, self._slow = np.zeros(3), False
-        self._open: dict[tuple[int, int], dict[str, Any]] = {}
+        self._in_view: dict[int, dict[int, float]] = {}
+        """By camera and id, when each object of the latest record was first seen."""
+        self._open: dict[tuple[int, int], tuple[dict[str, Any], float]] = {}
+        """By camera and id, each open visit's start event, and when its object was first seen."""
 
     def take(self) -> Report:
         report = self.report
@@ -106,7 +109,12 @@ class Ledger:
             status.time_s, self._recorded_at[number] = record["time"], time.monotonic()
             self._unrecorded[number] -= 1
             status.slicing_calls += self._slicing_calls(status.size, self._plan.cameras[number].min_size)
-            self._used_ids(number, max((one["id"] for one in record["objects"]), default=0))
+            known = self._in_view.get(number, {})
+            self._in_view[number] = {
+                one["id"]: known[one["id"]] if one["id"] in known else record["time"] - one["unseen"]
+                for one in record["objects"]
+            }
+            self._used_ids(number, max(self._in_view[number], default=0))
             if self._plan.sources[number].live:
                 status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
         for number in outcome.gauges:
@@ -118,7 +126,8 @@ class Ledger:
             if fields["event"] == "start":
                 found = self.cameras[number].found
                 self.cameras[number].found = found | {fields["class"]: found.get(fields["class"], 0) + 1}
-                self._open[number, fields["id"]] = dict(fields)
+                seen_s = self._in_view.get(number, {}).get(fields["id"], fields["time"])
+                self._open[number, fields["id"]] = dict(fields), seen_s
             elif not self._open.pop((number, fields["id"]), None):
                 fields["event"] = "sighting"  # Its start, if it had one, was in a reply that a stop cut short.
         self.report.records += outcome.records
@@ -133,8 +142,8 @@ class Ledger:
             self.cameras[number].dropped += self._unrecorded.pop(number, 0) * frames_lost
             self.cameras[number].zones = {zone: {} for zone in self.cameras[number].zones}
         for key in [key for key in self._open if key[0] in numbers]:
-            start, now = self._open.pop(key), self._now(key[0])
-            duration = round(now["time"] - start["time"], 3)
+            (start, seen_s), now = self._open.pop(key), self._now(key[0])
+            duration = round(now["time"] - seen_s, 3)
             self.report.events.append(Event(start | now | {"event": "end", "duration": duration}))
 
     def check_pace(self, time_s: float, detectors: int) -> None:

@@ -2,8 +2,11 @@
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from functools import cache
+from heapq import nlargest
 from pathlib import Path
 
 from foveate.attention.policies import POLICIES, file_tick_s
@@ -11,6 +14,7 @@ from foveate.detection.devices import choose_device
 from foveate.detection.model import Model, load_model
 from foveate.errors import UsageError
 from foveate.settings import Camera, Settings
+from foveate.sources.folder import footage, is_photo
 from foveate.sources.open import SourceInfo, inspect
 from foveate.tuning import Tuning
 
@@ -42,8 +46,7 @@ class Plan:
     @property
     def store_bytes(self) -> int:
         """Room in the object store for the ticks under way. Only the pages that are used take memory."""
-        tick = sum(1.5 * math.prod(s.size or (3840, 2160)) * math.ceil((s.fps or 10) / 5) for s in self.sources)
-        return int(300e6 + 6 * tick)
+        return int(300e6 + 6 * sum(map(_tick_bytes, self.cameras, self.sources)))
 
     @property
     def frames(self) -> int | None:
@@ -65,14 +68,33 @@ def make_plan(settings: Settings) -> Plan:
     if settings.address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
         settings = settings.model_copy(update={"address": "auto"})
     device = choose_device(settings.device) if settings.address is None else None
-    cameras = [
-        camera.model_copy(update={"lens": _lens(camera, source), "classes": camera.classes or settings.classes})
-        for camera, source in zip(settings.cameras.values(), sources, strict=True)
-    ]
     model = load_model(settings.model, settings.class_names)
-    for classes in {tuple(camera.classes or ()) for camera in cameras}:
-        model.labels(list(classes))
-    return Plan(settings, list(settings.cameras), cameras, sources, model, Tuning(**settings.tuning), device)
+
+    @cache
+    def spelled(*classes: str) -> list[str] | None:
+        """As the model spells them, which is how records and topics will."""
+        return [model.names[label] for label in model.labels(list(classes))] if classes else None
+
+    cameras = {
+        name: camera.model_copy(
+            update={"lens": _lens(camera, source), "classes": spelled(*camera.classes or settings.classes or ())}
+        )
+        for (name, camera), source in zip(settings.cameras.items(), sources, strict=True)
+    }
+    settings = settings.model_copy(update={"cameras": cameras})
+    return Plan(settings, list(cameras), list(cameras.values()), sources, model, Tuning(**settings.tuning), device)
+
+
+def _tick_bytes(camera: Camera, source: SourceInfo) -> float:
+    """The most that one camera's frames take in a tick. A folder's first file may be its smallest."""
+    infos = [source]
+    if not source.live and Path(camera.source).is_dir():
+        paths = footage(Path(camera.source), lambda _: None)
+        for kind in [path for path in paths if is_photo(path)], [path for path in paths if not is_photo(path)]:
+            with suppress(OSError, UsageError):  # Reading reports it.
+                for largest in nlargest(1, kind, key=os.path.getsize):
+                    infos.append(inspect(camera.model_copy(update={"source": str(largest)})))
+    return max(1.5 * math.prod(info.size or (3840, 2160)) * math.ceil((info.fps or 10) / 5) for info in infos)
 
 
 def _lens(camera: Camera, source: SourceInfo) -> str | None:

@@ -81,3 +81,13 @@ def test_a_missed_revisit_is_reported_once_but_not_blamed_on_an_outage(ledger):
 def test_an_end_whose_start_was_never_told_is_a_sighting(ledger):
     ledger.add(Outcome(events=[Event({"event": "end", "camera": "gate", "id": 4})]))
     assert [event.fields["event"] for event in ledger.take().events] == ["sighting"]
+
+
+def test_a_visit_that_a_restart_ends_lasts_from_its_first_sighting(ledger):
+    for time_s in range(3, 10):
+        objects = [{"id": 4, "unseen": 0.5}]
+        record = {"camera": "gate", "time": time_s, "utc": "2026-01-01T00:00:00Z", "objects": objects}
+        start = [Event({"event": "start", "camera": "gate", "id": 4, "class": "person", "time": 6})] * (time_s == 6)
+        ledger.add(Outcome(records=[record], events=start, gauges={0: {"size": (640, 480)}}))
+    ledger.end_visits([0])
+    assert ledger.take().events[-1].fields["duration"] == 6.5

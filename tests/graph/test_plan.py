@@ -1,0 +1,48 @@
+import pytest
+from PIL import Image
+
+from foveate.config import make_settings
+from foveate.errors import UsageError
+from foveate.graph import cluster
+from foveate.graph.console import summary_lines
+from foveate.graph.plan import make_plan
+from tests.servers import free_port
+
+
+@pytest.fixture
+def plan(data):
+    return lambda sources, **more: make_plan(make_settings(sources, model=data / "models/yolox_nano.onnx", **more))
+
+
+def test_the_object_store_has_room_for_a_folders_largest_picture(plan, tmp_path):
+    Image.new("L", (64, 64)).save(tmp_path / "1.jpg")
+    Image.new("L", (8000, 6000)).save(tmp_path / "2.jpg")
+    assert plan(tmp_path).store_bytes == plan(tmp_path / "2.jpg").store_bytes > 2 * plan(tmp_path / "1.jpg").store_bytes
+
+
+def test_the_outputs_get_each_class_as_the_model_spells_it(plan):
+    made = plan("rtsp://gate.example/main", classes="PERSON, Traffic_Light")
+    assert made.settings.cameras["gate.example"].classes == ["person", "traffic light"]
+
+
+@pytest.mark.parametrize(("quota", "most"), [(0.5, 1), (1, 1), (10_000, None)])
+def test_a_containers_quota_limits_the_cores(monkeypatch, quota, most):
+    seen = cluster.cores()
+    monkeypatch.setattr("ray._private.utils._get_docker_cpus", lambda: quota)
+    assert cluster.cores() == most if most else seen <= cluster.cores() < quota
+
+
+@pytest.mark.parametrize(("budget", "calls", "blamed"), [(10, 590, True), (10, 60, False), (None, 60, False)])
+def test_the_summary_blames_the_budget_only_if_it_was_spent(budget, calls, blamed):
+    cameras = {"gate": {"missed_share": 0.2, "longest_unexamined_s": 60, "time_s": 60}}
+    totals = {"found": {}, "dropped": 0, "frames": 600, "seconds": 60, "slicing_calls": 0, "provider": ""}
+    missed, late, _ = summary_lines(
+        totals | {"cameras": cameras, "budget": budget, "detector_calls": calls}, {"gate": 9}
+    )
+    assert ("budget" in missed, "budget" in late) == (blamed, blamed)
+
+
+def test_a_cluster_that_is_not_there_is_refused_before_ray_tries_for_minutes(monkeypatch):
+    monkeypatch.setattr(cluster, "_init", lambda **_: pytest.fail("Ray was asked"))
+    with pytest.raises(UsageError, match="refused"), cluster.connected(f"127.0.0.1:{free_port()}", 0):
+        pass
