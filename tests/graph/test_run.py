@@ -178,8 +178,8 @@ def test_the_demo_runs_from_a_wheel_with_the_default_model_and_finds_people(tmp_
     )
     assert where.stdout.startswith(str(tmp_path / "site"))
 
-    done = command("demo", "--budget", 1.5, before=installed, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    done = command("demo", before=installed, cwd=tmp_path)
+    assert done.returncode == 0 and done.stdout.startswith("Found "), done.stdout + done.stderr
     (out,) = (tmp_path / "runs").iterdir()
     cameras = json.loads((out / "summary.json").read_bytes())["cameras"]
     assert all(camera["found"].get("person") for camera in cameras.values())
