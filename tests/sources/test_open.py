@@ -62,6 +62,7 @@ def error_of(frame, rgb):
     [
         ("plain.mp4", {}),
         ("raw.h264", {}),
+        ("raw.hevc", {"codec": "libx265", "encoder": {"x265-params": "log-level=none:pools=none"}}),
         ("b-frames.avi", {}),
         ("b-frames-mpeg4.avi", {"codec": "mpeg4", "encoder": {"bf": "2"}}),
         ("late.ts", {"ticks": range(5000, 5020)}),
@@ -223,6 +224,13 @@ def test_what_is_no_video_is_refused_by_name(tmp_path, name, content, message):
         inspect(Camera(source=str(tmp_path / name)))
 
 
+def test_a_raw_stream_of_huge_pictures_is_refused_with_the_limit(tmp_path):
+    Image.fromarray(RGB).save(path := tmp_path / "a.mjpeg", "JPEG")
+    path.write_bytes(path.read_bytes().replace(b"\x08\0\x40\0\x60", b"\x08\x33\0\x33\0") * 3)
+    with pytest.raises(UsageError, match="over the limit"):
+        inspect(Camera(source=str(path)))
+
+
 def test_neither_a_playlist_on_disk_nor_inspecting_a_url_contacts_the_network(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
@@ -247,9 +255,29 @@ def test_a_card_is_read_in_natural_order_without_its_previews(tmp_path):
     assert list(dict.fromkeys(frame.origin for frame in frames)) == [f"DCIM/{name}" for name in wanted]
     assert times_s(frames) == [0, 0.1, 0.2, 0.3, 0.4, 0.5, 1.5, 2.5, 2.6, 2.7]
     assert [(frame.index, frame.still) for frame in frames] == [(i, i == 6) for i in range(10)]
-    assert len(warnings) == 1 and "1 file(s) such as b.heic" in warnings[0]
+    assert len(warnings) == 2 and "skipped DCIM/b.heic:" in warnings[0] and "DJI_2.MP4: no .SRT" in warnings[1]
     info = inspect(Camera(source=str(tmp_path / "card")))
     assert (info.still, info.frames, info.duration_s) == (False, 10, pytest.approx(1.9))
+
+
+def test_a_card_names_its_files_that_have_no_position_and_its_first_thermal_one(tmp_path):
+    for name in "a.mp4", "b.mp4":
+        write(tmp_path / name, 3)
+    (tmp_path / "b.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\n[latitude: 46.5] [longitude: 8.1]\n")
+    for name in "DJI_0001_T.JPG", "DJI_0002_T.JPG", "DJI_0002_W.JPG":
+        Image.fromarray(RGB).save(tmp_path / name)
+    warnings = []
+    read(tmp_path, warn=warnings.append)
+    pose, thermal, lost = warnings
+    assert "b.mp4: its pose has no height" in pose and "DJI_0001_T.JPG: it is thermal" in thermal
+    assert "4 of its 5 files, such as a.mp4" in lost
+
+
+def test_a_transport_stream_is_read_past_a_stretch_of_zeros(tmp_path):
+    part = write(tmp_path / "a.ts").read_bytes()
+    (tmp_path / "a.ts").write_bytes(part + bytes(188 * 1000) + part + bytes(188 * 1000))
+    frames, error = read_until_broken(tmp_path / "a.ts")
+    assert len(frames) == 40 and "damaged" in error
 
 
 def test_one_bad_file_does_not_stop_a_folder(tmp_path):

@@ -1,9 +1,10 @@
 """What files and live streams share: FFmpeg's decoder, and its pictures as upright 8-bit 4:2:0 frames."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, Literal
 
 import av
@@ -37,6 +38,11 @@ def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = 
     )
 
 
+def open_file(path: Path, hardware: bool = False, quick: bool = False) -> InputContainer:
+    # The prefix keeps a name with a colon from being a protocol; the whitelist keeps a playlist off the network.
+    return open_input(f"file:{path}", {"protocol_whitelist": "file"}, hardware, quick)
+
+
 def video_stream(container: InputContainer, threads: int, live: bool = False) -> av.VideoStream:
     """The largest video stream, ready to decode: cameras put previews and cover pictures beside it."""
     streams = [
@@ -59,6 +65,16 @@ def video_stream(container: InputContainer, threads: int, live: bool = False) ->
 def packets(container: InputContainer) -> Iterator[av.Packet]:
     """Those of every stream, without the empty ones that PyAV adds at the end: it fails there if a stream was added."""
     return takewhile(lambda packet: packet.size or packet.dts is not None, container.demux())
+
+
+def file_packets(container: InputContainer, on_gap: Callable[[], object] = lambda: None) -> Iterator[av.Packet]:
+    """As `packets`, but it goes on where MPEG-TS has lost its place in a stretch of garbage and says "try again"."""
+    while True:
+        try:
+            yield from packets(container)
+            return
+        except BlockingIOError:
+            on_gap()
 
 
 def codec_of(stream: av.VideoStream) -> str:

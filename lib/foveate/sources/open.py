@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +15,14 @@ from foveate.sources.folder import UNSUPPORTED, footage, is_photo
 from foveate.sources.info import SourceInfo
 from foveate.sources.photo import photo_info, read_rgb
 from foveate.sources.telemetry import photo_pose, video_poses
+from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.video import video_frames, video_info
 
-__all__ = ["SourceInfo", "inspect", "read_frames"]
+__all__ = ["SourceInfo", "Warn", "inspect", "read_frames"]
 
-Warn = Callable[[str], None]
 _MOST_VIDEOS_INSPECTED = 100
 """Adding up the lengths of more would delay the start."""
+_THERMAL = re.compile(r"DJI_.*\d_(T|THRM)(_.*)?", re.IGNORECASE)
 
 
 def inspect(camera: Camera) -> SourceInfo:
@@ -54,9 +55,12 @@ def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) ->
     except UsageError as error:
         raise SourceError(str(error)) from None
     index, time_s, step_s, faults = 0, 0.0, 0.0, []
+    placed: dict[str | None, bool] = {}
     for path in paths:
         origin = None if path == source else printable(path.relative_to(source).as_posix())
         start_s = None
+        if _THERMAL.fullmatch(path.stem):
+            once(warn, camera, path)("it is thermal, and a model that learnt from colour pictures finds little in it")
         try:
             # A card may hold panoramas among flat photos.
             lens = camera.lens or (photo_info(path) if is_photo(path) else video_info(path)).lens
@@ -67,18 +71,25 @@ def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) ->
                 # A file lasts as long past its last frame as that came after the one before.
                 step_s = start_s + frame.time_s - time_s if frame.time_s else 1.0
                 time_s = round(start_s + frame.time_s, 6)
+                placed[origin] = placed.get(origin) or frame.pose is not None
                 yield replace(frame, index=index, time_s=time_s, origin=origin, lens=lens)
                 index += 1
         except (SourceError, UsageError) as error:
             faults.append(str(error))
+    if any(placed.values()) and (lost := [origin for origin, known in placed.items() if not known]):
+        warn(
+            f"{source}: no position is known for {len(lost)} of its {len(placed)} files, such as {lost[0]}, "
+            "so their finds are in the review but on no map"
+        )
     if faults:
         more = f"; and {len(faults) - 3} more files" if len(faults) > 3 else ""
         raise SourceError("; ".join(faults[:3]) + more)
 
 
 def _photo(path: Path, camera: Camera, warn: Warn) -> Iterator[Frame]:
-    rgb, (pose, utc_s) = read_rgb(path), photo_pose(path, camera, warn)
-    yield Frame.from_rgb(rgb, still=True, pose=pose, utc_s=utc_s)
+    frame = Frame.from_rgb(read_rgb(path), still=True)
+    pose, utc_s = photo_pose(path, camera, warn)
+    yield replace(frame, pose=pose, utc_s=utc_s)
 
 
 def _video(path: Path, camera: Camera, threads: int, warn: Warn) -> Iterator[Frame]:

@@ -19,6 +19,9 @@ _EQUIRECT = re.compile(rb"ProjectionType\W+equirectangular")  # GPano's, as an a
 def read_rgb(path: str | Path) -> Array:
     """A photo as upright uint8 RGB, without its alpha. Raises UsageError if it can't be read."""
     with _opened(path) as image:
+        image.load()
+        image.getexif()
+        image.info.clear()  # Or Pillow would write the turned photo's tags anew, and fail on an odd one.
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
             return np.dstack([(np.asarray(image) >> 8).clip(0, 255).astype(np.uint8)] * 3)
@@ -52,5 +55,5 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
         raise UsageError(f"{path}: it is not a photo that can be read: use JPEG, PNG, TIFF, WebP or BMP") from None
     except SourceError as error:
         raise UsageError(f"{path}: {error}") from None
-    except (OSError, ValueError, SyntaxError) as error:  # Pillow raises each of these for a damaged file.
+    except (OSError, ValueError, SyntaxError, TypeError) as error:  # Pillow raises each for a damaged file.
         raise UsageError(f"{path}: the photo can't be read: {getattr(error, 'strerror', None) or error}") from None

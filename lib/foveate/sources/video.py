@@ -12,8 +12,8 @@ from av.format import Flags
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
-from foveate.sources.decoding import Converter, codec_of, lens_of, open_input, packets, video_stream
-from foveate.sources.info import SourceInfo
+from foveate.sources.decoding import Converter, codec_of, file_packets, lens_of, open_file, video_stream
+from foveate.sources.info import TOO_LARGE, SourceInfo
 from foveate.sources.timing import Timeline
 
 _DISCONTINUITY_S = 10
@@ -51,8 +51,7 @@ def _opened(
     path: Path, threads: int = 1, hardware: bool = False, quick: bool = False
 ) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
-        # The prefix keeps a name with a colon from being a protocol; the whitelist keeps a playlist off the network.
-        with open_input(f"file:{path}", {"protocol_whitelist": "file"}, hardware, quick) as container:
+        with open_file(path, hardware, quick) as container:
             yield container, video_stream(container, threads)
     except SourceError as error:
         raise SourceError(f"{path}: {error}") from None
@@ -88,7 +87,8 @@ def _pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[av.
         decoded += len(pictures)
         yield from pictures
     if not decoded:
-        raise SourceError("it holds no picture that can be decoded")
+        # FFmpeg gives no size for a picture that is over `max_pixels`.
+        raise SourceError("it holds no picture that can be decoded" + ("" if stream.width else f", or {TOO_LARGE}"))
     if _is_cut_off(container, stream, end_s):
         raise SourceError(f"it is cut off after {decoded} frames: its header promises more")
     if damaged:
@@ -97,12 +97,15 @@ def _pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[av.
 
 def _then_drain(container: InputContainer) -> Iterator[av.Packet | None]:
     """The packets of all streams, then None to drain the decoder, even where reading breaks."""
+    gaps: list[bool] = []
     try:
-        yield from (packet for packet in packets(container) if packet.size)
+        yield from (packet for packet in file_packets(container, lambda: gaps.append(True)) if packet.size)
     except av.FFmpegError as error:
         yield None
         raise SourceError(f"it breaks off part-way: {error.strerror}") from None
     yield None
+    if gaps:
+        raise SourceError("it is damaged: a stretch of it holds no video, and the rest was read")
 
 
 def _is_cut_off(container: InputContainer, stream: av.VideoStream, end_s: float) -> bool:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foveate.settings import Camera
-from foveate.sources.telemetry import klv, srt, video_poses
+from foveate.sources.telemetry import klv, srt, video, video_poses
 
 MODERN = (
     "2024-06-01 14:00:{second:02}.000\n[focal_len: {focal}] [dzoom_ratio: {zoom}], [latitude: {lat}] "
@@ -88,6 +88,8 @@ def test_each_dialect_gives_what_it_holds_and_says_what_it_lacks(data, flight, w
         ("[focal_len : 240] [dzoom_ratio: 20000, delta:0],[latitude: 1.5] [longitude: 2.5]", (1.5, 2.5, None, 24, 2)),
         ("[latitude : 1.5] [longtitude : 2.5] [altitude: 412.3]", (1.5, 2.5, None, None, 1)),
         ("GPS(W: 70.500001, N: 20.500001, 001.01m)", (20.500001, -70.500001, None, None, 1)),
+        ("GPS (-58,851745, -34,237922, 15), D 698,70m, H 85,80m, H.S 0,00m/s", (-34.237922, -58.851745, 85.8, None, 1)),
+        ("GPS(149,0251,-20,2533,16) BAROMETER:1,9\n", (-20.2533, 149.0251, 1.9, None, 1)),
     ],
 )
 def test_other_models_fields_are_found_by_name(text, expected):
@@ -102,6 +104,8 @@ def test_other_models_fields_are_found_by_name(text, expected):
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").encode("utf-16"),
         lambda text: ("\n\n" + text.upper().replace("\n", "  \n\n").replace(": ", " :  ")).encode(),
+        lambda text: text.replace(" ", "\t").encode("utf-16-le"),
+        lambda text: text.replace(".", ",").encode(),
         lambda text: text.replace("30 gb_pitch", "30 ° gb_pitch").encode("cp1252"),
     ],
 )
@@ -124,8 +128,13 @@ def test_embedded_subtitles_are_read_if_they_are_telemetry(tmp_path, warnings, n
     assert not warnings
 
 
-def test_a_video_without_telemetry_has_no_pose_and_no_warning_unless_it_is_given_one(flight, warnings):
-    assert flight(None)(1) == (None, None)
+def test_only_a_drones_video_without_telemetry_is_warned_of(flight, warnings, tmp_path):
+    gate = write_video(tmp_path / "gate.mp4")
+    assert video_poses(gate, Camera(source=str(gate)), warnings.append)(1) == flight(None)(1) == (None, None)
+    assert ["DJI_0001.MP4: no .SRT" in warning for warning in warnings] == [True]
+
+
+def test_a_video_without_telemetry_can_be_given_a_pose(flight, warnings):
     pose, _ = flight(None, hfov=80, pose={"lat": 1, "lon": 2, "height": 6, "yaw": 10, "pitch": -20})(1)
     assert astuple(pose)[:7] == pytest.approx((1, 2, 6, 10, -20, 0, 80))
     assert not warnings
@@ -196,13 +205,19 @@ def test_utc_is_given_only_where_the_zone_of_the_drones_clock_can_be_told(flight
     assert utc_s == (hour and datetime(2024, 6, 1, hour, tzinfo=UTC).timestamp() + 1.5)
 
 
-@given(st.integers(0, 200))
-def test_a_cue_cut_off_anywhere_never_gives_a_wrong_number(length):
-    whole = cue(lat="47.123456", lon="8.654321", yaw=123.4)
-    if pose := srt.read_cue(0, whole[:length]).pose:
-        assert all(
-            got in (None, want) for got, want in zip(astuple(pose), astuple(srt.read_cue(0, whole).pose), strict=True)
-        )
+@pytest.mark.parametrize("point", ".,")
+def test_a_cue_cut_off_anywhere_never_gives_a_wrong_number(point):
+    whole = cue(lat="47.123456", lon="8.654321", yaw=123.4).replace(".", point)
+    wanted = astuple(srt.read_cue(0, whole).pose)
+    for pose in filter(None, (srt.read_cue(0, whole[:length]).pose for length in range(len(whole)))):
+        assert all(got in (None, want) for got, want in zip(astuple(pose), wanted, strict=True))
+
+
+def test_an_srt_over_the_limit_is_not_read(tmp_path, warnings):
+    with (tmp_path / "a.srt").open("wb") as file:
+        file.truncate(video.MAX_SRT_BYTES + 1)
+    assert video_poses(write_video(tmp_path / "a.mp4"), Camera(source="a"), warnings.append)(0) == (None, None)
+    assert ["over the limit of 200 MB" in warning for warning in warnings] == [True]
 
 
 def local_set(**items):
@@ -240,6 +255,21 @@ def test_published_sample_packets_give_their_known_values(data, name):
     assert astuple(reading.pose)[:2] == pytest.approx((60.1768229669783, 128.426759042045))
     assert (reading.pose.height_m, reading.pose.hfov_deg) == pytest.approx((14190.72 - 3216.04, 144.5713), abs=0.01)
     assert reading.clock_s == pytest.approx(1231798102, abs=1e-3)
+
+
+def test_a_set_that_fails_its_checksum_is_left_out(data):
+    good = (data / "telemetry" / "DynamicOnlyMISMMSPacketData.bin").read_bytes()
+    at = good.index(bytes([13, 4])) + 2  # The latitude.
+    bad = good[:at] + b"\x11" + good[at + 1 :]
+    readings = klv.read_packets([(0, bad), (1, good + good), (2, bad)])
+    assert [(reading.time_s, round(reading.pose.lat)) for reading in readings] == [(1, 60)] * 2
+
+
+def test_a_tilt_that_is_out_of_range_is_not_taken_as_level():
+    items = {"t13": signed(10, 4, 90), "t14": signed(30, 4, 180), "t5": bytes(2), "t18": bytes(4), "t19": bytes(4)}
+    packets = [local_set(**items), local_set(t6=b"\x80\0"), local_set(t90=signed(-25, 4, 90))]
+    pitches = [reading.pose.pitch_deg for reading in klv.read_packets(enumerate(packets))]
+    assert pitches == [0, None, pytest.approx(-25)]
 
 
 @given(st.binary(max_size=60))

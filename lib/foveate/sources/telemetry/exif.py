@@ -34,10 +34,10 @@ def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, f
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None, None  # The photo's reader reports it.
 
-    tell = once(warn, camera)
+    tell = once(warn, camera, path)
     pose = fixed_pose(camera) or _pose(gps, dji)
     if pose is None and (dji or GPS.GPSLatitude in gps):
-        tell("some photos have no GPS fix, so their finds get no position")
+        tell("it has no GPS fix, so its finds get no position")
     focal_mm, zoom = (_number(shot.get(tag)) or 0 for tag in (Base.FocalLengthIn35mmFilm, Base.DigitalZoomRatio))
     # The equivalent is by the sensor's diagonal; a picture wider than 3:2 is a crop of its full width.
     film_mm = min(FILM_DIAGONAL_MM / math.hypot(width, height), FILM_WIDTH_MM / max(width, height)) * width

@@ -1,16 +1,15 @@
-"""MISB ST 0601, the UAS Datalink Local Set: only the items that place a camera.
-
-The checksum is not checked: one of the two sample packets of the klvdata library fails it.
-"""
+"""MISB ST 0601, the UAS Datalink Local Set: only the items that place a camera."""
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from foveate.optics.rays import rotation
 from foveate.pose import Pose, is_fix
 from foveate.sources.telemetry.readings import Reading
 
 KEY = bytes.fromhex("060e2b34020b01010e01030101000000")
+CHECKSUM_TAG = 1
 _ALTITUDE = (2, -900, 19000)
 _ITEMS: dict[int, tuple[str, int, float, float]] = {
     2: ("clock_s", 8, 0, (2**64 - 1) / 1e6),
@@ -34,31 +33,42 @@ _ITEMS: dict[int, tuple[str, int, float, float]] = {
 
 
 def read_packets(packets: Iterable[tuple[float, bytes]]) -> Iterator[Reading]:
-    """A reading for each timed packet. An item that a packet leaves out keeps its last value."""
+    """A reading for each local set of these timed packets. An item that a set leaves out keeps its last value."""
+    sets = [(time_s, *each) for time_s, data in packets for each in _sets(data)]
+    # Where no checksum at all is right, the encoder computes them wrongly, and they say nothing of damage.
+    is_checked = any(is_sound for _, is_sound, _ in sets)
     state: dict[str, float] = {}
-    for time_s, data in packets:
-        if (start := data.find(KEY)) < 0:
-            continue
-        try:
-            items = dict(_items(data, start + len(KEY)))
-        except IndexError:
-            continue
-        state.pop("clock_s", None)
-        for tag in items.keys() & _ITEMS.keys():
-            name, length, low, high = _ITEMS[tag]
-            number, steps = int.from_bytes(items[tag], signed=low == -high), 256**length - 1
-            if len(items[tag]) != length or number == -(steps + 1) // 2:  # "Unknown", or "out of range".
-                state.pop(name, None)
-            else:
-                state[name] = number * high / (steps // 2) if low == -high else low + number * (high - low) / steps
-        clock_s = state.get("clock_s", 0)
-        yield Reading(time_s, _pose(state), clock_s if 0 < clock_s < 2**32 else None)
+    for time_s, is_sound, values in sets:
+        if is_sound or not is_checked:
+            state |= values
+            clock_s = values.get("clock_s", 0)
+            yield Reading(time_s, _pose(state), clock_s if 0 < clock_s < 2**32 else None)
 
 
-def _items(data: bytes, at: int) -> Iterator[tuple[int, bytes]]:
-    """Raises IndexError if the packet is cut off."""
-    at, end = _span(data, at)
-    while at < end:
+def _sets(data: bytes) -> Iterator[tuple[bool, dict[str, float]]]:
+    """Whether each whole set's checksum is right, and its values."""
+    end = 0
+    with suppress(IndexError):
+        while (start := data.find(KEY, end)) >= 0:
+            at, end = _span(data, start + len(KEY))
+            items, summed = dict(_items(data[at:end])), data[start : end - 2]
+            checksum = (256 * sum(summed[::2]) + sum(summed[1::2])) % 256**2
+            values = {_ITEMS[tag][0]: _value(items[tag], *_ITEMS[tag][1:]) for tag in items.keys() & _ITEMS.keys()}
+            yield items.get(CHECKSUM_TAG) == checksum.to_bytes(2), values
+
+
+def _value(data: bytes, length: int, low: float, high: float) -> float:
+    """NaN stands for "unknown" and "out of range"."""
+    number, steps = int.from_bytes(data, signed=low == -high), 256**length - 1
+    if len(data) != length or number == -(steps + 1) // 2:
+        return math.nan
+    return number * high / (steps // 2) if low == -high else low + number * (high - low) / steps
+
+
+def _items(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """Raises IndexError if the set is cut off."""
+    at = 0
+    while at < len(data):
         tag = data[at] & 0x7F
         while data[at] & 0x80:
             at += 1
@@ -77,19 +87,21 @@ def _span(data: bytes, at: int) -> tuple[int, int]:
     return start, end
 
 
-def _pose(state: dict[str, float]) -> Pose | None:
+def _pose(sent: dict[str, float]) -> Pose | None:
+    state = {name: value for name, value in sent.items() if not math.isnan(value)}
     if not is_fix(state.get("lat", math.nan), state.get("lon", math.nan)):
         return None
     levels = (("altitude", "ground"), ("ellipsoid_altitude", "ellipsoid_ground"))
     height_m = next((state[top] - state[base] for top, base in levels if top in state and base in state), None)
-    return Pose(state["lat"], state["lon"], height_m, *_angles(state), state.get("hfov") or None)
+    # A tilt that was never sent is taken as level. One that is out of range is anything but.
+    tilt = [state.get(f"full_{name}", sent.get(name, 0)) for name in ("pitch", "roll")]
+    return Pose(state["lat"], state["lon"], height_m, *_angles(state, tilt), state.get("hfov") or None)
 
 
-def _angles(state: dict[str, float]) -> tuple[float | None, float | None, float]:
+def _angles(state: dict[str, float], tilt: list[float]) -> tuple[float | None, float | None, float]:
     """The sensor's angles are relative to the airframe; a pose's are to the level."""
-    if not state.keys() >= {"heading", "azimuth", "elevation"}:
+    if not state.keys() >= {"heading", "azimuth", "elevation"} or math.isnan(sum(tilt)):
         return None, None, 0
-    tilt = (state.get(f"full_{name}", state.get(name, 0)) for name in ("pitch", "roll"))
     sensor = rotation(state["azimuth"], state["elevation"], state.get("sensor_roll", 0))
     axes = sensor @ rotation(state["heading"], *tilt)
     east, down, north = axes[2]

@@ -5,6 +5,7 @@ import math
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from foveate.pose import Pose, offset_m, signed_deg
@@ -32,17 +33,21 @@ class Reading(NamedTuple):
     zoom: float = 1.0
 
 
-def once(warn: Warn, camera: "Camera") -> Warn:
-    """Says each thing once for a camera: all the frames and files of a card lack the same things.
+def once(warn: Warn, camera: "Camera", path: Path) -> Warn:
+    """Says each thing once for a camera, of the first file: the frames and files of a card lack the same things."""
+    told = _told(warn, camera.source)
 
-    The source comes first, as every drone of a fleet has a DJI_0001.MP4.
-    """
-    return functools.partial(_say, warn, camera.source)
+    def tell(message: str) -> None:
+        if message not in told:
+            told.add(message)
+            warn(f"{path}: {message}" + ("" if path == Path(camera.source) else " (said once for this folder)"))
+
+    return tell
 
 
 @functools.lru_cache(maxsize=4096)
-def _say(warn: Warn, source: str, message: str) -> None:
-    warn(f"{source}: {message}")
+def _told(warn: Warn, source: str) -> set[str]:
+    return set()
 
 
 def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s: float = 0) -> Reading | None:
@@ -99,8 +104,8 @@ def completed(
     needs = {
         "height": pose.height_m,
         "heading": pose.yaw_deg,
-        "camera pitch (set `pitch`)": pose.pitch_deg,
-        "field of view (set `hfov`)": 360 if camera.lens in ("equirect", "fisheye") else pose.hfov_deg,
+        "camera pitch (set `pitch` in a config)": pose.pitch_deg,
+        "field of view (set `hfov` in a config)": 360 if camera.lens in ("equirect", "fisheye") else pose.hfov_deg,
     }
     if missing := [name for name, value in needs.items() if value is None]:
         warn(f"its pose has no {' and no '.join(missing)}, so finds get the camera's own position, marked as that")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain, pairwise
 
 from foveate.pose import GPS_ERROR_M, Pose, is_fix, metres_per_degree
 from foveate.sources.telemetry.readings import Reading
@@ -13,25 +14,25 @@ Cue = tuple[float, float, str]
 
 _HALF_DIAGONAL_M = math.hypot(*metres_per_degree(0)) / 2
 """Of a square degree."""
-_NUMBER = r"[-+]?\d{1,9}(?:\.\d{1,20})?"
+_NUMBER = r"[-+]?\d{1,9}(?:[.,]\d{1,20})?"
 _STAMP = r"(\d{1,3}):(\d\d):(\d\d)[,.](\d{1,3})"
-_TIMING = re.compile(rf"^[^\S\n]*{_STAMP}[^\S\n]*-->[^\S\n]*{_STAMP}", re.MULTILINE)
+_TIMING = re.compile(rf"{_STAMP}[^\S\n]*-->[^\S\n]*{_STAMP}")
 # Each pattern needs what follows its last number, so that a file cut off inside one gives nothing.
 _FIELD = re.compile(
     rf"\b(latitude|longt?itude|rel_alt|gb_yaw|gb_pitch|gb_roll|focal_len|dzoom_ratio|dzoom|barometer|hb|h)"
-    rf" ?[: ] ?({_NUMBER})(?=[\s\],m])"
+    rf" ?[: ] ?({_NUMBER})(?=[\s\]m]|,\D)"
 )
 _GPS = re.compile(rf"\b(?:gps|rtk) ?\( ?([ew]: ?)?({_NUMBER}), ?([ns]: ?)?({_NUMBER}), ?{_NUMBER}(m?) ?\)")
 _GIMBAL = re.compile(rf"g\.pry ?\( ?({_NUMBER})[^,\d]{{0,3}}, ?({_NUMBER})[^,\d]{{0,3}}, ?({_NUMBER})[^,\d]{{0,3}}\)")
 _CLOCK = re.compile(r"(\d{4})[-./](\d\d?)[-./](\d\d?) (\d\d?):(\d\d):(\d\d)(?:[.,](\d{3}))?")
 _TELEMETRY = re.compile(r"(?:gps|rtk) ?\(|\[ ?latitude", re.IGNORECASE)
-_SPACES = re.compile(r"\s{2,}|[^\S ]")
 
 
 def cues(text: str) -> Iterator[Cue]:
-    parts = _TIMING.split(text.replace("\r", "\n"))
-    for at in range(1, len(parts), 9):
-        yield _seconds(*parts[at : at + 4]), _seconds(*parts[at + 4 : at + 8]), parts[at + 8]
+    for timing, after in pairwise(chain(_TIMING.finditer(text), [None])):
+        assert timing is not None
+        stamps = timing.groups()
+        yield _seconds(*stamps[:4]), _seconds(*stamps[4:]), text[timing.end() : after.start() if after else None]
 
 
 def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
@@ -43,8 +44,8 @@ def is_telemetry(text: str) -> bool:
 
 
 def read_cue(time_s: float, text: str) -> Reading:
-    text = _SPACES.sub(" ", text.lower())
-    fields = dict(_FIELD.findall(text))
+    text = " ".join(text.lower().split()) + " " * text[-1:].isspace()
+    fields = {name: _pointed(number) for name, number in _FIELD.findall(text)}
     # Models that write no decimal point count in tenths of a millimetre and ten-thousandths of the zoom.
     focal_mm = float(fields.get("focal_len", 0))
     if focal_mm >= 100 and "." not in fields["focal_len"]:
@@ -54,10 +55,14 @@ def read_cue(time_s: float, text: str) -> Reading:
     return Reading(time_s, _pose(text, fields), _clock_s(text), focal_mm if focal_mm > 0 else None, zoom)
 
 
+def _pointed(number: str) -> str:
+    return number.replace(",", ".")
+
+
 def _pose(text: str, fields: dict[str, str]) -> Pose | None:
     lat, lon = fields.get("latitude"), fields.get("longitude") or fields.get("longtitude")
     if lat is None and (gps := _GPS.search(text)):
-        east, lon, north, lat, metres = gps.groups()
+        east, lon, north, lat, metres = map(_pointed, gps.groups(""))
         if east and north:
             lon, lat = (f"-{v.lstrip('+-')}" if side[0] in "ws" else v for side, v in ((east, lon), (north, lat)))
         elif metres or abs(float(lat)) > 90:
@@ -68,7 +73,7 @@ def _pose(text: str, fields: dict[str, str]) -> Pose | None:
     # `altitude` and `abs_alt` are left alone: they are, or may be, above the sea.
     height = fields.get("rel_alt") or fields.get("barometer") or fields.get("hb") or fields.get("h")
     gimbal = _GIMBAL.search(text)
-    pitch, roll, yaw = gimbal.groups() if gimbal else map(fields.get, ("gb_pitch", "gb_roll", "gb_yaw"))
+    pitch, roll, yaw = map(_pointed, gimbal.groups()) if gimbal else map(fields.get, ("gb_pitch", "gb_roll", "gb_yaw"))
     height_m, yaw_deg, pitch_deg = (None if value is None else float(value) for value in (height, yaw, pitch))
     # Older models round to four decimals, which is 11 m.
     decimals = max(len(lat.partition(".")[2]), len(lon.partition(".")[2]), 4)

@@ -1,5 +1,6 @@
 """The telemetry of a video file: an .SRT beside it, or a subtitle or KLV stream inside it."""
 
+import functools
 import itertools
 import json
 import statistics
@@ -16,9 +17,10 @@ from av.container import InputContainer
 
 from foveate.errors import SourceError
 from foveate.pose import GPS_ERROR_M, Pose, offset_m, signed_deg
-from foveate.sources.decoding import open_input, packets
+from foveate.sources.decoding import file_packets, open_file
 from foveate.sources.telemetry import klv, srt
 from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once, reading_at
+from foveate.sources.video import video_info
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
@@ -31,16 +33,16 @@ Log = tuple[list[Reading], float]
 
 def video_poses(path: Path, camera: "Camera", warn: Warn) -> Callable[[float], tuple[Pose | None, float | None]]:
     """From seconds since the file's first frame to the pose and Unix time, where they are known."""
-    warn = once(warn, camera)
+    tell = once(warn, camera, path)
     if camera.pose:
-        fixed = completed(Reading(0, fixed_pose(camera)), camera, warn)
+        fixed = completed(Reading(0, fixed_pose(camera)), camera, tell)
         return lambda _: (fixed, None)
 
-    readings, reach_s, zone_s = _load(path, warn)
+    readings, reach_s, zone_s = _load(path, warn, tell)
     if not readings:
         return lambda _: (None, None)
     if camera.pitch is not None or any(reading.pose and reading.pose.pitch_deg is not None for reading in readings):
-        readings = _with_course(readings, warn)
+        readings = _with_course(readings, tell)
     widest_mm = min((reading.focal_mm for reading in readings if reading.focal_mm), default=None)
     film_mm = _film_mm(path) if widest_mm else FILM_WIDTH_MM
     has_warned = False
@@ -48,11 +50,11 @@ def video_poses(path: Path, camera: "Camera", warn: Warn) -> Callable[[float], t
     def at(time_s: float) -> tuple[Pose | None, float | None]:
         nonlocal has_warned
         reading = reading_at(readings, time_s, reach_s)
-        pose = reading and completed(reading, camera, warn, film_mm, widest_mm)
+        pose = reading and completed(reading, camera, tell, film_mm, widest_mm)
         if pose is None and not has_warned:
             has_warned = True
             fault = "has no GPS fix" if reading else "is missing or cut short"
-            warn(f"{path.name}: its telemetry {fault} at {time_s:.1f} s, so such frames get no position")
+            warn(f"{path}: its telemetry {fault} at {time_s:.1f} s, so such frames get no position")
         if reading is None or reading.clock_s is None or zone_s is None:
             return pose, None
         return pose, reading.clock_s - zone_s + time_s - reading.time_s
@@ -60,19 +62,18 @@ def video_poses(path: Path, camera: "Camera", warn: Warn) -> Callable[[float], t
     return at
 
 
-def _load(path: Path, warn: Warn) -> tuple[list[Reading], float, float | None]:
+def _load(path: Path, warn: Warn, tell: Warn) -> tuple[list[Reading], float, float | None]:
     """The log, empty if it has no fix at all, and how far its clock is ahead of UTC."""
     readings: list[Reading] = []
     reach_s, fault, zone_s = 0.0, None, None
-    if sidecar := _sidecar(path):
-        try:
+    try:
+        if sidecar := _sidecar(path):
             readings, reach_s = _subtitles(srt.cues(_text(sidecar)))
-            fault = f"{sidecar.name} holds no GPS position"
-        except OSError as error:
-            fault = f"{sidecar.name} can't be read ({error.strerror})"
+            fault = "its .SRT holds no GPS position"
+    except OSError as error:
+        fault = f"its .SRT can't be read ({error.strerror})"
     # What is wrong with the video itself is for its reader to report.
-    options = {"protocol_whitelist": "file"}
-    with suppress(OSError, av.FFmpegError), open_input(f"file:{path}", options, False, quick=True) as file:
+    with suppress(OSError, av.FFmpegError), open_file(path, quick=True) as file:
         if not _first_fix(readings) and (stream := _klv_stream(file)):
             (readings, reach_s), zone_s = _klv(file, stream), 0.0
         elif not _first_fix(readings) and file.streams.subtitles:
@@ -82,7 +83,9 @@ def _load(path: Path, warn: Warn) -> tuple[list[Reading], float, float | None]:
     if _first_fix(readings):
         return readings, reach_s, zone_s
     if fault or readings:
-        warn(f"{fault or 'its telemetry holds no GPS position'}, so finds in {path.name} get no position")
+        warn(f"{path}: {fault or 'its telemetry holds no GPS position'}, so its finds get no position")
+    elif path.name.upper().startswith("DJI_"):
+        tell("no .SRT of its name is beside it, so its finds get no position: turn on video subtitles in the DJI app")
     return [], 0, None
 
 
@@ -94,8 +97,13 @@ def _sidecar(path: Path) -> Path | None:
     for suffix in (".SRT", ".srt"):
         if path.with_suffix(suffix).is_file():
             return path.with_suffix(suffix)
-    name = f"{path.stem}.srt".casefold()
-    return min((file for file in path.parent.glob("*.[sS][rR][tT]") if file.name.casefold() == name), default=None)
+    return _sidecars(path.parent, path.parent.stat().st_mtime_ns).get(path.stem.casefold())
+
+
+@functools.lru_cache(maxsize=256)
+def _sidecars(folder: Path, changed_ns: int) -> dict[str, Path]:
+    """Listed once, not for each of a recorder's ten thousand clips."""
+    return {file.stem.casefold(): file for file in sorted(folder.glob("*.[sS][rR][tT]")) if file.is_file()}
 
 
 def _text(path: Path) -> str:
@@ -106,9 +114,11 @@ def _text(path: Path) -> str:
 
 
 def _subtitles(cues: Iterable[srt.Cue]) -> Log:
-    timed = sorted(cues)
-    length_s = statistics.median([end_s - start_s for start_s, end_s, _ in timed] or [0])
-    return [srt.read_cue(start_s, text) for start_s, _, text in timed], length_s + 0.1
+    readings, lengths_s = [], []
+    for start_s, end_s, text in cues:
+        readings.append(srt.read_cue(start_s, text))
+        lengths_s.append(end_s - start_s)
+    return sorted(readings, key=lambda reading: reading.time_s), statistics.median(lengths_s or [0]) + 0.1
 
 
 def _embedded_cues(file: InputContainer) -> Iterator[srt.Cue]:
@@ -148,7 +158,7 @@ def _klv(file: InputContainer, stream: av.stream.Stream) -> Log:
 
 def _packets(file: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
     with suppress(av.FFmpegError):  # The telemetry before a break is still good.
-        yield from (packet for packet in packets(file) if packet.stream in streams)
+        yield from (packet for packet in file_packets(file) if packet.stream in streams)
 
 
 def _zero_s(file: InputContainer) -> float:
@@ -172,8 +182,6 @@ def _zone_s(first: Reading | None, creation_time: str) -> float | None:
 
 def _film_mm(path: Path) -> float:
     """The focal length is given for the longer side, which in upright video is the height."""
-    from foveate.sources.video import video_info
-
     with suppress(SourceError):
         if size := video_info(path).size:
             return FILM_WIDTH_MM * size[0] / max(size)
