@@ -15,7 +15,9 @@ REST = 4
 
 
 def review(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder, finished or not.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run's folder, finished or not. Of several runs, the latest.")
+    ],
     serve: Annotated[
         str,
         typer.Option(
@@ -26,8 +28,9 @@ def review(
     ] = "0",
 ) -> None:
     """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports follow them."""
-    from foveate.outputs.pages.review import Review, later_runs
+    from foveate.outputs.pages.review import Review, runs_at
 
+    *earlier, folder = runs_at(folder)
     with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"))) as server:
         told = None
 
@@ -44,8 +47,9 @@ def review(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             typer.echo(f"Review {folder} at {server.url}  (Ctrl-C stops)")
-            if inside := later_runs(folder):
-                typer.echo(f"This folder also holds later runs. The latest is {inside[-1]}.")
+            if earlier:
+                typer.echo(f"It is the latest run there. For the first: foveate review {earlier[0] / 'summary.json'}")
+            typer.echo(f"The exports, such as {folder / 'finds.kml'}, follow your verdicts.")
             took_s = PAUSE_S  # The page opens first.
             while True:
                 time.sleep(max(PAUSE_S, REST * took_s))

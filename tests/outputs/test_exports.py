@@ -21,7 +21,9 @@ def ring(x0, y0, x1, y1, home=HOME):
 
 
 def fly(folder, lines):
-    text = (json.dumps({"camera": "a", "time": 0, "seen": seen, "examined": rings}) + "\n" for seen, rings in lines)
+    text = (
+        json.dumps({"camera": "a", "position": [0, 0], "seen": seen, "examined": rings}) + "\n" for seen, rings in lines
+    )
     (folder / "ground.jsonl").write_text("".join(text))
 
 
@@ -60,6 +62,16 @@ def test_names_stay_text_and_southern_latitudes_stay_numbers(tmp_path):
     assert [row[name][:2] for name in ("name", "camera", "origin", "note")] == ["'=", "'@", "'-", "'\t"]
     assert (row["class"], float(row["lat"])) == (f"'{ODD}", pytest.approx(-33.9))
     assert ElementTree.parse(tmp_path / "finds.kml").findtext(".//{*}Placemark/{*}name") == f"{ODD} @uav/1"
+
+
+def test_a_kml_marker_shows_its_verdict_and_its_note_as_text(tmp_path):
+    finds = merge_finds(track("a", 1, geo(0, 0)) + track("a", 2, geo(50, 0)))
+    write_exports(tmp_path, finds, {"a/1": {"verdict": "confirmed", "note": "<b>red</b> & blue"}})
+    kml = ElementTree.parse(tmp_path / "finds.kml")
+    colours = {f"#{style.get('id')}": style.findtext("{*}IconStyle/{*}color") for style in kml.iterfind(".//{*}Style")}
+    assert [colours[url.text] for url in kml.iterfind(".//{*}styleUrl")] == ["ff00ff00", "ff0000ff"]
+    shown = kml.findtext(".//{*}description").split("<br>")
+    assert {"verdict: confirmed", "note: &lt;b&gt;red&lt;/b&gt; &amp; blue", "error_m: 7.0"} < set(shown)
 
 
 @pytest.mark.parametrize("home", [HOME, FIJI])

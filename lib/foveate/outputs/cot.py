@@ -124,8 +124,8 @@ def _parsed(address: str) -> tuple[socket.SocketKind, tuple[str, int]]:
 def _message(uid: str, row: Row, life_s: float) -> bytes:
     now_s = time.time()
     sent, stale = utc_text(now_s), utc_text(now_s + life_s)
-    # An unknown thing on the ground, placed by a machine.
-    event = Element("event", version="2.0", uid=uid, type="a-u-G", how="m-p", time=sent, start=sent, stale=stale)
+    # An unknown thing on the ground, placed by a machine from imagery.
+    event = Element("event", version="2.0", uid=uid, type="a-u-G", how="m-i", time=sent, start=sent, stale=stale)
     place = {"lat": f"{row['lat']:.7f}", "lon": f"{row['lon']:.7f}", "ce": str(row["error_m"])}
     SubElement(event, "point", place, hae=UNKNOWN, le=UNKNOWN)
     detail = SubElement(event, "detail")

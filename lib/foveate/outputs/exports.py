@@ -1,38 +1,46 @@
 """The finds and the examined ground, as files that maps and spreadsheets open."""
 
 import csv
+import html
 import io
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from foveate.outputs import folder as disk
+from foveate.outputs.lines import Ground, checked, later
 from foveate.outputs.sink import to_json
+from foveate.sources.folder import is_photo
 from foveate.tracking.fleet import Fields, Find
 
 FINDS = ("finds.geojson", "finds.kml", "finds.csv")
 GROUND = ("ground.geojson", "ground.kml", "ground.csv")
 COLUMNS = (
     *("name", "class", "score", "lat", "lon", "error_m", "basis", "verdict", "note"),
-    *("cameras", "tracks", "camera", "origin", "frame", "picture", "utc", "time_s"),
+    *("cameras", "tracks", "camera", "origin", "origin_time_s", "frame", "picture", "utc", "time_s"),
 )
 
 Row = dict[str, Any]
+_DESCRIBED = ("name", "verdict", "note", "score", "lat", "lon", "error_m", "utc", "origin", "origin_time_s", "area_m2")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_COLOURS = {"find": "0000ff", "examined": "00c000", "missed": "0080ff"}  # KML's order is blue, green, red.
+_COLOURS = {"unreviewed": "0000ff", "confirmed": "00ff00", "examined": "00c000", "missed": "0080ff"}
+"""KML's order is blue, green, red."""
 
 
-def write_exports(folder: Path, finds: Iterable[Find], verdicts: Mapping[str, Fields]) -> list[Path]:
-    """Write `FINDS`, and `GROUND` if a camera had a pose, into a run folder. Returns the files."""
+def write_exports(
+    folder: Path, finds: Iterable[Find], verdicts: Mapping[str, Fields], ground: bool = True
+) -> list[Path]:
+    """Write `FINDS`, and with `ground` `GROUND` if a camera had a pose, into a run folder. Returns the files."""
     rows = [describe(find, verdicts) for find in finds if _is_wanted(find, verdicts)]
     points = [
         None if row["lat"] is None else {"type": "Point", "coordinates": [row["lon"], row["lat"]]} for row in rows
     ]
     contents = _geojson(rows, points), _kml("finds", map(_find_placemark, rows)), _csv(COLUMNS, rows)
     files = dict(zip(FINDS, contents, strict=True))
-    if logs := [path for path in disk.parts(folder, disk.GROUND) if path.exists()]:
+    if ground and (logs := [path for path in disk.parts(folder, disk.GROUND) if path.exists()]):
         files |= zip(GROUND, _ground(logs), strict=True)
     for name, data in files.items():
         disk.replace(folder / name, data)
@@ -46,10 +54,22 @@ def describe(find: Find, verdicts: Mapping[str, Fields]) -> Row:
     row |= {name: geo.get(name) for name in ("lat", "lon", "error_m", "basis")}
     row |= {**find.verdict(verdicts), "cameras": ", ".join(find.cameras), "tracks": len(find.members)}
     row |= {name: best.get(name) for name in ("camera", "origin", "frame", "picture")}
-    row |= {"utc": best["first"].get("utc"), "time_s": best["first"]["time"]}
+    row |= {"utc": best["first"].get("utc"), "time_s": best["first"]["time"], "origin_time_s": None}
+    row |= in_its_file(best, row["time_s"])
     if geo.get("basis") == "camera":
         row["name"] += " (camera's position)"
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
+
+
+def in_its_file(event: Fields, time_s: float) -> Row:
+    """For a track of a folder: how far into its video this time is, and its `utc` by that file's own clock.
+
+    An event's own `utc` won't do: a track ends at the first frame of the next file, which may be hours later.
+    """
+    if "origin_start" not in event:
+        return {}
+    into_s = None if is_photo(Path(event["origin"])) else round(max(time_s - event["origin_start"], 0), 3)
+    return {"origin_time_s": into_s, "utc": event.get("origin_utc") and later(event["origin_utc"], into_s or 0)}
 
 
 def _is_wanted(find: Find, verdicts: Mapping[str, Fields]) -> bool:
@@ -60,7 +80,7 @@ def _is_wanted(find: Find, verdicts: Mapping[str, Fields]) -> bool:
 def _ground(logs: list[Path]) -> tuple[bytes, bytes, bytes]:
     from foveate.outputs.coverage import covered
 
-    areas = covered(line for log in logs for line in disk.read_lines(log))
+    areas = covered(checked(logs, Ground))
     rows: list[Row] = [{"name": name, "area_m2": round(area_m2)} for name, _, area_m2 in areas]
     shapes = [shape.__geo_interface__ for _, shape, _ in areas]
     marks = [_placemark(row, row["name"], shape["coordinates"]) for row, shape in zip(rows, shapes, strict=True)]
@@ -94,8 +114,10 @@ def _kml(name: str, placemarks: Iterable[Element]) -> bytes:
     SubElement(document, "name").text = name
     for style_id, colour in _COLOURS.items():
         style = SubElement(document, "Style", id=style_id)
-        SubElement(SubElement(style, "LineStyle"), "color").text = f"ff{colour}"
-        SubElement(SubElement(style, "PolyStyle"), "color").text = f"50{colour}"
+        for part, opacity in ("IconStyle", "ff"), ("LineStyle", "ff"), ("PolyStyle", "50"):
+            SubElement(SubElement(style, part), "color").text = opacity + colour
+        # The default balloon would show the data's values as HTML.
+        SubElement(SubElement(style, "BalloonStyle"), "text").text = "$[description]"
     layer = SubElement(document, "Folder")
     SubElement(layer, "name").text = name
     layer.extend(placemarks)
@@ -103,7 +125,7 @@ def _kml(name: str, placemarks: Iterable[Element]) -> bytes:
 
 
 def _find_placemark(row: Row) -> Element:
-    mark = _placemark(row, "find", [])
+    mark = _placemark(row, row["verdict"] or "unreviewed", [])
     if row["lat"] is not None:
         SubElement(SubElement(mark, "Point"), "coordinates").text = _coordinates([(row["lon"], row["lat"])])
     return mark
@@ -112,11 +134,16 @@ def _find_placemark(row: Row) -> Element:
 def _placemark(row: Row, style_id: str, polygons: Any) -> Element:
     mark = Element("Placemark")
     SubElement(mark, "name").text = row["name"]
+    given = {name: str(value) for name, value in row.items() if value not in (None, "")}
+    # Many maps show a description and no data.
+    picture = [f'<img src="{quote(given["picture"])}">'] if "picture" in given else []
+    facts = [html.escape(f"{name}: {given[name]}") for name in _DESCRIBED if name in given]
+    SubElement(mark, "description").text = "<br>".join(facts + picture)
     SubElement(mark, "styleUrl").text = f"#{style_id}"
     data = SubElement(mark, "ExtendedData")
-    for name, value in row.items():
-        if name != "name" and value not in (None, ""):
-            SubElement(SubElement(data, "Data", name=name), "value").text = str(value)
+    for name, value in given.items():
+        if name != "name":
+            SubElement(SubElement(data, "Data", name=name), "value").text = value
     if polygons:
         parts = SubElement(mark, "MultiGeometry")
         for rings in polygons:

@@ -3,6 +3,7 @@
 import itertools
 import os
 import threading
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -16,6 +17,8 @@ from foveate.errors import UsageError
 FRAMES, EVENTS, GROUND, SUMMARY = "frames.jsonl", "events.jsonl", "ground.jsonl", "summary.json"
 PICTURES, VIDEO, ARCHIVE, REPORT = "pictures", "video", "archive", "report.html"
 VERDICTS = "verdicts.jsonl"
+DATED = "[0-9][0-9][0-9][0-9]-??-??_??-??-??*"
+"""The folders that `claim` names."""
 RESULTS = ("finds.*", "ground.*", VERDICTS, FRAMES, EVENTS, SUMMARY, PICTURES, VIDEO, ARCHIVE, REPORT)
 
 
@@ -78,4 +81,4 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:
             with suppress(orjson.JSONDecodeError):
-                yield orjson.loads(line)
+                yield orjson.loads(line.removeprefix(BOM_UTF8))

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ import orjson
 
 from foveate.outputs import exports
 from foveate.outputs import folder as disk
+from foveate.outputs.lines import Event, Ground, checked, later
 from foveate.outputs.pages.html import page
 from foveate.outputs.verdicts import read_verdicts
-from foveate.report import utc_text
 from foveate.tracking.fleet import Find, merge_finds
 
 ARCHIVED_EVENT_BYTES = 8 << 20
@@ -32,7 +31,7 @@ class Results:
         self.folder = folder
         self._read: dict[str, tuple[str, Any]] = {}
         self._reading, self._publishing = threading.Lock(), threading.Lock()
-        self._published = ""
+        self._published = self._mapped = ""
 
     def summary(self) -> dict[str, Any]:
         return dict(orjson.loads((self.folder / disk.SUMMARY).read_bytes()))
@@ -58,11 +57,14 @@ class Results:
         """Bring the exports and report.html up to date."""
         with self._publishing:
             (finds_version, events), (verdicts_version, verdicts) = self._events(), self._verdicts()
-            version = f"{finds_version} {verdicts_version} {_version(self._ground_logs())} {self.summary()['finished']}"
+            ground_version = _version(self._ground_logs())
+            version = f"{finds_version} {verdicts_version} {ground_version} {self.summary()['finished']}"
             if version == self._published:
                 return
             try:
-                exports.write_exports(self.folder, events["finds"], verdicts)
+                # Uniting the ground is most of the work, and no verdict changes it.
+                exports.write_exports(self.folder, events["finds"], verdicts, ground=ground_version != self._mapped)
+                self._mapped = ground_version
             finally:  # On Windows, a spreadsheet that has an export open must not cost the report.
                 disk.replace(self.folder / disk.REPORT, page("report", self.shown()))
             self._published = version
@@ -89,11 +91,12 @@ class Results:
 
     def _read_ground(self) -> dict[str, Any]:
         paths = defaultdict(list)
-        for log in self._ground_logs():
-            for line in disk.read_lines(log):
-                paths[line["camera"]].append(line["position"])
+        for line in checked(self._ground_logs(), Ground):
+            paths[line["camera"]].append(line["position"])
         thinned = {camera: [*path[: -1 : len(path) // PATH_POINTS + 1], path[-1]] for camera, path in paths.items()}
-        areas = orjson.loads(self._areas_path().read_bytes())["features"] if self._areas_path().exists() else []
+        areas = []
+        with suppress(OSError, ValueError, LookupError, TypeError):  # Then `publish` writes it anew.
+            areas = orjson.loads(self._areas_path().read_bytes())["features"]
         return {"paths": thinned, "areas": areas}
 
 
@@ -112,7 +115,7 @@ def _read_events(logs: list[Path]) -> dict[str, Any]:
         first -= 1
         with suppress(FileNotFoundError):
             size += logs[first].stat().st_size
-    events = [event for log in logs[first:] for event in disk.read_lines(log)]
+    events = list(checked(logs[first:], Event))
     outages: dict[str, list[list[float | None]]] = {}
     for event in (event for event in events if event["event"] in ("down", "up")):
         spans = outages.setdefault(event["camera"], [])
@@ -132,6 +135,7 @@ def _shown(find: Find) -> dict[str, Any]:
         name: best[name] for name in ("picture", "view", "origin", "zones", "still", "duration") if best.get(name)
     }
     if best.get("utc"):
-        shown["utc"] = utc_text(datetime.fromisoformat(best["utc"]).timestamp() - duration_s)
+        shown["utc"] = later(best["utc"], -duration_s)
     shown |= {"keys": find.members, "cameras": find.cameras, "confirmed": find.confirmed, "geo": find.geo}
-    return shown | {"time": max(round(best["time"] - duration_s, 2), 0)}
+    began_s = best["time"] - duration_s
+    return shown | {"time": max(round(began_s, 2), 0)} | exports.in_its_file(best, began_s)

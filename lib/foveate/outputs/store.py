@@ -7,11 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from foveate.outputs import folder as disk
+from foveate.outputs.lines import later
 from foveate.outputs.retention import Retention, period_name
 from foveate.outputs.sink import Troubles, to_lines
-from foveate.report import Event, Report
+from foveate.report import Event, Record, Report
 
 WAITING_BYTES = 64 << 20
 """How far the disk may fall behind. Past it files wait, and a live run keeps only its events."""
@@ -46,6 +48,7 @@ class Store:
         self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, troubles
         self._lost, self._lost_at_s = 0, 0.0
         self._started: dict[tuple[str, int], dict[str, str]] = {}
+        self._origins: dict[tuple[str, str | None], dict[str, Any]] = {}
         self._video_heads: dict[str, bytes] = {}
         self._recordings: Counter[str] = Counter()
         self._period = ""
@@ -71,12 +74,16 @@ class Store:
         return replace(event, fields=fields | paths)
 
     def write(self, report: Report) -> None:
+        for record in report.records:
+            if "origin" in record:
+                self._note_origin(record)
+        events = [e.fields | self._origins.get((e.fields["camera"], e.fields.get("origin")), {}) for e in report.events]
         logs = {disk.FRAMES: to_lines(report.records), disk.GROUND: to_lines(report.ground)}
         logs.update(self._video(camera, data) for camera, data in report.video.items())
         batch = Batch(
             self._period,
             len(report.records),
-            to_lines([event.fields for event in report.events]),
+            to_lines(events),
             {event.fields[kind]: jpeg for event in report.events for kind, jpeg in event.pictures.items()},
             {name: data for name, data in logs.items() if data},
         )
@@ -110,6 +117,12 @@ class Store:
         self._thread.join(LIVE_CLOSE_S if self._retention else None)
         if self._thread.is_alive() or self._queue:
             self._lose(sum(batch.records for batch in list(self._queue)), "the disk did not take the last ones")
+
+    def _note_origin(self, record: Record) -> None:
+        """When each file of a folder began, so that a find can be shown at its place in its own file."""
+        origin = self._origins.setdefault((record["camera"], record["origin"]), {"origin_start": record["time"]})
+        if "utc" in record and "origin_utc" not in origin:
+            origin["origin_utc"] = later(record["utc"], origin["origin_start"] - record["time"])
 
     def _begin_period(self) -> None:
         self._period = period_name(time.time()) if self._retention else ""

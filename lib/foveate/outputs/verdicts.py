@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from foveate.outputs import folder as disk
+from foveate.outputs.lines import Judgement, Verdict, checked
 from foveate.outputs.sink import to_lines
 from foveate.report import utc_text
 from foveate.tracking.fleet import Find
 
 LONGEST_NOTE = 2000
-Verdict = Literal["confirmed", "dismissed"] | None
 
 
 class Change(BaseModel):
@@ -38,7 +38,7 @@ class NoteChange(Change):
 def read_verdicts(folder: Path) -> dict[str, dict[str, Any]]:
     """The latest "verdict" and "note" of each track, by "camera/id"."""
     verdicts: dict[str, dict[str, Any]] = {}
-    for line in disk.read_lines(folder / disk.VERDICTS):
+    for line in checked([folder / disk.VERDICTS], Judgement):
         for key in line["keys"]:
             verdicts.setdefault(key, {}).update({name: line[name] for name in ("verdict", "note") if name in line})
     return verdicts

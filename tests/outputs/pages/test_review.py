@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from foveate.errors import UsageError
-from foveate.outputs.pages.review import Review
+from foveate.outputs.pages.review import Review, runs_at
 from foveate.outputs.verdicts import read_verdicts
-from tests.outputs.made import MARKUP, event, fetch, many_finds, report, searched
+from tests.outputs.made import MARKUP, event, fetch, many_finds, record, report, searched
 from tests.servers import free_port, wait_for
 
 SELECTED = ".item[aria-selected=true]"
@@ -176,7 +176,30 @@ def test_a_token_in_the_address_lets_the_page_work(run, review, visit):
 
 
 def test_a_folder_that_is_no_run_gets_one_line_that_names_the_run_inside(run, tmp_path):
-    with pytest.raises(UsageError, match=r"is not a run.*The latest inside it is .*run"):
+    with pytest.raises(UsageError, match=r"is not a run.*such as .*run"):
         Review(tmp_path, "0")
     with pytest.raises(UsageError, match="is not a run"):
         Review(run / "report.html", "0")
+
+
+def test_of_the_runs_made_with_one_out_the_latest_is_reviewed_and_a_file_picks_its_own(run, publish):
+    again = publish()
+    again.close()
+    assert runs_at(run) == [run, again.folder]
+    assert runs_at(run / "summary.json") == [run]
+
+
+def test_a_find_on_a_card_is_shown_at_its_place_in_its_own_file_under_the_runs_warnings(publish, review, visit):
+    publisher = searched(publish())
+    video, photo = {"origin": "DCIM/100MEDIA/DJI_0002.MP4"}, {"origin": "DCIM/100MEDIA/DJI_0003.JPG"}
+    events = [event(676, "end", score=0.98, **video), event(701, "end", score=0.97, **photo)]
+    sent = report([record(6000) | video, record(7000) | photo], events)
+    sent.warnings = [MARKUP]
+    publisher.write(sent)
+    publisher.close()
+    page = visit(review(publisher.folder, "0"))
+    expect(page.locator(".item .clip.quiet")).to_contain_text(["DJI_0002.MP4 · 1:15 · gate", "DJI_0003.JPG · gate"])
+    expect(page.locator(".facts")).to_contain_text("it is on no map")
+    page.get_by_text("1 warning from the run").click()
+    expect(page.locator(".warnings .banner")).to_have_text(MARKUP, use_inner_text=True)
+    expect(page.get_by_role("link", name="ground.kml")).to_be_visible()

@@ -26,6 +26,7 @@ class Review:
     def __init__(self, folder: Path, address: str, token: str | None = None) -> None:
         self.results, self._folder = Results(folder), folder.resolve()
         self._run = _checked_start(self.results)
+        self.results.shown()  # Read before the address is shown, so that the page opens at once.
         routes = [
             Route("/", self._page),
             Route("/api/review", self._news),
@@ -35,13 +36,13 @@ class Review:
         ]
         self._server = Server(routes, address, token)
         self.url = self._server.url
-        self.results.shown()  # Read before the address is shown, so that the page opens at once.
 
     def close(self) -> None:
         self._server.close()
 
     def _page(self, _: Request) -> Response:
-        data = {"name": self._folder.name, "longest_note": verdicts.LONGEST_NOTE, "exports": exports.FINDS}
+        offered = [*exports.FINDS, *(exports.GROUND[:2] if (self._folder / disk.GROUND).exists() else ())]
+        data = {"name": self._folder.name, "longest_note": verdicts.LONGEST_NOTE, "exports": offered}
         return HTMLResponse(page("review", data | self.results.shown()))
 
     def _news(self, request: Request) -> Response:
@@ -87,19 +88,22 @@ class Review:
         return PlainTextResponse("No such file.", 404)
 
 
-def later_runs(folder: Path) -> list[Path]:
-    """The runs inside a folder, oldest first."""
-    return sorted(path.parent for path in folder.glob(f"*/{disk.SUMMARY}"))
+def runs_at(path: Path) -> list[Path]:
+    """The run that a file belongs to; or a folder's own run and the later ones inside it, oldest first."""
+    if path.is_file():
+        return [path.parent]
+    own = [path] if (path / disk.SUMMARY).exists() else []
+    return own + sorted(summary.parent for summary in path.glob(f"{disk.DATED}/{disk.SUMMARY}")) or [path]
 
 
 def _checked_start(results: Results) -> str:
     folder = results.folder
     try:
         summary = results.summary()
-        version, started = summary["version"], summary["started"]
+        version, started, _ = summary["version"], summary["started"], summary["finished"]
     except (OSError, ValueError, TypeError, KeyError):
-        inside = later_runs(folder)
-        advice = f"The latest inside it is {inside[-1]}." if inside else "Give the folder that `foveate run` wrote."
+        inside = sorted(path.parent for path in folder.glob(f"*/{disk.SUMMARY}"))
+        advice = f"Give one, such as {inside[-1]}." if inside else "Give the folder that `foveate run` wrote."
         raise UsageError(f"{folder} is not a run: it has no readable {disk.SUMMARY}. {advice}") from None
     if version != VERSION:
         raise UsageError(f"{folder} has records of version {version}, not {VERSION}. Use the foveate that wrote it.")

@@ -7,8 +7,14 @@ const pictureUrl = (path) => path && `./${path.split("/").map(encodeURIComponent
 const coordinates = (geo) => `${geo.lat.toFixed(6)}, ${geo.lon.toFixed(6)}`;
 const findTitle = (find) => [el("b", find.class), " ", el("span.quiet", percent(find.score))];
 const verdictPill = (verdict) => verdict && pill(verdict, VERDICT_TONES[verdict]);
+const inPhoto = (find) => find.origin_time_s === null;
+/** Where a video player shows it. */
+const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time);
+/** A card's folders would leave no room for the file's name. */
+const shortly = (find) => (find.origin ? dots(find.origin.split("/").pop(), playedAt(find)) : when(find));
 
-function findDetail(find) {
+/** `mapped`: other finds of the run have a place. */
+function findDetail(find, mapped) {
   const shot = (path, caption) => el("figure", picture(pictureUrl(path), caption), el("figcaption", caption));
   const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
   const { geo } = find;
@@ -16,12 +22,19 @@ function findDetail(find) {
     el("code", coordinates(geo)), ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
   return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"),
     el("dl.facts.panel.padded",
-      fact(find.confirmed ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && ", not moving"),
+      fact(find.confirmed ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && !inPhoto(find) && ", not moving"),
       fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),
-      fact("In the stream", dots(find.origin, clock(find.time), find.duration > 0 && `seen for ${span(find.duration)}`)),
+      fact(find.origin ? "In the file" : "In the stream",
+        dots(find.origin, playedAt(find), !inPhoto(find) && find.duration > 0 && `seen for ${span(find.duration)}`)),
       fact("Time", find.utc && dateTime(find.utc)),
       fact("Zones", find.zones?.join(", ")),
-      fact(geo?.basis === "camera" ? "Position of the drone, not of the find" : "Latitude, longitude", where)));
+      fact(geo?.basis === "camera" ? "Position of the drone, not of the find" : "Latitude, longitude", where || (mapped && el("span.warn", "Unknown: it is on no map")))));
+}
+
+function warnings({ summary }) {
+  const { length } = summary.warnings;
+  return length > 0 && el("details.warnings.warn", el("summary", plural(length, "warning"), " from the run"),
+    el(".stack", summary.warnings.map((text) => banner(text))));
 }
 
 /** What a searcher must know before trusting a list of finds. */
@@ -30,8 +43,9 @@ function cautions({ summary, left_out: leftOut }) {
   const missed = cameras.filter(([, camera]) => camera.missed_share > 0).sort((a, b) => b[1].missed_share - a[1].missed_share);
   const shares = missed.slice(0, NAMED_CAMERAS).map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
   if (missed.length > NAMED_CAMERAS) shares.push(`and less of ${plural(missed.length - NAMED_CAMERAS, "other camera")}`);
+  const remedy = summary.budget ? ` The budget paid for ${plural(summary.detector_calls, "detector call")}: run again with more, or with none.` : "";
   return [
-    missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.`),
+    missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.${remedy}`),
     cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),
     leftOut && banner("Only the latest finds of this long run are shown. The earlier ones are in its archive folder."),
   ];

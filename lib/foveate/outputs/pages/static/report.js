@@ -11,14 +11,14 @@ const section = (title, ...children) => el("section.stack", el("h2", title), chi
 
 function openFind(find) {
   const note = verdicts[find.keys[0]]?.note;
-  openDialog([find.class, " ", verdictPill(verdictOf(find))], findDetail(find), note && el("p.panel.padded", `Note: ${note}`));
+  openDialog([find.class, " ", verdictPill(verdictOf(find))], findDetail(find, !map.node.hidden), note && el("p.panel.padded", `Note: ${note}`));
 }
 
 function cards(list) {
   const grid = el(".cards");
   const card = (find) => el("button.card", { onclick: () => openFind(find) },
     picture(pictureUrl(find.picture), find.class), verdictPill(verdictOf(find)),
-    el("span.words", el("span.clip", findTitle(find)), el("span.clip.quiet", dots(when(find), find.camera))));
+    el("span.words", el("span.clip", findTitle(find)), el("span.clip.quiet", dots(shortly(find), find.camera))));
   const more = el("button.more", { onclick: () => add(MORE_CARDS) });
   function add(number) {
     grid.append(...list.slice(grid.children.length, grid.children.length + number).map(card));
@@ -73,7 +73,7 @@ map.show(ground, finds, verdictOf);
 document.body.append(
   masthead("report", el("span.quiet", dots(dateTime(summary.started), summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy))),
   el("main.stack",
-    el(".banners.stack", !summary.finished && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA)),
+    el(".banners.stack", !summary.finished && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA), warnings(DATA)),
     el(".tiles",
       tile("Found", count(found.length), byClass(classes) || "nothing"),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
@@ -84,5 +84,4 @@ document.body.append(
     section("Cameras", cameraTable()),
     section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
     sightings.length > 0 && section(`Unconfirmed sightings (${count(sightings.length)})`, cards(sightings)),
-    summary.warnings.length > 0 && section("Warnings", summary.warnings.map((text) => banner(text))),
     el("p.quiet", "To confirm or dismiss finds, run ", el("code", "foveate review"), " on this folder.")));

@@ -37,7 +37,7 @@ function drawRows() {
     const { verdict, note: words } = judged(find);
     const image = old.get(find)?.firstChild ?? picture(pictureUrl(find.picture), "");
     const mark = verdictPill(verdict) || (!find.confirmed && pill("sighting", "warn"));
-    const row = item(image, findTitle(find), words || dots(when(find), find.cameras.join(", ")), mark);
+    const row = item(image, findTitle(find), words || dots(shortly(find), find.cameras.join(", ")), mark);
     // Not a click: leaving the note redraws the rows before one would end.
     Object.assign(row, { find, role: "option", ariaSelected: find === selected, onmousedown: () => select(find) });
     row.classList.toggle("dismissed", verdict === "dismissed");
@@ -59,7 +59,7 @@ function refresh() {
   dismissButton.ariaPressed = selected && verdictOf(selected) === "dismissed";
   if (!note.editing) note.value = selected ? judged(selected).note : "";
   const shown = JSON.stringify(selected ?? null);
-  if (shown !== detail.shown) fill(detail, selected ? findDetail(selected) : el("p.empty.panel", "Nothing here."));
+  if (shown !== detail.shown) fill(detail, selected ? findDetail(selected, !map.node.hidden) : el("p.empty.panel", "Nothing here."));
   [detail.shown, map.selected] = [shown, selected];
   map.draw();
   drawRows();
@@ -124,7 +124,9 @@ async function change(find, field, value, was) {
 }
 
 function showFinds() {
-  fill(banners, cautions(state));
+  const open = banners.querySelector("details")?.open;
+  fill(banners, cautions(state), warnings(state));
+  banners.querySelector("details")?.toggleAttribute("open", Boolean(open));
   map.show(state.ground, state.finds, verdictOf);
   selected = current(selected) ?? state.finds.find((find) => !verdictOf(find)) ?? state.finds[0];
 }
