@@ -136,3 +136,12 @@ def test_a_vague_track_does_not_join_two_objects_that_are_surely_apart():
 def test_a_sighting_does_not_keep_confirmed_tracks_apart():
     events = track("a", 1, geo(0, 0)) + track("a", 2, geo(1, 0), began=2, event="sighting") + track("b", 1, geo(1, 0))
     assert [find.members for find in merge_finds(events) if find.confirmed] == [("a/1", "b/1")]
+
+
+@pytest.mark.parametrize("after_s", [0.1, 2.1, 3.033333])
+def test_photos_that_follow_a_video_are_joined_whatever_their_times(after_s):
+    events = []
+    for n in range(6):
+        start, end = track("a", n, geo(0, 0), round(after_s + n, 6), round(after_s + n + 1, 6), origin=f"{n}.jpg")
+        events += [start, end | {"duration": 1.0}]
+    assert len(merge_finds(events)) == 1

@@ -72,7 +72,7 @@ def merge_finds(events: Iterable[Fields]) -> list[Find]:
         if event["event"] in OBJECT_EVENTS:
             key = member_key(event)
             latest[key] = {**latest[key], **event} if key in latest else {**event, "first": event}
-            began_s[key] = min(began_s.get(key, math.inf), event["time"] - event.get("duration", 0))
+            began_s[key] = min(began_s.get(key, math.inf), _began_s(event))
 
     tracks = sorted(_track(key, event, began_s[key]) for key, event in latest.items() if _stays_put(event))
     leaders = _leaders(tracks)
@@ -81,6 +81,11 @@ def merge_finds(events: Iterable[Fields]) -> list[Find]:
         groups.setdefault(leaders.get(key, key), []).append(key)
     finds = [_find(keys, [latest[key] for key in keys]) for keys in groups.values()]
     return sorted(finds, key=lambda find: _rank(find.best), reverse=True)
+
+
+def _began_s(event: Fields) -> float:
+    """Durations are rounded to a millisecond, which must not make a track begin before the last photo's ended."""
+    return float(event["time"] - max(event.get("duration", 0) - 0.001, 0))
 
 
 def _rank(event: Fields) -> tuple[bool, float]:
