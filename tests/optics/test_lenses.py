@@ -202,6 +202,14 @@ def test_a_dark_first_frame_blinds_no_part_of_the_camera():
     assert Fisheye(Frame.from_rgb(rgb)).weights(np.array([[5, 5], [1275, 360.0]])).min() > 0
 
 
+def test_a_fisheye_that_began_in_the_dark_is_outdated_once_its_rim_shows():
+    day = fisheye_picture((1280, 720), (620, 360), 340)
+    lens = Fisheye(Frame.from_rgb(day // 100))
+    asked = [(day // 100, 10), (day, 11), (day, 20)]
+    assert [lens.is_outdated(Frame.from_rgb(rgb, time_s=time_s)) for rgb, time_s in asked] == [False, False, True]
+    assert not Fisheye(Frame.from_rgb(day)).is_outdated(Frame.from_rgb(day, time_s=1000))
+
+
 @pytest.mark.parametrize(("name", "circle"), [("Lunch2_000001", (1024, 1024, 1024)), ("ytb_000001", (508, 510, 505))])
 def test_the_circle_of_a_real_camera_is_found(data, name, circle):
     centre, radius = find_circle(cv2.imread(str(data / "fisheye" / f"{name}.jpg"), cv2.IMREAD_GRAYSCALE))

@@ -9,18 +9,31 @@ from foveate.boxes import Array
 from foveate.frame import Frame, resized
 from foveate.optics.rays import RayLens
 
+Circle = tuple[tuple[float, float], float]
+"""The centre and the radius."""
+
 OVERHEAD_DEG = -90
 THUMBNAIL_PX = 320
 RIM_PX = 1.5
 """How far from the circle a point of the thumbnail's rim may lie."""
+RETRY_S = 10.0
 
 
 class Fisheye(RayLens):
     """`pitch_deg` is where the axis points, -90 overhead and 0 on a wall; `fov_deg` is across the circle."""
 
     def __init__(self, frame: Frame, pitch_deg: float = OVERHEAD_DEG, fov_deg: float = 180) -> None:
-        self.centre_xy, self.radius_px = find_circle(frame.luma)
+        circle = find_circle(frame.luma)
+        self.centre_xy, self.radius_px = circle or _widest_circle(*frame.size)
+        self._retry_s = math.inf if circle else frame.time_s + RETRY_S
         super().__init__(frame.size, self.radius_px / math.radians(fov_deg / 2), pitch_deg)
+
+    def is_outdated(self, frame: Frame) -> bool:
+        """Whether it was made with no rim to see, as at night, and this frame shows one. Cheap enough for each."""
+        if frame.time_s < self._retry_s:
+            return False
+        self._retry_s = frame.time_s + RETRY_S
+        return find_circle(frame.luma) is not None
 
     def rays(self, xy: Array) -> Array:
         """A point outside the circle gets the nearest ray of the rim, so that views spend nothing on the border."""
@@ -43,15 +56,19 @@ class Fisheye(RayLens):
         return offsets, np.hypot(offsets[..., 0], offsets[..., 1]) + 1e-9
 
 
-def find_circle(luma: Array) -> tuple[tuple[float, float], float]:
-    """The centre and radius of the picture within its border, which may hold a caption or cut the circle off."""
+def find_circle(luma: Array) -> Circle | None:
+    """The picture within its border, which may hold a caption or cut the circle off. None if no rim can be seen."""
     height, width = luma.shape
     zoom = min(width, height) / THUMBNAIL_PX
     small = resized(luma, (round(width / zoom), round(height / zoom)))
     if circle := _fit_circle(_rim(small), small.shape):
         x, y, radius = circle
         return (x * width / small.shape[1], y * height / small.shape[0]), radius * zoom
-    # There is no rim, or it is too dark to see. Only on a square sensor is it safe to leave the corners out.
+    return None
+
+
+def _widest_circle(width: int, height: int) -> Circle:
+    """Only on a square sensor is it safe to leave the corners out."""
     square = max(width, height) < 1.1 * min(width, height)
     return (width / 2, height / 2), max(width, height) / 2 if square else math.hypot(width, height) / 2
 
