@@ -88,7 +88,8 @@ class Recorder:
     def _open(self, frame: Frame) -> av.container.OutputContainer:
         options = {"movflags": "frag_keyframe+empty_moov+default_base_moof+skip_trailer", "flush_packets": "1"}
         self._container = av.open(self._written, "w", format="mp4", options=options)
-        x264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "26", "threads": "1"}
+        # A fixed quantiser spares x264 its analysis of each frame, which is half its work.
+        x264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "27", "threads": "1"}
         self._stream = self._container.add_stream("libx264", rate=1 if frame.still else 30, options=x264)
         scale = min(1, LARGEST / max(frame.size))
         self._stream.width, self._stream.height = (max(SMALLEST, _even(side * scale)) for side in frame.size)
