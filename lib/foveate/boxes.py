@@ -60,19 +60,28 @@ def around(centre_xy: Array, size_wh: Array) -> Array:
     return np.concatenate([centre_xy - size_wh / 2, centre_xy + size_wh / 2], axis=-1)
 
 
-def shared_areas(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
-    """The area that each box of a shares with each of b. With `wrap`, x repeats every so many pixels."""
-    a, b = a_xyxy[:, None], b_xyxy[None]
+def paired_areas(a: Array, b: Array, wrap: int = 0) -> Array:
+    """The area that each xyxy box shares with its counterpart. With `wrap`, x repeats every so many pixels."""
     shift = np.round((a[..., 0] + a[..., 2] - b[..., 0] - b[..., 2]) / (2 * wrap)) * wrap if wrap else 0
     width = np.minimum(a[..., 2] - shift, b[..., 2]) - np.maximum(a[..., 0] - shift, b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
+def paired_iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
+    """Intersection over union of each box with its counterpart."""
+    shared = paired_areas(a_xyxy, b_xyxy, wrap)
+    return shared / (areas(a_xyxy) + areas(b_xyxy) - shared + 1e-9)
+
+
+def shared_areas(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
+    """Of each box of a with each of b."""
+    return paired_areas(a_xyxy[:, None], b_xyxy[None], wrap)
+
+
 def iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
-    """Intersection over union of each box of a with each of b."""
-    shared = shared_areas(a_xyxy, b_xyxy, wrap)
-    return shared / (areas(a_xyxy)[:, None] + areas(b_xyxy) - shared + 1e-9)
+    """Of each box of a with each of b."""
+    return paired_iou(a_xyxy[:, None], b_xyxy[None], wrap)
 
 
 def shifted(xyxy: Array, shift: Array | None) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from foveate.attention.bids import BID
 from foveate.attention.coverage import Coverage
 from foveate.attention.policy import Look, Policy, Scene
-from foveate.boxes import Array, Boxes, areas, centres, chained, clipped, iou, shared_areas, shifted, sides
+from foveate.boxes import Array, Boxes, areas, centres, chained, clipped, shifted, sides
 from foveate.detection.model import Model
 from foveate.frame import Frame
 from foveate.grid import Grid
@@ -15,6 +15,7 @@ from foveate.optics.lenses import make_lens
 from foveate.optics.view import View
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
+from foveate.tracking.pairs import greatest, overlapping, touching
 from foveate.tracking.tracker import Moment, Tracker
 from foveate.tuning import Tuning
 
@@ -121,11 +122,7 @@ class Arbiter:
         scene, moment, looks = self.scene, question.moment, list(question.looks.values())
         found, cut_off = self._in_source(question, rows[self._wanted[rows["label"]]])
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
-        tracks_xyxy = clipped(moment.xyxy, scene.grid.size, scene.lens.wrap)
-        inside = shared_areas(tracks_xyxy, xyxy, scene.lens.wrap) > 0.95 * areas(tracks_xyxy)[:, None]
-        visible = np.outer(sides(moment.xyxy).max(1), scale) > SEEN_ZOOM * self.model.detectable_px
-        glimpsed = iou(moment.xyxy, cut_off.xyxy, scene.lens.wrap).max(1, initial=0) > 0.3
-        ids = self.tracker.correct(moment, found, (inside & visible).any(1) & ~glimpsed)
+        ids = self.tracker.correct(moment, found, self._examined(moment.xyxy, xyxy, scale, cut_off))
         if not question.stale:
             for rect, look in zip(shifted(xyxy, moment.shift).tolist(), looks, strict=True):
                 scene.coverage.mark(rect, look.scale, moment.frame.time_s)
@@ -153,6 +150,18 @@ class Arbiter:
         self.scene = Scene(self.camera, self.model, self.tuning, lens, grid, coverage, self.tracker, frame.time_s)
         self.policy = self._policy_class(self.scene)
 
+    def _examined(self, tracks_xyxy: Array, looks_xyxy: Array, scale: Array, cut_off: Boxes) -> Array:
+        """Which tracks these looks showed whole and large enough, so that not finding them counts."""
+        wrap = self.scene.lens.wrap
+        in_frame = clipped(tracks_xyxy, self.scene.grid.size, wrap)
+        rows, looks, shared = touching(in_frame, looks_xyxy, wrap)
+        shown_px = sides(tracks_xyxy).max(1) * greatest(
+            rows, scale[looks] * (shared > 0.95 * areas(in_frame)[rows]), len(in_frame)
+        )
+        rows, _, overlap = overlapping(tracks_xyxy, cut_off.xyxy, wrap)
+        glimpsed = greatest(rows, overlap, len(in_frame)) > 0.3
+        return (shown_px > SEEN_ZOOM * self.model.detectable_px) & ~glimpsed
+
     def _in_source(self, question: Question, rows: Array) -> tuple[Boxes, Boxes]:
         """The detections in the frame's pixels: the whole ones, each once, and those cut off by a look's edge."""
         size, wrap = self.scene.grid.size, self.scene.lens.wrap
@@ -171,6 +180,7 @@ class Arbiter:
         real = (sides(xyxy) >= 1).all(1) & ~self._masked[row.clip(0, shape[0] - 1), column % shape[1]]
         boxes = Boxes(xyxy, rows["score"].astype(float), rows["label"].astype(np.int64))
         whole = boxes[real & ~cut]
-        overlap, same = iou(whole.xyxy, whole.xyxy, wrap), whole.label[:, None] == whole.label
-        repeats = np.triu(overlap > np.where(same, REPEAT_IOU, OTHER_CLASS_IOU), 1).any(0)
-        return whole[~repeats], boxes[real & cut]
+        first, second, overlap = overlapping(whole.xyxy, whole.xyxy, wrap)
+        limit = np.where(whole.label[first] == whole.label[second], REPEAT_IOU, OTHER_CLASS_IOU)
+        repeats = second[(first < second) & (overlap > limit)]
+        return whole[np.bincount(repeats, minlength=len(whole)) == 0], boxes[real & cut]

@@ -10,11 +10,12 @@ from foveate.attention.bids import Urgency
 from foveate.attention.evidence import Evidence
 from foveate.attention.policy import Look, Policy, Scene
 from foveate.attention.survey import STRETCH, USUAL_DETECTABLE_PX, Survey
-from foveate.boxes import Array, Boxes, areas, around, centres, clipped, shared_areas, shifted, sides
+from foveate.boxes import Array, Boxes, areas, around, centres, clipped, shifted, sides
 from foveate.frame import Frame
 from foveate.grid import carried
 from foveate.optics.packing import merge
 from foveate.saliency.cues import Cues
+from foveate.tracking.pairs import most_shared
 from foveate.tracking.sizes import MOST_ZOOM
 from foveate.tracking.tracks import clearance
 
@@ -110,7 +111,7 @@ class Attend(Policy):
         tracks = self.scene.tracker.tracks
         moved = [look.xyxy for look in looks if look.why == "motion"]
         news_xyxy = tracks["xyxy"][(tracks["steps"] == 0) & (tracks["belief"] > 0.25)]
-        fruitful = np.count_nonzero(shared_areas(np.reshape(moved, (-1, 4)), news_xyxy), 1) > 0
+        fruitful = most_shared(np.reshape(moved, (-1, 4)), news_xyxy) > 0
         self._evidence.learn(moved, fruitful.tolist(), found.xyxy[found.score > 0.4].tolist())
         if len(parts := cut_off.xyxy[cut_off.score > 0.2]):
             parts = parts[~_held(parts, tracks["xyxy"], 0.5)][:MOST_EDGES]
@@ -212,4 +213,4 @@ def _regions(*columns: Array | float | str) -> Array:
 
 def _held(xyxy: Array, by_xyxy: Array | list, share: float) -> Array:
     """Which boxes have this share of their area in one of the others."""
-    return shared_areas(xyxy, np.reshape(by_xyxy, (-1, 4))).max(1, initial=0) >= share * areas(xyxy)
+    return most_shared(xyxy, by_xyxy) >= share * areas(xyxy)

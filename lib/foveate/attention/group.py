@@ -17,7 +17,7 @@ from foveate.optics import packing
 from foveate.report import Preview
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
-from foveate.tracking import flow
+from foveate.tracking import flow, pairs
 from foveate.tracking.chronicle import Chronicle
 from foveate.tracking.visits import jpeg
 from foveate.tuning import Tuning
@@ -90,6 +90,7 @@ class Group:
         self._streams = {n: Stream(*cameras[n], model, policy, tuning, first_ids.get(n, 1)) for n in cameras}
         self._previewed = False
         flow.warm_up()
+        pairs.warm_up()
         packing.warm_up()
         evidence.warm_up()
 

@@ -26,12 +26,14 @@ class Sizes:
         self.small_and_usual_px: tuple[float, float] | None = None
         """The longer sides of recent objects, once a few have been found."""
 
-    def learn(self, found: Boxes, confirmed: Array) -> None:
-        """`confirmed` are the confirmed tracks among those just found."""
+    def measure(self, found: Boxes) -> None:
         sure = found[found.score > SURE]
         for label, length in zip(sure.label.tolist(), sides(sure.xyxy).max(1).tolist(), strict=True):
             usual = self._usual_px.get(label, length)
             self._usual_px[label] = usual * (length / usual) ** SIZE_RATE
+
+    def learn(self, confirmed: Array) -> None:
+        """From the confirmed tracks among those just found."""
         if len(confirmed):
             self.zoom += (1 - (1 - ZOOM_RATE) ** len(confirmed)) * (confirmed["zoom"].mean() - self.zoom)
             self._recent_px.extend(sides(confirmed["xyxy"]).max(1).tolist())

@@ -5,22 +5,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from foveate.boxes import Array, Boxes, areas, around, centres, clipped, iou, shared_areas, shifted, sides
+from foveate.boxes import Array, Boxes, areas, around, centres, clipped, paired_iou, shifted, sides
 from foveate.frame import Frame
 from foveate.saliency.cues import Cues
 from foveate.tracking import flow
-from foveate.tracking.association import match, offsets
+from foveate.tracking.association import colours_of, match, offsets
+from foveate.tracking.pairs import most_shared
 from foveate.tracking.sizes import Sizes, rezoomed
-from foveate.tracking.tracks import BELIEVED, TRACK, clearance, rescore
+from foveate.tracking.tracks import BELIEVED, FIRST_TRUST, TRACK, clearance, confirm, rescore
 
 MOST_TRACKS = 2000
 
 # A track's life.
 BIRTH_SCORE, FAINTEST = 0.08, 0.02
-SURE_SCORE = 0.6
-"""One sighting at this score confirms an object. A weaker or a partial one needs a second."""
-FIRST_TRUST, RISE, FALL = 0.8, 0.6, 0.22
-"""Belief starts at a share of the first score, and follows later ones up quickly and down slowly."""
+RISE, FALL = 0.6, 0.22
+"""Belief follows later scores up quickly and down slowly."""
 MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.5, 0.75, 0.12
 """A miss counts for less behind another object, or where the picture is the one in which it was found."""
 LIVES, CONFIRMED_LIVES = 3, 6
@@ -31,12 +30,12 @@ DOUBT_BY_MISMATCH, USUAL_MISMATCH = 2.2, np.array([0.28, 0.36])
 DOUBT_WHEN_GONE, GONE_DOUBT = 0.5, 1.2
 AFTER_A_CUT = 0.2
 """A box that has changed this much with the view fades at once, and ends unless a look soon finds its object."""
-SPEED_GAIN = 0.27
+SPEED_GAIN, COLOUR_RATE = 0.27, 0.3
 
 # The Kalman filter's process noise, in the variance of a good sighting.
 PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 8.5, 2.0, 0.05, 2.8
 GOOD_SCORE = 0.7
-LOST_IOU = 0.43
+LOST_IOU, APART_IOU = 0.43, 0.15
 AT_EDGE, PARTIAL_PRECISION = 0.06, 0.2
 
 
@@ -119,23 +118,28 @@ class Tracker:
         same = tracks["hits"][rows] == moment.hits[earlier]
         then[rows[same]] = moment.xyxy[earlier[same]]
 
-        rows, matches = match(tracks, clipped(then, self._size, self.wrap), found, self.wrap)
+        colours = colours_of(moment.frame, found.xyxy)
+        rows, matches = match(tracks, clipped(then, self._size, self.wrap), missed, found, colours, self.wrap)
         ids, missed[rows] = np.zeros(len(found), np.int64), False
         ids[matches] = tracks["id"][rows]
         if len(rows):
             self._hit(moment, rows, then[rows], found[matches])
+            tracks["colours"][rows] += COLOUR_RATE * (colours[matches] - tracks["colours"][rows])
         if missed.any():
-            covered = shared_areas(then[missed], found.xyxy[found.score > BELIEVED], self.wrap).max(1, initial=0)
+            covered = most_shared(then[missed], found.xyxy[found.score > BELIEVED], self.wrap)
             excused = (covered > 0.3 * areas(then[missed])) | (tracks["changed"][missed] < UNCHANGED)
             tracks["belief"][missed] *= np.where(excused, MISSED_WITH_EXCUSE, MISSED)
             tracks["doubt"][missed] *= 0.7
             tracks["misses"][missed] += 1
         if len(new := np.flatnonzero((ids == 0) & (found.score >= BIRTH_SCORE))[: MOST_TRACKS - len(tracks)]):
             ids[new] = self._start(moment, found[new])
+            self.tracks["colours"][-len(new) :] = colours[new]
 
         tracks = self.tracks
-        self.sizes.learn(found, tracks[tracks["confirmed"] & (tracks["seen_s"] == moment.frame.time_s)])
-        tracks["typical"] = self.sizes.typical(tracks)
+        self.sizes.measure(found)
+        tracks["typical"], seen = self.sizes.typical(tracks), tracks["seen_s"] == moment.frame.time_s
+        confirm(tracks, seen, self._min_score, moment.frame.still, self.wrap)
+        self.sizes.learn(tracks[tracks["confirmed"] & seen])
         if moment.frame.still:  # no later frame will
             self._settle()
         return ids
@@ -143,8 +147,10 @@ class Tracker:
     def _hit(self, moment: Moment, rows: Array, then: Array, found: Boxes) -> None:
         tracks = self.tracks[rows]
         # A Kalman update of place and size: precision adds up over sightings, and doubt wears it down.
-        lost = iou(then, found.xyxy, self.wrap).diagonal() < LOST_IOU
+        overlap = paired_iou(then, found.xyxy, self.wrap)
+        lost = overlap < LOST_IOU
         noise = np.outer(tracks["doubt"], (PLACE_NOISE, SIZE_NOISE)) + np.outer(lost, (LOST_NOISE, 0)) + LEAST_NOISE
+        noise[overlap < APART_IOU, 0] = 100  # The box says nothing of where the object is.
         tracks["partial"], precision = self._weigh(found)
         tracks["precision"] = 1 / (1 / tracks["precision"] + noise) + precision
         gain = precision / tracks["precision"]
@@ -156,7 +162,6 @@ class Tracker:
         better = found.score > tracks["belief"]
         tracks["label"] = np.where(better, found.label, tracks["label"])
         tracks["belief"] += np.where(better, RISE, FALL) * (found.score - tracks["belief"])
-        tracks["confirmed"] |= tracks["belief"] >= self._min_score
         tracks["zoom"] = rezoomed(tracks["zoom"], found.score)
         tracks["steps"][lost] = 0
         tracks["hits"] += 1
@@ -171,7 +176,6 @@ class Tracker:
         new["id"], new["label"] = self._next_id + np.arange(len(found)), found.label
         new["xyxy"], (new["partial"], new["precision"]) = shifted(found.xyxy, moment.shift), self._weigh(found)
         new["belief"] = FIRST_TRUST * found.score
-        new["confirmed"] = (found.score >= max(SURE_SCORE, self._min_score)) & ~new["partial"]
         new["zoom"], new["seen_s"], new["hits"] = rezoomed(self.sizes.zoom, found.score), moment.frame.time_s, 1
         picture = self._picture(moment.frame)
         for xyxy, one in zip(found.xyxy, appearance, strict=True):
