@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import shapely
 
+from foveate.outputs import coverage
 from foveate.outputs.exports import FINDS, GROUND, write_exports
 from foveate.tracking.fleet import merge_finds
 from tests.tracking.world import HOME, degrees, geo, track
@@ -90,6 +91,17 @@ def test_the_ground_is_united_and_what_was_seen_but_not_examined_is_missed(tmp_p
         assert part.is_valid
         assert part.exterior.is_ccw
         assert -180 <= west < east <= min(west + 0.01, 180)
+
+
+@pytest.mark.parametrize("home", [HOME, FIJI])
+def test_ground_that_is_smoothed_in_pieces_is_the_same(monkeypatch, home):
+    corners = np.random.default_rng(0).uniform(-100, 80, (150, 2))
+    lines = [{"seen": ring(-90, -90, 90, 90, home), "examined": [ring(*xy, *xy + 15, home) for xy in corners]}]
+    whole = coverage.covered(lines)
+    monkeypatch.setattr(coverage, "MOST_CORNERS", 40)
+    for (_, a, _), (_, b, _) in zip(whole, coverage.covered(lines), strict=True):
+        assert len(a.geoms) == len(b.geoms) > 1
+        assert (a ^ b).area < 0.005 * a.area
 
 
 def test_a_long_flight_makes_a_small_file(tmp_path):

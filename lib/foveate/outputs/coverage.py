@@ -1,6 +1,6 @@
 """The many small rings of ground.jsonl, united into the ground that was examined and the ground that was missed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from foveate.pose import metres_per_degree, signed_deg
 GRAIN_DEG = 2e-6
 """About 0.2 m. Finer detail is dropped, and so are the slivers that rounding leaves between rings."""
 BATCH = 5000
+MOST_CORNERS = 10_000
+MAP = (-180, -90, 180, 90)
 
 
 def covered(lines: Iterable[Mapping[str, Any]]) -> list[tuple[str, MultiPolygon, float]]:
@@ -20,8 +22,8 @@ def covered(lines: Iterable[Mapping[str, Any]]) -> list[tuple[str, MultiPolygon,
     for line in lines:
         seen.add([line["seen"]] if line.get("seen") else [])
         examined.add(line.get("examined") or [])
-    done = _grown(_grown(examined.shape(), GRAIN_DEG), -GRAIN_DEG)
-    missed = _grown(_grown(seen.shape() - done, -2 * GRAIN_DEG), 2 * GRAIN_DEG)
+    done = _smoothed(examined.shape(), GRAIN_DEG)
+    missed = _smoothed(seen.shape() - done, -2 * GRAIN_DEG)
     shapes = {"examined": _tidy(done), "missed": _tidy(missed)}
     return [(name, shape, _area_m2(shape)) for name, shape in shapes.items() if not shape.is_empty]
 
@@ -59,12 +61,34 @@ class _Union:
 
 
 def _on_the_map(shape: Any) -> MultiPolygon:
-    parts = shapely.get_parts(shapely.make_valid(shape) & shapely.box(-180, -90, 180, 90))
+    return _within(shapely.make_valid(shape), MAP)
+
+
+def _within(shape: Any, bounds: Any) -> MultiPolygon:
+    parts = shapely.get_parts(shape & shapely.box(*bounds))
     return MultiPolygon([part for part in shapely.get_parts(parts) if part.area > 0])
 
 
-def _grown(shape: Any, degrees: float) -> Any:
-    return shape.buffer(degrees, join_style="mitre")
+def _smoothed(shape: Any, degrees: float) -> Any:
+    """Grown and shrunk again, which fills cracks; or with negative degrees the reverse, which removes slivers."""
+    return shapely.union_all(list(_smoothed_pieces(shape, degrees, MAP)))
+
+
+def _smoothed_pieces(shape: Any, degrees: float, bounds: Any) -> Iterator[Any]:
+    """A buffer's time grows with the square of a shape's holes and parts, so a large shape is cut in two."""
+    if shape.is_empty:
+        return
+    # A mitre reaches five times as far as the buffer, both ways.
+    margin = 12 * abs(degrees) * np.array([-1, -1, 1, 1])
+    own = (shape.bounds + margin).reshape(2, 2).clip(bounds[:2], bounds[2:])
+    axis = int(np.argmax(own[1] - own[0]))
+    if shapely.get_num_coordinates(shape) <= MOST_CORNERS or own[1, axis] - own[0, axis] < 4 * margin[-1]:
+        yield _within(shape.buffer(degrees, join_style="mitre").buffer(-degrees, join_style="mitre"), bounds)
+        return
+    for end in 0, 1:
+        half = own.copy()
+        half[end, axis] = own[:, axis].mean()
+        yield from _smoothed_pieces(_within(shape, half.ravel() + margin), degrees, half.ravel())
 
 
 def _tidy(shape: Any) -> MultiPolygon:
