@@ -9,6 +9,8 @@ from foveate.saliency.motion import FAINTEST, relighting, relit
 CORNERS = 80
 FEWEST = 8
 STILL_PX = 0.15
+LEAST_SPREAD = 0.4
+"""The share of the view's longer side that corners must span to be taken for the ground."""
 RENEW_S = 5.0
 LONGEST_SIDE = 400
 
@@ -58,6 +60,9 @@ class Egomotion:
         shift, agree = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=1.0)
         if shift is None or agree.sum() < max(FEWEST / 2, 0.25 * len(self._corners)):
             return None, True
+        # Before a blank wall or at night, all the corners may be those of one object.
+        if np.ptp(start[agree.ravel() > 0], axis=0).max() < LEAST_SPREAD * max(grey.shape):
+            return None, False
         if abs(start @ shift[:, :2].T + shift[:, 2] - start).max() < STILL_PX:
             return None, False
         return shift, False
