@@ -116,6 +116,34 @@ def test_a_camera_that_pans_sees_no_motion_and_examines_all_new_ground():
     assert stage.kinds() == ["start", "end"] and stage.events[-1]["still"]
 
 
+@pytest.mark.parametrize("failing", [False, True])
+def test_ground_that_leaves_while_its_look_is_with_the_detector_is_missed_only_if_that_fails(failing):
+    wide, stage = ground((3200, 720)), Stage(budget=None)
+    stage.delay, stage.failing = 3, failing
+    stage.play(lambda t: wide[:, round(400 * min(t, 2)) :][:, :1280], 3).end()
+    assert stage.gauges[0]["missed_share"] == pytest.approx(int(failing), abs=0.002)
+
+
+def test_a_walker_before_a_blank_wall_is_not_taken_for_a_moving_camera():
+    wall, coat = np.full_like(GROUND, 90), ground((200, 400))
+
+    def walking(time_s):
+        picture = wall.copy()
+        picture[200:600, round(300 + 120 * time_s) :][:, :200] = coat * np.array([1, 0, 1])
+        return picture
+
+    stage = Stage().play(walking, 5).end()
+    assert stage.gauges[0]["missed_share"] == 0
+    assert stage.kinds() == ["start", "end"] and not stage.events[-1]["still"]
+
+
+def test_a_fisheye_that_starts_in_the_dark_finds_its_circle_as_day_breaks():
+    day = ground((640, 360)) * cv2.circle(np.zeros((360, 640, 3), np.uint8), (320, 180), 170, (1, 1, 1), -1)
+    stage = Stage({"lens": "fisheye"}).play(lambda t: cv2.convertScaleAbs(day, alpha=min(t / 10, 1)), 14, 2)
+    whole_x = [look["box"][::2] for look in stage.looks(10) if look["why"] == "survey"]
+    assert whole_x and np.min(whole_x) > 100 and np.max(whole_x) < 540
+
+
 def test_the_share_reported_as_missed_is_what_the_looks_left_out():
     wide = ground((5600, 720))
     stage = Stage(budget=0.5).play(lambda t: wide[:, round(700 * t) :][:, :1280], 6).end()

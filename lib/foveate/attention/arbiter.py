@@ -64,7 +64,7 @@ class Arbiter:
         self._earlier_views = np.zeros(2)
 
     def observe(self, frame: Frame, cues: Cues) -> None:
-        if cues.new_view or not self.begun:
+        if cues.new_view or not self.begun or self.scene.lens.is_outdated(frame):
             self._begin_view(frame)
         scene = self.scene
         scene.time_s, scene.origins = frame.time_s, None
@@ -111,12 +111,14 @@ class Arbiter:
             look.scale *= max(size) / float(self._offered_size[n])
             question.views[n] = look.view or self.scene.lens.view(look.xyxy, tuple(size))
         looks = list(question.looks.values())
+        self.scene.coverage.claim(tick, [(look.xyxy, look.scale) for look in looks])
         self.policy.granted(looks)
         return looks, [view.cut(frame) for view in question.views.values()]
 
     def answer(self, tick: int, rows: Array | None) -> Sightings | None:
         """Take in what the looks of a tick found. None means that they failed, which teaches nothing."""
         question = self.questions.pop(tick, None)
+        self.scene.coverage.settle(tick, answered=rows is not None)
         if question is None or rows is None:
             return None
         scene, moment, looks = self.scene, question.moment, list(question.looks.values())

@@ -1,5 +1,6 @@
 """Which ground has been examined, when, and how closely. It stays fixed to the ground as the camera moves."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -7,6 +8,14 @@ import numpy as np
 
 from foveate.boxes import Array, Rect
 from foveate.grid import Grid, carried
+
+
+@dataclass(slots=True)
+class Claim:
+    """The cells that an awaited answer will examine, and the weight of those that have left the view."""
+
+    cells: Array
+    gone: float = 0.0
 
 
 class Coverage:
@@ -22,6 +31,7 @@ class Coverage:
         """When each cell was last examined, or else came into view."""
         self._watched = (weight > 0).astype(np.uint8)
         self._gone, self._gone_unexamined = 0.0, 0.0
+        self._claims: dict[int, Claim] = {}
 
     def suffices(self, scale: Any) -> Any:
         return scale >= 0.97 * self.scale  # sizes are rounded to whole pixels
@@ -32,8 +42,25 @@ class Coverage:
             self.finest[cells] = np.maximum(self.finest[cells], scale)
             self.since_s[cells] = np.maximum(self.since_s[cells], time_s)
 
+    def claim(self, tick: int, looks: list[tuple[Rect, float]]) -> None:
+        """These looks are with the detector. Ground that leaves the view before their answer comes is not missed."""
+        cells = np.zeros(self.grid.shape, np.uint8)
+        for xyxy, scale in looks:
+            cells[self.grid.cells(xyxy, -0.25)] |= bool(self.suffices(scale))
+        for earlier in self._claims.values():
+            cells &= ~earlier.cells
+        self._claims[tick] = Claim(cells)
+
+    def settle(self, tick: int, answered: bool) -> None:
+        if (claim := self._claims.pop(tick, None)) and answered:
+            self._gone_unexamined -= claim.gone
+
     def move(self, origins: Array, time_s: float) -> None:
         unexamined = self._unexamined()
+        for claim in self._claims.values():
+            before = claim.cells & (self.finest == 0)
+            claim.cells = carried(before, origins, 0)
+            claim.gone += float(self.weight[before > 0].sum() - self.weight[claim.cells > 0].sum())
         self.finest, self.since_s = carried(self.finest, origins, 0), carried(self.since_s, origins, time_s)
         entered = float(self.weight[carried(np.zeros(self.grid.shape, np.uint8), origins, 1) > 0].sum())
         self._gone += entered

@@ -29,7 +29,7 @@ class Fisheye(RayLens):
         super().__init__(frame.size, self.radius_px / math.radians(fov_deg / 2), pitch_deg)
 
     def is_outdated(self, frame: Frame) -> bool:
-        """Whether it was made with no rim to see, as at night, and this frame shows one. Cheap enough for each."""
+        """Whether it was made with no rim to see, as at night, and this frame shows one."""
         if frame.time_s < self._retry_s:
             return False
         self._retry_s = frame.time_s + RETRY_S

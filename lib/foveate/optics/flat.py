@@ -38,3 +38,6 @@ class Flat:
 
     def bearings(self, xy: Array) -> None:
         return None
+
+    def is_outdated(self, frame: Frame) -> bool:
+        return False

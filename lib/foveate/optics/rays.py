@@ -64,6 +64,9 @@ class RayLens(ABC):
     @abstractmethod
     def weights(self, xy: Array) -> Array: ...
 
+    def is_outdated(self, frame: Frame) -> bool:
+        return False
+
     def bearings(self, xy: Array) -> Array:
         level = self.rays(xy) @ self.mount
         yaw, pitch = np.arctan2(level[..., 0], level[..., 2]), np.arcsin(np.clip(-level[..., 1], -1, 1))

@@ -37,3 +37,6 @@ class Lens(Protocol):
 
     def bearings(self, xy: Array) -> Array | None:
         """Yaw and pitch in degrees of these points, or None where the lens does not know them."""
+
+    def is_outdated(self, frame: Frame) -> bool:
+        """Whether a lens made from this frame would be a better one. It is asked for every frame."""
