@@ -46,7 +46,7 @@ class Survey:
         self._small_px = scene.camera.min_size
         self._ground = scene.model.size[0] * scene.model.size[1] / scene.model.detectable_px**2 / USUAL_CALL
         """What a tile covers, against the usual. With less it is worth less, and a survey may take longer."""
-        self._due_s = DUE_SHARE * scene.camera.revisit
+        self._due_s = DUE_SHARE * scene.camera.revisit - 1e-3
         self._whole_s = self._replan_s = -np.inf
         self._looks: list[Look] = []
 
@@ -73,53 +73,57 @@ class Survey:
         return self._looks
 
     def _plan(self, salience: Array, drift_xy: Array | None, still: bool) -> list[Look]:
-        scene, coverage, due_s = self._scene, self._scene.coverage, self._due_s - 1e-3
+        scene, coverage = self._scene, self._scene.coverage
         free = self._watched.copy()
         for xyxy, scale in scene.awaited:
             if coverage.suffices(scale):
                 free[scene.grid.cells(xyxy, -0.25)] = False
         age_s, unseen = (scene.time_s - coverage.since_s).astype(np.float32), coverage.finest == 0
-        due = free & (age_s >= due_s)
+        due = free & (age_s >= self._due_s)
         if due.any():
-            due = free & (age_s > WITH_THE_DUE * due_s)
+            due = free & (age_s > WITH_THE_DUE * self._due_s)
         stale = unseen | due
-        worth = self._company() * self._hidden
-        if stale.any():
-            worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
-            late = 2 * (age_s - due_s) / (scene.camera.revisit - due_s)
-            start_s, end_s = (limit_s / min(self._ground, 1) for limit_s in FIRST_SURVEY_S)
-            late = np.maximum(late, unseen * (age_s - start_s) / (end_s - start_s))
-            worth += LATEST_VALUE * late.clip(0, 1) ** 2
+        worth = self._worth(salience, age_s, unseen, stale)
         if still:
             due |= unseen
         elif drift_xy is not None:
             due |= unseen & scene.grid.leaving(drift_xy * LEAVING_S)
-        worth = np.minimum(worth, LATEST_VALUE) * coverage.weight * np.float32(scene.tuning.age * self._ground)
 
         # Finding small objects makes the zoom finer. Ground that can't wait gets just the promised one.
         finer = max(FINE_ZOOM * scene.model.detectable_px / self._small_px / coverage.scale, 1)
         finer = min(finer, PHOTO_FINEST if still else FINEST)
         hurried = free & (due | (stale & (age_s > HURRY_S)) if finer > 1 else stale)
-        # A photo never changes, so it gets one more pass at most: a finer one, around its finds.
-        again = (
-            (worth > PHOTO_WORTHWHILE) & (coverage.finest < 0.7 * finer * coverage.scale)
-            if still
-            else worth > WORTHWHILE
-        )
+        again = worth > WORTHWHILE
+        if still:  # A photo never changes, so it gets one more pass at most: a finer one, around its finds.
+            again = (worth > PHOTO_WORTHWHILE) & (coverage.finest < 0.7 * finer * coverage.scale)
         looks = self._tiles(hurried, worth, due, coverage.scale, finer)
         looks += self._tiles(free & ~hurried & (stale | again), worth, due, coverage.scale * finer, STRETCH)
-        whole_due = scene.time_s - self._whole_s >= due_s * (WITH_THE_DUE if due.any() else 1)
-        if not whole_due or scene.lens.wrap or not self._watched.any():
-            return looks
-        # Tiles cut a large object into pieces that no detector knows.
+        return self._with_whole(looks, bool(due.any()), bool((stale & free).all()), still)
+
+    def _worth(self, salience: Array, age_s: Array, unseen: Array, stale: Array) -> Array:
+        """What a tile would be worth if all its cells were like each one."""
+        scene = self._scene
+        worth = self._company() * self._hidden
+        if stale.any():
+            worth += VALUE * np.where(unseen, salience * (1 + GROWTH_A_SECOND * age_s), stale)
+            late = 2 * (age_s - self._due_s) / (scene.camera.revisit - self._due_s)
+            start_s, end_s = (limit_s / min(self._ground, 1) for limit_s in FIRST_SURVEY_S)
+            late = np.maximum(late, unseen * (age_s - start_s) / (end_s - start_s))
+            worth += LATEST_VALUE * late.clip(0, 1) ** 2
+        return np.minimum(worth, LATEST_VALUE) * scene.coverage.weight * np.float32(scene.tuning.age * self._ground)
+
+    def _with_whole(self, tiles: list[Look], any_due: bool, all_stale: bool, still: bool) -> list[Look]:
+        """Tiles cut a large object into pieces that no detector knows, so each survey has a look at the whole frame."""
+        scene, promised = self._scene, self._scene.coverage.scale
+        waited = scene.time_s - self._whole_s >= self._due_s * (WITH_THE_DUE if any_due else 1)
+        if not waited or scene.lens.wrap or not self._watched.any():
+            return tiles
         fitted, urgency = min(np.divide(scene.model.size, scene.grid.size)), Urgency.DUE if still else Urgency.CROSSED
-        scale = min(fitted, max(fitted / 2, coverage.scale * WHOLE_SCALE))
-        whole = Look((0, 0, *scene.grid.size), scale, "whole", WHOLE_VALUE, urgency)
-        if fitted >= coverage.scale and (stale & free).all():  # a small frame needs no tiles
-            whole.value += sum(look.value for look in looks)
-            whole.scale, whole.stretch, looks = max(scale, coverage.scale), STRETCH, []
-            whole.urgency = Urgency.DUE if due.any() else urgency
-        return [*looks, whole]
+        xyxy, scale = (0, 0, *scene.grid.size), min(fitted, max(fitted / 2, promised * WHOLE_SCALE))
+        if fitted >= promised and all_stale:  # a small frame needs no tiles
+            value = WHOLE_VALUE + sum(look.value for look in tiles)
+            return [Look(xyxy, max(scale, promised), "whole", value, Urgency.DUE if any_due else urgency, STRETCH)]
+        return [*tiles, Look(xyxy, scale, "whole", WHOLE_VALUE, urgency)]
 
     def _company(self) -> Array | float:
         """Where objects have been found, more are likely."""
