@@ -100,8 +100,13 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[
         f"{count:,} {name}" for name, count in sorted(summary["found"].items(), key=lambda item: -item[1])
     )
     dropped = f" ({summary['dropped']:,} dropped)" if summary["dropped"] else ""
-    lines.append(f"Found {found or 'nothing'} in {summary['frames']:,} frames{dropped}, in {summary['seconds']:.1f} s.")
     calls, slicing = summary["detector_calls"], summary["slicing_calls"]
+    if summary["budget"] and summary["frames"] and not calls:
+        return [
+            *lines,
+            f"Nothing was looked for: a budget of {summary['budget']:g} paid for no call in so short a run.",
+        ]
+    lines.append(f"Found {found or 'nothing'} in {summary['frames']:,} frames{dropped}, in {summary['seconds']:.1f} s.")
     saving = f", {slicing / calls:.0f}× as many" if slicing >= 2 * calls > 0 else ""
     if summary["provider"]:
         lines.append(

@@ -46,3 +46,9 @@ def test_a_cluster_that_is_not_there_is_refused_before_ray_tries_for_minutes(mon
     monkeypatch.setattr(cluster, "_init", lambda **_: pytest.fail("Ray was asked"))
     with pytest.raises(UsageError, match="refused"), cluster.connected(f"127.0.0.1:{free_port()}", 0):
         pass
+
+
+def test_a_run_that_made_no_call_does_not_claim_to_have_found_nothing():
+    cameras = {"photo": {"missed_share": 1, "longest_unexamined_s": 0, "time_s": 0}}
+    totals = {"found": {}, "dropped": 0, "frames": 1, "slicing_calls": 4, "budget": 0.5, "detector_calls": 0}
+    assert "paid for no call" in summary_lines(totals | {"cameras": cameras}, {"photo": 30})[-1]
