@@ -68,7 +68,20 @@ def ablation(study: Study) -> Findings:
     for metric in "ap50", "calls", "found_in_1s":
         rows = {name: [runs[name][metric] if name in runs else math.nan for runs in columns.values()] for name in names}
         findings.tables.append(Table(f"Ablation: {METRICS.get(metric, metric)}", list(columns), rows))
+    findings.tables.append(_with_calls_to_spare(study, findings))
     return findings
+
+
+def _with_calls_to_spare(study: Study, findings: Findings) -> Table:
+    """The MSPRT decides when not to look, which shows only where the budget does not decide that for it."""
+    rows = {}
+    for scene in study.scenes(*PUBLISHED):
+        budget = study.budgets(scene)[-1]
+        findings.runs += (
+            runs := study.scored(scene, [Trial(budget=budget), Trial(budget=budget, tuning={"msprt": 0})])
+        )
+        rows[f"{scene.title} at {budget:g}"] = [run[metric] for metric in ("ap50", "calls_per_s") for run in runs]
+    return Table("The MSPRT at the largest budget", ["AP50", "AP50, greedy", "calls/s", "calls/s, greedy"], rows)
 
 
 def variants(study: Study) -> Findings:

@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 CODE = ("lib/**/*.py", "actors/*.py", "graph/plan.py", "bench/throughput/replay.py", "bench/throughput/score.py")
 TRIALS_PER_PASS = 16
 """More would save little decoding, and lose more to an interruption."""
+PROGRESS_EVERY_S = 30
 NEGLIGIBLE_AP50 = 0.01
 BASELINES = ("whole", "slice", "sweep", "motion")
 Result = dict[str, Any]
@@ -92,11 +93,14 @@ def cheapest_good(runs: list[Result]) -> Result:
 
 
 def _run_pass(scene: Scene, model: str, seconds: float, trials: dict[Path, Trial]) -> None:
-    truth = Truth(scene, seconds)
+    truth, told_at = Truth(scene, seconds), time.monotonic()
     scorers, calls = [Scorer(truth) for _ in trials], [0] * len(trials)
     for step in replay(scene.sources(), model, list(trials.values()), seconds):
         scorers[step.trial].add(step.records)
         calls[step.trial] += step.calls
+        if time.monotonic() - told_at > PROGRESS_EVERY_S:
+            told_at = time.monotonic()
+            print(f"{scene.name}: {len(trials)} runs are at {step.time_s:.0f} of {seconds:.0f} s", file=sys.stderr)
     for (path, trial), scorer, count in zip(trials.items(), scorers, calls, strict=True):
         result = asdict(trial) | scorer.scores() | {"seconds": seconds, "calls": count, "calls_per_s": count / seconds}
         path.parent.mkdir(parents=True, exist_ok=True)
