@@ -71,10 +71,12 @@ def main(arguments: list[str]) -> int:
     if testing:
         install_test_programs()
         return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
-    command = subprocess.Popen([PYTHON.with_name("foveate"), *arguments])
+    command = [PYTHON.with_name("foveate"), *arguments]
+    if os.name != "nt":  # Then no launcher stays in the process list, with a password among its arguments.
+        os.execv(command[0], command)
+    process = subprocess.Popen(command)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the command too, which needs a moment to stop
-    signal.signal(signal.SIGTERM, lambda *_: command.terminate())
-    return command.wait()
+    return process.wait()
 
 
 if __name__ == "__main__":

@@ -39,11 +39,6 @@ RUN_PAGES = "README.md", "papers.md", "drones.md", "benchmarks.md"
 """The commands of the others are only parsed, as each run costs a start of Ray."""
 OTHERS_FLAGS = {"--decode_in_inference", "--legacy", "--shm-size", "--num-cpus"}
 """Of YOLOX, Docker and Ray."""
-READERS_OWN = """
-import time, msgpack, numpy, zmq
-panorama, view_xyxy = numpy.zeros((256, 512, 3), "uint8"), numpy.array([[10.0, 10, 50, 90]])
-"""
-"""What a fragment may take the reader to have."""
 PERSON = np.float32([[20, 10, 40, 50, 0.99, 1]])
 CODE = "\n".join(piece.text for piece in pieces("code", "sh", "yaml", "python"))
 
@@ -169,7 +164,7 @@ def test_a_config_loads_and_could_start(piece, home, monkeypatch):
 def test_a_python_block_runs(piece, home):
     for name in re.findall(r'"([\w/]+\.(?:mp4|jpg|png|onnx|yaml))"', piece.text):
         stand_in(home / name)
-    code = READERS_OWN + with_free_ports(piece.text)
+    code = with_free_ports(piece.text)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert done.stdout or "print(" not in code
