@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foveate.config import make_settings
+from foveate.config_fields import with_paths
 from foveate.errors import UsageError
 from foveate.names import checked_name, safe_name
 from foveate.settings import Camera, Outputs, Settings
@@ -89,6 +90,15 @@ def test_a_config_has_defaults_and_paths_relative_to_itself(load, tmp_path):
     assert settings.model == str(tmp_path / "models" / "small.onnx")
     assert settings.outputs.mqtt_ca == tmp_path / "ca.pem"
     assert pickle.loads(pickle.dumps(settings)) == Settings(**settings.model_dump()) == settings
+
+
+def test_any_setting_whose_type_is_a_path_is_relative_to_the_config(load, tmp_path):
+    class Trial(Outputs):
+        spool: Path | None = None
+
+    assert with_paths(Trial, {"spool": "a", "zmq": "b"}, tmp_path) == {"spool": tmp_path / "a", "zmq": "b"}
+    assert load(CLEAN + "out: results").out == tmp_path / "results"
+    assert load(CLEAN, out="results").out == Path("results").absolute()
 
 
 def test_flags_override_the_config_unless_they_are_none(load):
