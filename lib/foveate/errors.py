@@ -9,5 +9,9 @@ class SourceError(RuntimeError):
     """A source broke while it was read. Its camera stops or reconnects; the others go on."""
 
 
+class LoginError(SourceError):
+    """A camera refused the login that it was given. Trying it again and again can lock the account."""
+
+
 class GraphError(RuntimeError):
     """A part of the run failed in a way that a restart can't mend. What was written so far is kept: exit status 1."""

@@ -111,6 +111,13 @@ def test_live_frames_carry_their_cameras_pose(server):
         assert source.take(1)[0].pose.height_m == 9
 
 
+def test_a_live_pose_knows_of_pixels_that_are_not_square(server, clip):
+    pose = {"lat": 46, "lon": 8, "height": 9, "yaw": 0, "pitch": -30}
+    squeezed = clip(10, "160x120", "libx264", "-vf", "setsar=2")
+    with publish(squeezed, server.url("dvr")), Watched(server.url("dvr"), pose=pose) as source:
+        assert source.take(1)[0].pose.pixel_aspect == 2
+
+
 def test_udp_is_received_on_loopback_alone(clip):
     port = free_port(socket.SOCK_DGRAM)
     with publish(clip(), f"udp://127.0.0.1:{port}?pkt_size=1316"), Watched(f"udp://@127.0.0.1:{port}") as source:
@@ -217,6 +224,17 @@ def test_a_decoder_that_is_too_slow_skips_ahead_and_counts_it(server, monkeypatc
     with Watched(server.url("ten")) as source:
         source.until(lambda: source.frames and steps_s(source.frames).max(initial=0) > 0.5)
     assert source.dropped >= 4
+
+
+def test_only_a_rejected_login_is_tried_seldom_so_that_the_account_is_not_locked(server, monkeypatch):
+    tried, connect = [], live.Connection
+    monkeypatch.setattr(live, "Connection", lambda camera, *more: tried.append(camera.user) or connect(camera, *more))
+    monkeypatch.setattr(live, "_LONGEST_RETRY_S", 0.25)
+    with Watched(server.url("private"), user=USER, password="wrong") as locked, Watched(server.url("absent")):
+        assert "not accepted" in locked.reason()
+        others = tried.count(None)
+        wait_for(lambda: tried.count(None) > others + 4)
+    assert tried.count(USER) == 1
 
 
 def test_reconnecting_leaks_nothing_and_closing_is_quick(server, monkeypatch):

@@ -125,3 +125,9 @@ def test_a_footprint_stops_short_of_the_horizon_and_the_sky_has_none():
     level = replace(DOWN, pitch_deg=0)
     assert polygon(footprint(level, SIZE, FLAT, (0, 0, *SIZE))).bounds[1::2] == pytest.approx((106.7, 600), abs=0.5)
     assert footprint(level, SIZE, FLAT, (0, 0, 1920, 540)) is None
+
+
+def test_a_frame_stored_at_half_its_width_places_feet_where_the_full_one_does():
+    pose, xyxy = replace(DOWN, pitch_deg=-45), np.array([[1400, 200, 1440, 280.0]])
+    (full,) = locate(pose, SIZE, FLAT, xyxy, 10)
+    assert locate(replace(pose, pixel_aspect=2), (960, 1080), FLAT, xyxy / (2, 1, 2, 1), 10) == [full]

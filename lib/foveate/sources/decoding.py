@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -17,6 +18,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from foveate.boxes import Array
 from foveate.errors import SourceError
 from foveate.frame import Frame
+from foveate.pose import Pose
 from foveate.sources.info import MAX_PIXELS, check_size
 
 _COLOURS = {1: "bt709", 7: "bt709", 9: "bt2020", 10: "bt2020"}
@@ -81,6 +83,11 @@ def codec_of(stream: av.VideoStream) -> str:
     return stream.codec_context.codec.canonical_name
 
 
+def pixel_aspect_of(stream: av.VideoStream) -> float:
+    """A live stream may state it only with its first picture, to the decoder."""
+    return float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+
+
 def lens_of(picture: av.VideoFrame) -> Literal["flat", "equirect"]:
     # AVSphericalMapping starts with its projection, and 0 is equirectangular.
     mapping = picture.side_data.get("SPHERICAL")
@@ -93,7 +100,9 @@ class Converter:
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
 
-    def __call__(self, picture: av.VideoFrame, **fields: Any) -> Frame:
+    def __call__(
+        self, picture: av.VideoFrame, pose: Pose | None = None, pixel_aspect: float = 1, **fields: Any
+    ) -> Frame:
         check_size(picture.width, picture.height)
         matrix, interlaced = picture.side_data.get("DISPLAYMATRIX"), picture.interlaced_frame
         if picture.format.name not in ("yuv420p", "yuvj420p"):
@@ -108,6 +117,7 @@ class Converter:
             if turn[0, 0] <= abs(turn[0, 1]) or turn[1, 1] < 0:
                 planes = [_upright(p[:, : s.width], turn) for p, s in zip(planes, buffers, strict=True)]
                 size = planes[0].shape[1], planes[0].shape[0]
+                pixel_aspect = 1 / pixel_aspect if _is_sideways(turn) else pixel_aspect
         for plane in planes:
             plane.flags.writeable = False  # The decoder predicts later pictures from these buffers.
         return Frame(
@@ -115,6 +125,7 @@ class Converter:
             size,
             colours=_COLOURS.get(picture.colorspace, "bt601"),
             full_range=_is_full_range(picture),
+            pose=pose and replace(pose, pixel_aspect=pixel_aspect),
             **fields,
         )
 
@@ -134,9 +145,13 @@ def _is_full_range(picture: av.VideoFrame) -> bool:
     return picture.color_range == ColorRange.JPEG or picture.format.name.startswith("yuvj")
 
 
+def _is_sideways(turn: Array) -> bool:
+    return bool(abs(turn[0, 1]) > abs(turn[0, 0]))
+
+
 def _upright(plane: Array, turn: Array) -> Array:
     """Applies a display matrix, which takes (x, y) to (x, y) @ turn, to the nearest quarter turn."""
-    if abs(turn[0, 1]) > abs(turn[0, 0]):
+    if _is_sideways(turn):
         plane, turn = cv2.transpose(plane), turn[::-1]
     flip = {(True, False): 1, (False, True): 0, (True, True): -1}.get((turn[0, 0] < 0, turn[1, 1] < 0))
     return np.ascontiguousarray(plane) if flip is None else cv2.flip(plane, flip)

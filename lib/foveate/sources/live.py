@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import pairwise
 from typing import Literal
 
-from foveate.errors import SourceError, UsageError
+from foveate.errors import LoginError, SourceError, UsageError
 from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.address import is_live
@@ -26,6 +26,7 @@ __all__ = ["Change", "LiveSource", "probe", "push_addresses"]
 Change = tuple[Literal["up", "down"], str | None]
 QUEUE_FRAMES = 4
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 2.0
+_LOGIN_RETRY_S = 60.0
 _LEAP_S = 2.0
 """A timestamp that gains this much on the clock in one step has jumped."""
 
@@ -90,6 +91,7 @@ class LiveSource:
                 self._read(Connection(self._camera, self._threads, self._closed.is_set, self._skipped))
             except SourceError as error:
                 self._down(str(error))
+                retry_s = _LOGIN_RETRY_S if isinstance(error, LoginError) else retry_s
             except Exception as error:  # The thread must outlive anything. The error's text may hold the URL.
                 self._down(f"reading it failed: {type(error).__name__}")
             # The wait counts from the attempt's start, so a stream that ran, or a listener, goes again at once.
@@ -110,7 +112,8 @@ class LiveSource:
             self._decoded_at = time.monotonic()
             if self._thinner.keeps(time_s) and not self._sheds():
                 utc_s = time.time()
-                self._put(convert(picture, index=self._index, time_s=time_s, utc_s=utc_s, pose=self._pose_at(utc_s)))
+                pose, aspect = self._pose_at(utc_s), connection.pixel_aspect
+                self._put(convert(picture, pose, aspect, index=self._index, time_s=time_s, utc_s=utc_s))
                 self._index += 1
 
     def _sheds(self) -> bool:

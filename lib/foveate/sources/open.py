@@ -93,10 +93,7 @@ def _photo(path: Path, camera: Camera, warn: Warn) -> Iterator[Frame]:
 
 
 def _video(path: Path, camera: Camera, threads: int, warn: Warn) -> Iterator[Frame]:
-    pose_at = video_poses(path, camera, warn)
-    for frame in video_frames(path, threads, camera.hardware_decode):
-        pose, utc_s = pose_at(frame.time_s)
-        yield replace(frame, pose=pose, utc_s=utc_s)
+    return video_frames(path, threads, camera.hardware_decode, video_poses(path, camera, warn))
 
 
 def _files(source: Path, warn: Warn) -> list[Path]:

@@ -13,10 +13,10 @@ import av
 import certifi
 import psutil
 
-from foveate.errors import SourceError
+from foveate.errors import LoginError, SourceError
 from foveate.settings import Camera
 from foveate.sources.address import HIDDEN, is_url, with_login
-from foveate.sources.decoding import codec_of, open_input, packets, video_stream
+from foveate.sources.decoding import codec_of, open_input, packets, pixel_aspect_of, video_stream
 from foveate.sources.timing import Backlog
 
 TIMEOUT_S = 5.0
@@ -32,6 +32,7 @@ _UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "image2", "h264", "hevc")
 """These carry no timestamps, and FFmpeg makes up 25 a second."""
 _LOCAL_HOST = re.compile(r"[^.]*|.*[.:]\d+|.*\.(local|localhost|localdomain|lan|home|corp|internal|arpa)")
 """Addresses and names for which no public authority gives a camera a certificate."""
+_REJECTED = "the user, password or token was not accepted: check them"
 
 
 def verifies(camera: Camera) -> bool:
@@ -68,6 +69,7 @@ class Connection:
         self._frozen = f"the stream froze: no picture for {self._timeout_s:g} s"
         self.codec: str | None = None
         """None until it has connected."""
+        self.pixel_aspect = 1.0
         self.backlog = Backlog()
         self.in_bursts = False
         """Its pictures come a segment at a time, faster than they were taken."""
@@ -80,12 +82,14 @@ class Connection:
                 stamped = container.format.name not in _UNSTAMPED
                 self.codec, self.in_bursts = codec_of(stream), stamped and self._camera.source.startswith("http")
                 for picture in self._pictures(container, stream, stamped):
+                    self.pixel_aspect = pixel_aspect_of(stream)
                     yield picture, picture.time if stamped and picture.pts is not None else None
         except av.FFmpegError as error:
             fault = self._explain(error, time.monotonic() - began)
         else:
             fault = "the stream ended"
-        raise SourceError(fault)  # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
+        kind = LoginError if fault == _REJECTED else SourceError
+        raise kind(fault)  # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
 
     def _open(self) -> av.container.InputContainer:
         camera = self._camera
@@ -154,7 +158,7 @@ class Connection:
             return f"no answer in {TIMEOUT_S:g} s: check that the camera is on, and its address and port"
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
             if self._camera.password or self._camera.secret_url:
-                return "the user, password or token was not accepted: check them"
+                return _REJECTED
             return "it asks for a user and password: set `user` and `password`"
         if isinstance(error, av.HTTPNotFoundError | av.HTTPBadRequestError):
             return "the server has no stream at this path: check the path, and that the stream is being published"

@@ -1,7 +1,7 @@
 """Video files, through PyAV."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +12,21 @@ from av.format import Flags
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
-from foveate.sources.decoding import Converter, codec_of, file_packets, lens_of, open_file, video_stream
+from foveate.pose import Pose
+from foveate.sources.decoding import (
+    Converter,
+    codec_of,
+    file_packets,
+    lens_of,
+    open_file,
+    pixel_aspect_of,
+    video_stream,
+)
 from foveate.sources.info import TOO_LARGE, SourceInfo
 from foveate.sources.timing import Timeline
+
+PoseAt = Callable[[float], tuple[Pose | None, float | None]]
+"""From seconds since the first frame to the pose and Unix time, where they are known."""
 
 _DISCONTINUITY_S = 10
 """In formats whose clock may restart, such as MPEG-TS, a longer step is no real gap. FFmpeg's own figure."""
@@ -32,7 +44,9 @@ def video_info(path: Path, decode: bool = True) -> SourceInfo:
         return replace(info, size=Converter()(picture).size, lens=lens_of(picture))
 
 
-def video_frames(path: Path, threads: int = 1, hardware: bool = False) -> Iterator[Frame]:
+def video_frames(
+    path: Path, threads: int = 1, hardware: bool = False, pose_at: PoseAt = lambda _: (None, None)
+) -> Iterator[Frame]:
     """Every frame that can be decoded, numbered and timed from 0. Then SourceError, if any could not."""
     with _opened(path, threads, hardware) as (container, stream):
         convert, timeline, period_s = Converter(), Timeline(), 1 / _fps(stream)
@@ -43,7 +57,8 @@ def video_frames(path: Path, threads: int = 1, hardware: bool = False) -> Iterat
         for index, picture in enumerate(_pictures(container, stream)):
             stamp = picture.dts if by_dts else picture.pts
             time_s = timeline.advance(None if stamp is None else stamp * tick_s, period_s, longest_s)
-            yield convert(picture, index=index, time_s=time_s)
+            pose, utc_s = pose_at(time_s)
+            yield convert(picture, pose, pixel_aspect_of(stream), index=index, time_s=time_s, utc_s=utc_s)
 
 
 @contextmanager

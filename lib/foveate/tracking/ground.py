@@ -102,7 +102,8 @@ def _rays(pose: Pose, frame_size: Size, lens: Lens, xy: Array) -> Array | None:
         rays = lens.rays(xy)
     elif pose.hfov_deg is not None and 0 < pose.hfov_deg < 180:
         focal_px = frame_size[0] / 2 / math.tan(math.radians(pose.hfov_deg) / 2)
-        rays = np.concatenate([xy - np.divide(frame_size, 2), np.full_like(xy[..., :1], focal_px)], axis=-1)
+        offsets_px = (xy - np.divide(frame_size, 2)) / (1, pose.pixel_aspect)
+        rays = np.concatenate([offsets_px, np.full_like(xy[..., :1], focal_px)], axis=-1)
         rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
     else:
         return None

@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 import statistics
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -20,7 +20,7 @@ from foveate.pose import GPS_ERROR_M, Pose, offset_m, signed_deg
 from foveate.sources.decoding import file_packets, open_file
 from foveate.sources.telemetry import klv, srt
 from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once, reading_at
-from foveate.sources.video import video_info
+from foveate.sources.video import PoseAt, video_info
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
@@ -31,8 +31,7 @@ Log = tuple[list[Reading], float]
 """Readings in order, and for how long each holds."""
 
 
-def video_poses(path: Path, camera: "Camera", warn: Warn) -> Callable[[float], tuple[Pose | None, float | None]]:
-    """From seconds since the file's first frame to the pose and Unix time, where they are known."""
+def video_poses(path: Path, camera: "Camera", warn: Warn) -> PoseAt:
     tell = once(warn, camera, path)
     if camera.pose:
         fixed = completed(Reading(0, fixed_pose(camera)), camera, tell)
