@@ -1,4 +1,6 @@
+import socket
 import time
+from contextlib import closing
 
 import msgpack
 import psutil
@@ -6,6 +8,7 @@ import pytest
 import zmq
 
 from foveate.errors import UsageError
+from foveate.outputs.zeromq import ZmqSink
 from tests.outputs.made import documented, event, first_line, record, report
 from tests.servers import free_port, wait_for
 
@@ -58,3 +61,12 @@ def test_the_manuals_subscriber_works(publish):
 def test_an_address_that_no_subscriber_could_find_is_refused(publish, address):
     with pytest.raises(UsageError, match="Write it like"):
         publish(outputs={"zmq": address})
+
+
+@pytest.mark.skipif(not hasattr(socket, "AF_UNIX"), reason="it needs Unix sockets")
+def test_a_second_run_or_a_check_does_not_take_a_path_that_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # A socket's path must be short.
+    with socket.socket(socket.AF_UNIX) as killed:
+        killed.bind("records")
+    with closing(ZmqSink("ipc://records")), pytest.raises(UsageError, match="in use"):
+        ZmqSink("ipc://records")

@@ -2,6 +2,8 @@
 
 import errno
 import re
+import socket
+from contextlib import suppress
 from typing import Any
 
 import msgpack
@@ -26,15 +28,16 @@ class ZmqSink:
         port = re.fullmatch(r".+:(\d{1,5})/?", place, re.ASCII)
         if scheme.lower() != "ipc" and not (scheme.lower() == "tcp" and port and 0 < int(port[1]) < 1 << 16):
             raise UsageError(f"outputs.zmq: can't listen on {address}. {_FORM}.")  # libzmq would wrap a port round.
+        if scheme.lower() == "ipc" and _is_served(place):  # libzmq would take the path from whoever has it.
+            raise UsageError(f"outputs.zmq: can't listen on {address}: Address already in use. Choose another path.")
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
         self._socket.sndhwm = QUEUED_MESSAGES
         self._socket.ipv6 = "[" in address
         self._packer = msgpack.Packer(default=lambda number: number.tolist())
         try:
-            self._socket.bind(
-                f"{scheme.lower()}://{place}".replace("//localhost:", "//127.0.0.1:")
-            )  # It binds no names.
+            # It binds no names.
+            self._socket.bind(f"{scheme.lower()}://{place}".replace("//localhost:", "//127.0.0.1:"))
         except zmq.ZMQError as error:
             self.close()
             advice = _ADVICE.get(error.errno or 0, _FORM)
@@ -53,3 +56,9 @@ class ZmqSink:
 
     def _send(self, kind: str, fields: dict[str, Any]) -> None:
         self._socket.send_multipart([f"{kind}/{fields['camera']}".encode(), self._packer.pack(fields)])
+
+
+def _is_served(path: str) -> bool:
+    with suppress(OSError, AttributeError), socket.socket(socket.AF_UNIX) as probe:  # Windows has no AF_UNIX.
+        return probe.connect_ex(path) == 0
+    return False
