@@ -13,6 +13,7 @@ from foveate.sources.live import push_addresses
 
 LOG_EVERY_S = 30.0
 """Where there is no terminal, progress is a line this often."""
+STARTING = "Starting Ray and the detector"
 
 
 class Console:
@@ -28,7 +29,7 @@ class Console:
             refresh_per_second=4,
             disable=not self._errors.is_terminal,
         )
-        self._task = self._progress.add_task("Starting Ray and the detector", total=session.plan.frames)
+        self._task = self._progress.add_task(STARTING, total=session.plan.frames)
         self._logged_at = -LOG_EVERY_S
         self._live = {
             name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if source.live
@@ -42,6 +43,8 @@ class Console:
         for name, camera, source in zip(plan.names, plan.cameras, plan.sources, strict=True):
             for address in push_addresses(camera) if source.live else ():
                 self._errors.print(f"{name}: waiting for a push to {address}")
+        if self._progress.disable:
+            self._errors.print(f"{STARTING}...")
         self._progress.start()
         return self
 

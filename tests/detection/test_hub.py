@@ -64,6 +64,7 @@ def hub(tmp_path):
         requests.clear()
         done = subprocess.run([sys.executable, "-c", LOAD, spec], env=env, capture_output=True, text=True, check=True)
         assert "Retry" not in done.stderr
+        assert ("Downloading" in done.stderr) == any(path.endswith(".onnx") for path in requests)
         return done.stdout.strip(), list(requests)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:

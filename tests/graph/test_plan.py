@@ -4,8 +4,9 @@ from PIL import Image
 from foveate.config import make_settings
 from foveate.errors import UsageError
 from foveate.graph import cluster
-from foveate.graph.console import summary_lines
+from foveate.graph.console import Console, summary_lines
 from foveate.graph.plan import make_plan
+from foveate.graph.session import Session
 from tests.servers import free_port
 
 
@@ -52,3 +53,11 @@ def test_a_run_that_made_no_call_does_not_claim_to_have_found_nothing():
     cameras = {"photo": {"missed_share": 1, "longest_unexamined_s": 0, "time_s": 0}}
     totals = {"found": {}, "dropped": 0, "frames": 1, "slicing_calls": 4, "budget": 0.5, "detector_calls": 0}
     assert "paid for no call" in summary_lines(totals | {"cameras": cameras}, {"photo": 30})[-1]
+
+
+def test_without_a_terminal_a_line_says_that_the_run_is_starting(tmp_path, data, capsys):
+    Image.new("RGB", (64, 64)).save(photo := tmp_path / "a.jpg")
+    session = Session(make_settings(photo, model=data / "models/yolox_nano.onnx", out=tmp_path / "run"))
+    with Console(session):
+        assert capsys.readouterr().err.startswith("Starting")
+    session.publisher.close()

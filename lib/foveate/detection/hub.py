@@ -1,6 +1,7 @@
 """Models from the Hugging Face hub, and the folder that keeps them for offline use."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -80,6 +81,7 @@ def _download(repo: str, file: str, revision: str | None, first: str | None = No
         if isinstance(cached := try_to_load_from_cache(repo, file, revision=revision), str):
             return Path(cached)
         get_hf_file_metadata(hf_hub_url(repo, file, revision=revision))  # offline, a download retries for 25 s
+        print(f"Downloading {file} of {repo}...", file=sys.stderr)  # the hub shows its progress only in a terminal
         if first:
             with suppress(errors.RemoteEntryNotFoundError):
                 hf_hub_download(repo, first, revision=revision)
