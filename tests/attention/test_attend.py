@@ -108,6 +108,20 @@ def test_a_tree_that_never_yields_stops_drawing_looks():
     assert sum(time_s > 4 for time_s in stage.call_times) <= 3
 
 
+def test_rain_leaves_budget_for_a_walker():
+    rng = np.random.default_rng(0)
+
+    def rainy(time_s):
+        picture = painted(GROUND, *[box(60 * time_s, 300)] * (time_s >= 7))
+        for x, y in rng.integers(0, GROUND.shape[1::-1], (400, 2)).tolist():
+            cv2.line(picture, (x, y), (x + 8, y + 45), (230, 230, 230), 2)
+        return picture
+
+    stage = Stage(budget=10).play(rainy, 8)
+    assert sum(3 < time_s <= 7 for time_s in stage.call_times) < 0.7 * 4 * 10
+    assert "start" in stage.kinds()
+
+
 def test_a_camera_that_pans_sees_no_motion_and_examines_all_new_ground():
     wide, still = ground((3200, 720)), box(2000, 400)
     stage = Stage(budget=None).play(lambda t: painted(wide, still)[:, round(300 * t) :][:, :1280], 6).end()
