@@ -38,6 +38,8 @@ class Frame:
     pose: Pose | None = None
     lens: str = "flat"
     """As its file's metadata says. `Camera.lens` overrides it."""
+    pixel_aspect: float = 1.0
+    """The width of a pixel over its height, such as 4/3 in 1440×1080 video."""
 
     @classmethod
     def from_rgb(cls, rgb: Array, **fields: Any) -> Self:

@@ -29,8 +29,6 @@ class Pose:
     hfov_deg: float | None = None
     position_error_m: float = GPS_ERROR_M
     yaw_error_deg: float = COMPASS_ERROR_DEG
-    pixel_aspect: float = 1.0
-    """The width of an upright frame's pixel over its height, such as 4/3 in 1440×1080 video."""
 
 
 def is_fix(lat: float, lon: float) -> bool:

@@ -111,11 +111,10 @@ def test_live_frames_carry_their_cameras_pose(server):
         assert source.take(1)[0].pose.height_m == 9
 
 
-def test_a_live_pose_knows_of_pixels_that_are_not_square(server, clip):
-    pose = {"lat": 46, "lon": 8, "height": 9, "yaw": 0, "pitch": -30}
+def test_a_live_frame_knows_of_pixels_that_are_not_square(server, clip):
     squeezed = clip(10, "160x120", "libx264", "-vf", "setsar=2")
-    with publish(squeezed, server.url("dvr")), Watched(server.url("dvr"), pose=pose) as source:
-        assert source.take(1)[0].pose.pixel_aspect == 2
+    with publish(squeezed, server.url("dvr")), Watched(server.url("dvr")) as source:
+        assert source.take(1)[0].pixel_aspect == 2
 
 
 def test_udp_is_received_on_loopback_alone(clip):

@@ -331,11 +331,11 @@ def test_every_odd_video_reads_as_its_header_says(data):
 
 
 @pytest.mark.parametrize(("degrees", "size", "aspect"), [(0, (96, 64), 2), (90, (64, 96), 0.5)])
-def test_pixels_that_are_not_square_stay_as_stored_and_the_pose_knows_their_shape(tmp_path, degrees, size, aspect):
+def test_pixels_that_are_not_square_stay_as_stored_and_the_frame_knows_their_shape(tmp_path, degrees, size, aspect):
     def squeeze(stream):
         stream.codec_context.sample_aspect_ratio = Fraction(2)
         stream.set_display_rotation(degrees)
 
     write(path := tmp_path / "dvr.mp4", count=2, prepare=squeeze)
-    camera = Camera(source=str(path), pose={"lat": 46, "lon": 8, "height": 9, "yaw": 0, "pitch": -30}, hfov=90)
-    assert [(frame.size, frame.pose.pixel_aspect) for frame in read_frames(camera)] == [(size, aspect)] * 2
+    camera = Camera(source=str(path))
+    assert [(frame.size, frame.pixel_aspect) for frame in read_frames(camera)] == [(size, aspect)] * 2

@@ -130,4 +130,5 @@ def test_a_footprint_stops_short_of_the_horizon_and_the_sky_has_none():
 def test_a_frame_stored_at_half_its_width_places_feet_where_the_full_one_does():
     pose, xyxy = replace(DOWN, pitch_deg=-45), np.array([[1400, 200, 1440, 280.0]])
     (full,) = locate(pose, SIZE, FLAT, xyxy, 10)
-    assert locate(replace(pose, pixel_aspect=2), (960, 1080), FLAT, xyxy / (2, 1, 2, 1), 10) == [full]
+    squeezed = Flat(Frame.from_rgb(np.zeros((1080, 960, 3), np.uint8), pixel_aspect=2))
+    assert locate(pose, (960, 1080), squeezed, xyxy / (2, 1, 2, 1), 10) == [full]

@@ -21,14 +21,20 @@ class Crop:
         return view_xyxy * (((x1 - x0) / self.size[0], (y1 - y0) / self.size[1]) * 2) + (x0, y0, x0, y0)
 
 
+MOST_STRETCH = 2
+"""With more, a tile of the survey would not fit the model's input."""
+
+
 class Flat:
     wrap = 0
 
     def __init__(self, frame: Frame) -> None:
-        self._size = frame.size
+        self._size, self.pixel_aspect = frame.size, frame.pixel_aspect
+        # A detector misses half the people of a frame that is stored at half its width.
+        self._stretch = np.clip((frame.pixel_aspect, 1 / frame.pixel_aspect), 1, MOST_STRETCH)
 
     def extents(self, xyxy: Array) -> Array:
-        return sides(xyxy)
+        return sides(xyxy) * self._stretch
 
     def view(self, xyxy: Rect, size: Size) -> Crop:
         return Crop(snapped(xyxy, self._size), size)

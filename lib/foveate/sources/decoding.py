@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -125,7 +124,8 @@ class Converter:
             size,
             colours=_COLOURS.get(picture.colorspace, "bt601"),
             full_range=_is_full_range(picture),
-            pose=pose and replace(pose, pixel_aspect=pixel_aspect),
+            pose=pose,
+            pixel_aspect=pixel_aspect,
             **fields,
         )
 

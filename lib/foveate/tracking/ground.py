@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from foveate.boxes import Array, Rect, Size, centres, sides
+from foveate.optics.flat import Flat
 from foveate.optics.rays import RayLens, outlines, rotation
 from foveate.optics.view import Lens
 from foveate.pose import Pose, moved
@@ -100,9 +101,9 @@ def _rays(pose: Pose, frame_size: Size, lens: Lens, xy: Array) -> Array | None:
         return None
     if isinstance(lens, RayLens):
         rays = lens.rays(xy)
-    elif pose.hfov_deg is not None and 0 < pose.hfov_deg < 180:
+    elif isinstance(lens, Flat) and pose.hfov_deg is not None and 0 < pose.hfov_deg < 180:
         focal_px = frame_size[0] / 2 / math.tan(math.radians(pose.hfov_deg) / 2)
-        offsets_px = (xy - np.divide(frame_size, 2)) / (1, pose.pixel_aspect)
+        offsets_px = (xy - np.divide(frame_size, 2)) / (1, lens.pixel_aspect)
         rays = np.concatenate([offsets_px, np.full_like(xy[..., :1], focal_px)], axis=-1)
         rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
     else:
