@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from foveate.boxes import iou
-from tests.stage import MODEL, SIZE, Stage, box, ground, painted
+from foveate.boxes import iou, sides
+from tests.stage import MODEL, SIZE, Stage, box, detect, ground, painted
 
 GROUND = ground()
 
@@ -149,6 +149,29 @@ def test_a_walker_before_a_blank_wall_is_not_taken_for_a_moving_camera():
     stage = Stage().play(walking, 5).end()
     assert stage.gauges[0]["missed_share"] == 0
     assert stage.kinds() == ["start", "end"] and not stage.events[-1]["still"]
+
+
+def test_a_camera_that_flies_on_over_snow_still_knows_a_lone_patch_for_the_ground():
+    snow = np.full((720, 3200, 3), 200, np.uint8)
+    snow[:, :700], snow[250:450, 1600:1900] = ground((700, 720)), ground((300, 200))
+    stage = Stage(budget=None).play(lambda t: painted(snow, box(2000, 500))[:, round(300 * t) :][:, :1280], 5).end()
+    assert stage.kinds() == ["start", "end"] and stage.events[-1]["still"]
+
+
+@pytest.mark.parametrize("aspect", [2, 0.5])
+def test_the_detector_is_shown_a_squeezed_frame_as_it_is_played(aspect, monkeypatch):
+    shapes, stretch = [], (max(aspect, 1), max(1 / aspect, 1))
+
+    def measuring(canvases):
+        shapes.extend(sides(found.xyxy) for found in detect(canvases))
+        return detect(canvases)
+
+    monkeypatch.setattr("tests.stage.detect", measuring)
+    stored = cv2.resize(painted(GROUND, box(600, 300, 160)), None, fx=1 / stretch[0], fy=1 / stretch[1])
+    stage = Stage().play(lambda _: stored, 2, pixel_aspect=aspect).end()
+    assert np.median(np.divide(*np.concatenate(shapes).T)) == pytest.approx(3 / 8, abs=0.1)
+    assert overlap(stage.objects(), np.divide(box(600, 300, 160), stretch * 2)) > 0.8
+    assert stage.gauges[0]["missed_share"] == 0
 
 
 def test_a_fisheye_that_starts_in_the_dark_finds_its_circle_as_day_breaks():

@@ -52,6 +52,7 @@ class Watcher:
 
     def __init__(self, camera: Camera) -> None:
         self._min_size, self._size = camera.min_size, (0, 0)
+        self._fixed = camera.pose is not None
         self._before_s = self._travel = 0.0
 
     def watch(self, frame: Frame) -> Cues:
@@ -62,7 +63,7 @@ class Watcher:
         grey = resized(frame.luma, (2 * columns, 2 * rows))
         cues = self._compare(grey, frame.time_s) if resumed else Cues(new_view=True)
         if not resumed:
-            self._egomotion = Egomotion(grey, frame.time_s)
+            self._egomotion = Egomotion(grey, frame.time_s, frame.pose is not None and not self._fixed)
         self._last = grey
 
         if cues.new_view or self._travel > CONTRAST_REFRESH:

@@ -10,7 +10,7 @@ CORNERS = 80
 FEWEST = 8
 STILL_PX = 0.15
 LEAST_SPREAD = 0.4
-"""The share of the view's longer side that corners must span to be taken for the ground."""
+"""The share of the view's longer side that corners must span to show that a camera moves."""
 RENEW_S = 5.0
 LONGEST_SIDE = 400
 
@@ -18,7 +18,9 @@ LONGEST_SIDE = 400
 class Egomotion:
     """Compares each thumbnail with an anchor, not with the last one, so that a slow drift adds up and is seen."""
 
-    def __init__(self, grey: Array, time_s: float) -> None:
+    def __init__(self, grey: Array, time_s: float, mobile: bool) -> None:
+        """`mobile` says that the camera is known to move. Otherwise it is, once it has been seen to."""
+        self._mobile = mobile
         self._halved = max(grey.shape) > LONGEST_SIDE
         self._last = np.eye(2, 3)
         self._anchor_at(self._small(grey), time_s)
@@ -60,10 +62,11 @@ class Egomotion:
         shift, agree = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=1.0)
         if shift is None or agree.sum() < max(FEWEST / 2, 0.25 * len(self._corners)):
             return None, True
-        # Before a blank wall or at night, all the corners may be those of one object.
-        if np.ptp(start[agree.ravel() > 0], axis=0).max() < LEAST_SPREAD * max(grey.shape):
-            return None, False
         if abs(start @ shift[:, :2].T + shift[:, 2] - start).max() < STILL_PX:
+            return None, False
+        # Before a blank wall or at night, all the corners may be those of one object.
+        self._mobile |= np.ptp(start[agree.ravel() > 0], axis=0).max() > LEAST_SPREAD * max(grey.shape)
+        if not self._mobile:
             return None, False
         return shift, False
 
