@@ -104,7 +104,7 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[
     )
     dropped = f" ({summary['dropped']:,} dropped)" if summary["dropped"] else ""
     calls, slicing = summary["detector_calls"], summary["slicing_calls"]
-    if summary["budget"] and summary["frames"] and not calls:
+    if summary["budget"] and summary["budget"] * (stream_s + 1) < 1 and not calls:
         return [
             *lines,
             f"Nothing was looked for: a budget of {summary['budget']:g} paid for no call in so short a run.",
