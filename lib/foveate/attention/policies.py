@@ -29,6 +29,10 @@ def watcher_class(name: str) -> Any:
 def file_tick_s(name: str, budget: float | None) -> float:
     """The stream time between a policy's turns on files.
 
-    Within a budget, `attend` finds as much with half the turns, which saves a sixth of a run's CPU.
+    Within a budget, `attend` finds as much with fewer turns, and each turn costs a round of Ray's messages.
+    The fewer calls it can make, the fewer it needs.
+
+    >>> [file_tick_s("attend", budget) for budget in (None, 10, 3, 2)]
+    [0.1, 0.2, 0.3, 0.4]
     """
-    return 0.2 if name == "attend" and budget is not None else 0.1
+    return min(max(int(10 / budget), 2), 4) / 10 if name == "attend" and budget else 0.1

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from foveate.errors import SourceError
@@ -15,6 +16,7 @@ from foveate.sources.shedding import Shedder
 
 MOST_FRAMES = 32
 """Of one camera in one tick. A file whose frames all carry one timestamp must not fill the memory."""
+FRAMES_AHEAD = 2
 LATE_TICK_S = 0.25
 LATE_DECODING_S = 0.5
 SPELL_S = 60.0
@@ -54,6 +56,7 @@ class Feeds:
         self._live: dict[int, LiveSource] = {}
         self._files: dict[int, Iterator[Frame]] = {}
         self._next: dict[int, Frame] = {}
+        self._decoder = ThreadPoolExecutor(1, "decoder")
 
     def read(self, until_s: float) -> tuple[Batch, News]:
         """The frames of files up to this time, and whatever the live cameras have sent."""
@@ -106,9 +109,16 @@ class Feeds:
         elif number in self._resume:
             self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
         else:
-            self._files[number] = read_frames(camera, self._threads, self._warnings.append)
+            self._files[number] = self._ahead(read_frames(camera, self._threads, self._warnings.append))
             self._news.changes.append((number, "up", None))
             self._advance(number)
+
+    def _ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """The same frames, decoded on a thread that works on while the last tick's are copied and sent."""
+        coming = deque(self._decoder.submit(next, frames, None) for _ in range(FRAMES_AHEAD))
+        while frame := coming.popleft().result():
+            coming.append(self._decoder.submit(next, frames, None))
+            yield frame
 
     def _advance(self, number: int) -> None:
         try:

@@ -102,7 +102,7 @@ def follow(
         best, best_y, best_x = np.inf, reach_y, reach_x
         for dy in range(1, 2 * reach_y):
             for dx in range(1, across - 1):
-                away = np.hypot(dy - reach_y, 0.75 * (dx - reach_x)) * 4 / reach_y
+                away = np.sqrt((dy - reach_y) ** 2 + (0.75 * (dx - reach_x)) ** 2) * 4 / reach_y
                 value = cost[dy, dx] / (total * cap + 1e-6) + SURPRISE * away
                 if value < best:
                     best, best_y, best_x = value, dy, dx
