@@ -219,6 +219,13 @@ def test_a_photo_is_examined_whole_before_its_record_and_each_object_is_found_on
     assert stage.records[1]["objects"] == [] and stage.gauges[0]["missed_share"] == 0
 
 
+@pytest.mark.parametrize("still", [False, True])
+def test_an_object_of_min_size_is_found_wherever_it_lies_on_the_seam_of_two_tiles(still):
+    boxes = [box(40 + 46 * n, 320 + 2 * n, 48) for n in range(26)]
+    stage = Stage(budget=None).play(lambda _: painted(GROUND, *boxes), 1, 1 if still else 10, still=still)
+    assert min(overlap(stage.objects(), xyxy) for xyxy in boxes) > 0.6
+
+
 def test_an_object_larger_than_any_tile_is_found_whole():
     stage = Stage().play(lambda _: painted(GROUND, box(500, 40, 640)), 2)
     assert len(stage.objects()) == 1 and overlap(stage.objects(), box(500, 40, 640)) > 0.85

@@ -24,7 +24,7 @@ EDGE_PX = 1.5
 """A box this near its look's edge is cut off by it."""
 SEEN_ZOOM = 1.2
 """A track that was shown smaller than this many times the least detectable size was not really looked at."""
-REPEAT_IOU, OTHER_CLASS_IOU = 0.57, 0.75
+REPEAT_IOU, OTHER_CLASS_IOU = 0.61, 0.75
 
 
 @dataclass(slots=True)

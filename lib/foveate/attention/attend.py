@@ -1,7 +1,5 @@
 """The default policy: cues become evidence, the MSPRT chooses among it, and each look gets the zoom that suits it."""
 
-import math
-
 import cv2
 import numpy as np
 
@@ -37,18 +35,22 @@ LEAST_ODDS, PRICE_SHARE = 0.25, 0.8
 """Θ, as odds: a share of the price of looking, and at least what bounds the rate of false alarms."""
 FEW, CHEAP = 2, 1.5
 """So few objects take little of a call, so while calls are cheap they are shown large, which sharpens boxes."""
-SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.4, 3.0, 2.0
+LEAST_SHOWN = 1.25
+"""No object is shown smaller than this many times the least that the model detects."""
+SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.2, 3.0, 2.0
 
 # Context around an object, in its lengths. The detector scores a tight crop far lower.
-TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.45, 0.1, np.array([1, 0.7])
+TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.46, 0.1, np.array([1, 0.7])
 SEARCH_MARGIN = 0.5
 """More of it for a sure object that was not where flow had put it."""
 BLOB_MARGIN, LEAST_LOOK, LONGEST_BLOB = 0.3, np.array([0.9, 1.6]), 3.4
 SMALLEST = 1.15
 """No track is taken to be smaller than this many times the camera's small objects."""
-CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.7, 0.3, 0.6
+CONFIRM_ODDS, RECHECK_ODDS, FULL_BELIEF = 0.85, 0.45, 0.5
 WHOLE_ODDS, CLEAR = 1.3, 0.5
-EDGE_WORTH, MOST_EDGES = 0.7, 32
+EDGE_WORTH, EDGE_SCORE, MOST_EDGES = 2.0, 0.2, 32
+EDGE_SIZE, EDGE_MARGIN = 1.45, 1.25
+"""The object of a cut-off box is taken to be this much longer, and gets that many of its lengths of context."""
 PEAK_WORTH, PEAK_LEVEL, MOST_PEAKS = 0.09, 90, 16
 
 
@@ -113,10 +115,10 @@ class Attend(Policy):
         news_xyxy = tracks["xyxy"][(tracks["steps"] == 0) & (tracks["belief"] > 0.25)]
         fruitful = most_shared(np.reshape(moved, (-1, 4)), news_xyxy) > 0
         self._evidence.learn(moved, fruitful.tolist(), found.xyxy[found.score > 0.4].tolist())
-        if len(parts := cut_off.xyxy[cut_off.score > 0.2]):
+        if len(parts := cut_off.xyxy[cut_off.score > EDGE_SCORE]):
             parts = parts[~_held(parts, tracks["xyxy"], 0.5)][:MOST_EDGES]
-            size_px = np.maximum(1.2 * sides(parts).max(1), self._sizes_px()[1])
-            xyxy = around(centres(parts), sides(parts) + 1.25 * size_px[:, None])
+            size_px = np.maximum(EDGE_SIZE * sides(parts).max(1), self._sizes_px()[1])
+            xyxy = around(centres(parts), sides(parts) + EDGE_MARGIN * size_px[:, None])
             edges = _regions(xyxy, size_px, 0.0, EDGE_WORTH, "edge")
             self._hints = np.concatenate([self._hints[-MOST_EDGES - MOST_PEAKS :], edges])
 
@@ -184,7 +186,7 @@ class Attend(Policy):
         regions, value = regions[best], value[best]
         xyxy, zoom = regions["xyxy"].copy(), scene.tracker.sizes.zoom + SPARE_ZOOM / (1 + price / USUAL_PRICE)
         # A model that needs larger objects does not need them larger in proportion to score them well.
-        zoom_px = zoom * math.sqrt(USUAL_DETECTABLE_PX * scene.model.detectable_px)
+        zoom_px = max(zoom * USUAL_DETECTABLE_PX, LEAST_SHOWN * scene.model.detectable_px)
         scale = np.minimum(zoom_px / regions["size_px"], MOST_SCALE)
         if not tuning.zoom:
             scale[:] = scene.coverage.scale

@@ -23,15 +23,17 @@ LATEST_VALUE = 8.0
 """The most that a tile is worth, so that a budget too small for `revisit` still answers new motion."""
 FIRST_SURVEY_S = 6.5, 10.0
 """Between these ages, ground that was never examined rises to that value, however long `revisit` is."""
-COMPANY, FAR_COMPANY, WORTHWHILE = 0.4, 0.6, 0.08
+COMPANY, FAR_COMPANY, WORTHWHILE = 0.45, 0.6, 0.08
 """Objects expected for each one known nearby, and for each elsewhere; and the least that pays for another pass."""
-RECALL, MOST_RECALL = 0.5, 0.7
-FINE_ZOOM, FINEST = 1.35, 3.0
+RECALL, MOST_RECALL = 0.6, 0.7
+FINE_ZOOM, FINEST = 1.25, 3.0
 """Once small objects have been found they are sought at this zoom, up to this multiple of the promised scale."""
 PHOTO_FINEST, PHOTO_WORTHWHILE = 2.0, 0.25
-HURRY_S, LEAVING_S = 1.5, 1.5
-THINNEST = 2.5
-"""In objects' lengths. A thinner look shows only their parts."""
+HURRY_S, LEAVING_S = 1.2, 1.5
+OVERLAP = 0.7
+"""Of tiles, in the lengths of the objects sought. One that both tiles cut still shows enough to earn its own look."""
+THINNEST = 3.3
+"""In overlaps. A thinner look shows only parts of objects."""
 WHOLE_SCALE = 0.3
 STRETCH = 2.0
 REPLAN_S, QUIET_S = 0.3, 1.0
@@ -138,13 +140,13 @@ class Survey:
         return cv2.resize(COMPANY * (near + FAR_COMPANY * near.mean()), scene.grid.shape[::-1])
 
     def _tiles(self, cells: Array, worth: Array, due: Array, scale: float, stretch: float) -> list[Look]:
-        """Looks of up to a tile each, around these cells. They overlap by the size of the objects sought."""
+        """Looks of up to a tile each, around these cells."""
         if not cells.any():
             return []
         grid, model = self._scene.grid, self._scene.model
-        (cell_w, cell_h), object_px = grid.cell_wh, min(self._scene.camera.min_size, self._small_px)
-        columns = max(int((model.size[0] / 2 / scale - object_px) / cell_w), 1)
-        rows = max(int((model.size[1] / 2 / scale - object_px) / cell_h), 1)
+        (cell_w, cell_h), overlap_px = grid.cell_wh, min(self._scene.camera.min_size, self._small_px) * OVERLAP
+        columns = max(int((model.size[0] / 2 / scale - overlap_px) / cell_w), 1)
+        rows = max(int((model.size[1] / 2 / scale - overlap_px) / cell_h), 1)
         corners = np.ix_(*([*range(0, n, step), n] for n, step in zip(grid.shape, (rows, columns), strict=True)))
 
         def totals(values: Array) -> Array:
@@ -154,16 +156,18 @@ class Survey:
         dues, mask, looks = totals((cells & due).view(np.uint8)), cells.view(np.uint8), []
         for row, column in np.argwhere(totals(mask)).tolist():
             x, y, w, h = cv2.boundingRect(mask[row * rows :, column * columns :][:rows, :columns])
-            x0, x1 = _span((x + column * columns) * cell_w, w * cell_w, object_px, None if grid.wraps else grid.size[0])
-            y0, y1 = _span((y + row * rows) * cell_h, h * cell_h, object_px, grid.size[1])
+            x0, x1 = _span(
+                (x + column * columns) * cell_w, w * cell_w, overlap_px, None if grid.wraps else grid.size[0]
+            )
+            y0, y1 = _span((y + row * rows) * cell_h, h * cell_h, overlap_px, grid.size[1])
             urgency = Urgency.DUE if dues[row, column] else Urgency.CROSSED
             looks.append(Look((x0, y0, x1, y1), scale, "survey", max(values[row, column], 1e-3), urgency, stretch))
         return looks
 
 
-def _span(start: float, length: float, object_px: float, limit: float | None) -> tuple[float, float]:
+def _span(start: float, length: float, overlap_px: float, limit: float | None) -> tuple[float, float]:
     """A side of a look. A sliver is widened, into the frame if it lies at its edge."""
-    least = THINNEST * object_px
-    grow = max(object_px, least - length) / 2
+    least = THINNEST * overlap_px
+    grow = max(overlap_px, least - length) / 2
     low, high = start - grow, start + length + grow
     return (low, high) if limit is None else (max(min(low, limit - least), 0), min(max(high, least), limit))

@@ -20,12 +20,12 @@ MOST_TRACKS = 2000
 BIRTH_SCORE, FAINTEST = 0.08, 0.02
 RISE, FALL = 0.6, 0.22
 """Belief follows later scores up quickly and down slowly."""
-MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.5, 0.75, 0.12
+MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.6, 0.75, 0.12
 """A miss counts for less behind another object, or where the picture is the one in which it was found."""
 LIVES, CONFIRMED_LIVES = 3, 6
 
 # What adds to doubt: each length moved (more so in a crowd), each second, and looking unlike the template.
-DOUBT_A_LENGTH, DOUBT_IN_CROWD, DOUBT_A_SECOND = 0.23, 0.18, 0.02
+DOUBT_A_LENGTH, DOUBT_IN_CROWD, DOUBT_A_SECOND = 0.23, 0.18, 0.03
 DOUBT_BY_MISMATCH, USUAL_MISMATCH = 2.2, np.array([0.28, 0.36])
 DOUBT_WHEN_GONE, GONE_DOUBT = 0.5, 1.2
 AFTER_A_CUT = 0.2
@@ -139,7 +139,8 @@ class Tracker:
         self.sizes.measure(found)
         tracks["typical"], seen = self.sizes.typical(tracks), tracks["seen_s"] == moment.frame.time_s
         confirm(tracks, seen, self._min_score, moment.frame.still, self.wrap)
-        self.sizes.learn(tracks[tracks["confirmed"] & seen])
+        believed = (tracks["hits"] > 1) & (tracks["belief"] >= self._min_score)  # though perhaps small for its class
+        self.sizes.learn(tracks[seen & (tracks["confirmed"] | believed)])
         if moment.frame.still:  # no later frame will
             self._settle()
         return ids

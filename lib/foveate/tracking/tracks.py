@@ -20,7 +20,7 @@ TRACK = np.dtype(
         ("crowding", np.float64),  # its greatest IoU with another believed track
         ("typical", np.float64),  # below 1 if it is small for its class in this camera
         ("score", np.float64),
-        ("zoom", np.float64),  # the size at which to show it, in units of the least that the model detects
+        ("zoom", np.float64),  # the size at which to show it, in the units of sizes.FIRST_ZOOM
         ("seen_s", np.float64),
         ("steps", np.int64),  # frames for which its speed has been measured
         ("hits", np.int64),
