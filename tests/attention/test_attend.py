@@ -117,7 +117,7 @@ def test_rain_leaves_budget_for_a_walker():
             cv2.line(picture, (x, y), (x + 8, y + 45), (230, 230, 230), 2)
         return picture
 
-    stage = Stage(budget=10).play(rainy, 8)
+    stage = Stage(budget=10).play(rainy, 8.5)
     assert sum(3 < time_s <= 7 for time_s in stage.call_times) < 0.7 * 4 * 10
     assert "start" in stage.kinds()
 

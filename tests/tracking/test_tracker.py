@@ -68,6 +68,17 @@ def test_a_still_box_that_is_small_for_its_class_needs_a_higher_score(height, sc
     assert tracker.tracks["confirmed"].tolist() == [True, confirmed]
 
 
+def test_a_box_that_suddenly_takes_in_a_shadow_counts_for_little():
+    def width_after(xyxy):
+        tracker, picture = Tracker(0.4), painted(GROUND, box(400, 300))
+        for found in box(400, 300), xyxy:
+            sight(tracker, picture, found)
+        return np.ptp(tracker.tracks["xyxy"][0, ::2])
+
+    assert width_after((400, 300, 460, 380)) < 38
+    assert width_after((400, 300, 420, 380)) < 26
+
+
 BOXES = st.lists(st.tuples(*[st.integers(0, 99)] * 2, *[st.integers(1, 30)] * 2), max_size=8).map(
     lambda rows: np.reshape([(x, y, x + w, y + h) for x, y, w, h in rows], (-1, 4))
 )

@@ -37,7 +37,7 @@ FEW, CHEAP = 2, 1.5
 """So few objects take little of a call, so while calls are cheap they are shown large, which sharpens boxes."""
 LEAST_SHOWN = 1.25
 """No object is shown smaller than this many times the least that the model detects."""
-SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.2, 3.0, 2.0
+SPARE_ZOOM, USUAL_PRICE, MOST_SCALE = 0.3, 1.2, 2.0
 
 # Context around an object, in its lengths. The detector scores a tight crop far lower.
 TRACK_MARGIN, DOUBT_MARGIN, MARGIN_SHAPE = 0.46, 0.1, np.array([1, 0.7])

@@ -32,7 +32,7 @@ def file_tick_s(name: str, budget: float | None) -> float:
     Within a budget, `attend` finds as much with fewer turns, and each turn costs a round of Ray's messages.
     The fewer calls it can make, the fewer it needs.
 
-    >>> [file_tick_s("attend", budget) for budget in (None, 10, 3, 2)]
+    >>> [file_tick_s("attend", budget) for budget in (None, 10, 2, 1)]
     [0.1, 0.2, 0.3, 0.4]
     """
-    return min(max(int(10 / budget), 2), 4) / 10 if name == "attend" and budget else 0.1
+    return min(max(int(6 / budget), 2), 4) / 10 if name == "attend" and budget else 0.1

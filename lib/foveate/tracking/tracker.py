@@ -35,6 +35,7 @@ SPEED_GAIN, COLOUR_RATE = 0.27, 0.3
 # The Kalman filter's process noise, in the variance of a good sighting.
 PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 8.5, 2.0, 0.05, 2.8
 GOOD_SCORE = 0.7
+GROWN, ALONE = 0.35, 0.02
 LOST_IOU, APART_IOU = 0.43, 0.15
 AT_EDGE, PARTIAL_PRECISION = 0.06, 0.2
 
@@ -152,7 +153,11 @@ class Tracker:
         lost = overlap < LOST_IOU
         noise = np.outer(tracks["doubt"], (PLACE_NOISE, SIZE_NOISE)) + np.outer(lost, (LOST_NOISE, 0)) + LEAST_NOISE
         noise[overlap < APART_IOU, 0] = 100  # The box says nothing of where the object is.
+        # A box that suddenly grows, where nothing was hiding its object, has more often taken in a shadow.
+        unhidden = ~tracks["partial"] & (tracks["crowding"] < ALONE)
+        grown = np.maximum(np.log(areas(found.xyxy) / areas(then)), 0) * unhidden
         tracks["partial"], precision = self._weigh(found)
+        precision = precision / (1 + (grown[:, None] / GROWN) ** 2)
         tracks["precision"] = 1 / (1 / tracks["precision"] + noise) + precision
         gain = precision / tracks["precision"]
         centre = centres(then) + gain[:, :1] * offsets(then, found.xyxy, self.wrap)
