@@ -60,8 +60,8 @@ def test_what_a_node_lacks_is_refused_in_one_line(network):
         ({"cameras": {"a": "a.mp4"}, "device": "cuda"}, ": --device cuda needs an NVIDIA GPU"),
     ):
         printed = head.run(*command(network, "refused", address="auto", **settings), status=2)
-        assert printed.startswith(f"foveate: The node {barn.address}{message}")
-        assert printed.count("\n") == 1
+        _starting, refusal = printed.splitlines()
+        assert refusal.startswith(f"foveate: The node {barn.address}{message}")
 
 
 def test_cameras_leave_a_node_that_falls_silent_and_return_with_it(network):

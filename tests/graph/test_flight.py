@@ -247,7 +247,9 @@ def test_with_too_small_a_budget_the_share_missed_is_that_of_the_looks(starved):
         assert 0.1 < share == pytest.approx(shares[name], abs=0.03)
         assert (exported(starved, "examined", points, home) != examined.any(0)).sum() < 0.02 * seen.any(0).sum()
         assert (exported(starved, "missed", points, home) != missed).sum() < 0.03 * seen.any(0).sum()
-    opening = next(line for line in starved.said().splitlines() if not line.startswith(("Warning", "Running")))
+    opening = next(
+        line for line in starved.said().splitlines() if not line.startswith(("Warning", "Starting", "Running"))
+    )
     assert opening.startswith(f"Never examined: {shares['level']:.1%} of level, {shares['photos']:.1%} of photos.")
 
 

@@ -42,7 +42,7 @@ def test_an_address_beyond_loopback_gets_a_token(monkeypatch):
 
     listener = Open(fileno=socket.create_server(("127.0.0.1", 0)).detach())
     url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-    monkeypatch.setattr(server, "_listen", lambda _: listener)
+    monkeypatch.setattr(server, "listen", lambda _: listener)
     with closing(Server(ROUTES, "0.0.0.0:0")) as served:
         token = served.url.partition("?token=")[2]
         assert len(token) > 20
