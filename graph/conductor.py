@@ -10,6 +10,7 @@ Pixels travel by reference between the actors. Only bids, grants, answers and re
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from weakref import WeakKeyDictionary
@@ -84,18 +85,21 @@ class Conductor:
         return [*(actor for crew in self._crews for actor in crew.actors), self._scheduler, *self._pool.actors]
 
     def _file_ticks(self) -> Iterator[Deliveries]:
-        """Readers and saliency work two ticks ahead, so decoding overlaps detection."""
-        tick, reads, tick_s = 0, self._read(0.0), self._plan.file_tick_s
-        ahead: list[Deliveries] = []
-        while reads:
-            ahead.append(deliveries := self._watch(reads))
+        """Readers always have a second tick asked of them, and saliency works one ahead, so no stage waits for work."""
+        tick, tick_s = 1, self._plan.file_tick_s
+        asked, ahead = deque([self._read(0.0), self._read(tick_s)]), deque[Deliveries]()
+        while True:
+            deliveries = self._watch(asked.popleft())
+            if any(delivery.news.frames or delivery.news.changes for delivery in deliveries.values()):
+                ahead.append(deliveries)
             # A reader that died is asked once more: its successor tells which cameras failed.
-            next_s = min(deliveries[crew].news.next_s if crew in deliveries else 0 for crew in reads)
-            if next_s < math.inf:
-                tick = max(tick + 1, math.ceil(next_s / tick_s - 1e-5))
-            reads = self._read(tick * tick_s) if next_s < math.inf else {}
+            next_s = min(deliveries[crew].news.next_s if crew in deliveries else 0 for crew in self._crews)
+            if next_s == math.inf:
+                break
+            tick = max(tick + 1, math.ceil(next_s / tick_s - 1e-5))
+            asked.append(self._read(tick * tick_s))
             if len(ahead) > 1:
-                yield ahead.pop(0)
+                yield ahead.popleft()
         yield from ahead
 
     def _live_ticks(self) -> Iterator[Deliveries]:

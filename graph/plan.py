@@ -46,8 +46,7 @@ class Plan:
     @property
     def store_bytes(self) -> int:
         """Room in the object store for the ticks under way. Only the pages that are used take memory."""
-        tick_s = max(self.file_tick_s, 0.2)
-        return int(300e6 + 6 * sum(_tick_bytes(*each, tick_s) for each in zip(self.cameras, self.sources, strict=True)))
+        return int(300e6 + 7 * sum(map(_tick_bytes, self.cameras, self.sources)))
 
     @property
     def frames(self) -> int | None:
@@ -86,7 +85,7 @@ def make_plan(settings: Settings) -> Plan:
     return Plan(settings, list(cameras), list(cameras.values()), sources, model, Tuning(**settings.tuning), device)
 
 
-def _tick_bytes(camera: Camera, source: SourceInfo, tick_s: float) -> float:
+def _tick_bytes(camera: Camera, source: SourceInfo) -> float:
     """The most that one camera's frames take in a tick. A folder's first file may be its smallest."""
     infos = [source]
     if not source.live and Path(camera.source).is_dir():
@@ -95,7 +94,7 @@ def _tick_bytes(camera: Camera, source: SourceInfo, tick_s: float) -> float:
             with suppress(OSError, UsageError):  # Reading reports it.
                 for largest in nlargest(1, kind, key=os.path.getsize):
                     infos.append(inspect(camera.model_copy(update={"source": str(largest)})))
-    return max(1.5 * math.prod(info.size or (3840, 2160)) * math.ceil((info.fps or 10) * tick_s) for info in infos)
+    return max(1.5 * math.prod(info.size or (3840, 2160)) * math.ceil((info.fps or 10) / 5) for info in infos)
 
 
 def _lens(camera: Camera, source: SourceInfo) -> str | None:
