@@ -109,7 +109,9 @@ class Feeds:
         elif number in self._resume:
             self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
         else:
-            self._files[number] = self._ahead(read_frames(camera, self._threads, self._warnings.append))
+            frames = read_frames(camera, self._threads, self._warnings.append)
+            # With no core to spare, working ahead would only cost memory.
+            self._files[number] = self._ahead(frames) if self._threads > 1 else frames
             self._news.changes.append((number, "up", None))
             self._advance(number)
 
