@@ -8,7 +8,7 @@ from foveate.boxes import Array
 
 class Arbiter:
     def __init__(self, *arguments: Any) -> None:
-        from foveate.attention.group import Group
+        from foveate.engine.group import Group
 
         self._group = Group(*arguments)
 

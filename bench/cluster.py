@@ -8,9 +8,9 @@ from unittest.mock import patch
 import numpy as np
 
 from bench.data import DATA
-from foveate.config import make_settings
 from foveate.graph import layout
 from foveate.graph.session import Session
+from foveate.settings.load import make_settings
 
 RUNS = (1, 4), (4, 4), (1, 16)
 """Crews and cameras."""

@@ -15,7 +15,6 @@ import onnx
 from bench.detection import fitted
 from foveate.attention.bids import GRANT, Crops
 from foveate.boxes import Array, iou
-from foveate.config import make_settings
 from foveate.detection import devices, hub, rewrite
 from foveate.detection.export import MAX_BATCH
 from foveate.detection.formats import FORMATS
@@ -26,6 +25,7 @@ from foveate.errors import UsageError
 from foveate.graph import cluster, layout
 from foveate.graph.ledger import Ledger
 from foveate.graph.plan import Plan, make_plan
+from foveate.settings.load import make_settings
 from foveate.sources.samples import sample_cameras
 from foveate.sources.video import video_frames
 

@@ -7,13 +7,13 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any
 
-from foveate.config import make_settings
 from foveate.errors import GraphError
 from foveate.graph import cluster
 from foveate.graph.plan import Plan, make_plan
 from foveate.outputs.publisher import Publisher
 from foveate.report import Record, Report
 from foveate.settings import Settings
+from foveate.settings.load import make_settings
 
 
 class Session:

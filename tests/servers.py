@@ -226,7 +226,7 @@ class Foveate:
         (folder := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
         self.out, self._log, self.seen = Path(folder, "run"), Path(folder, "said.txt"), set()
         Path(folder, "config.yaml").write_text(json.dumps({"out": self.out, "device": "cpu"} | config, default=str))
-        command = [sys.executable, "-c", f"{prelude}\nfrom foveate.graph.cli import main; main()", "run", "config.yaml"]
+        command = [sys.executable, "-c", f"{prelude}\nfrom foveate.cli.main import main; main()", "run", "config.yaml"]
         with self._log.open("wb") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             self.process = psutil.Popen(

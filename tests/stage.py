@@ -5,10 +5,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from foveate.attention.loop import Loop
 from foveate.attention.policies import watcher_class
 from foveate.boxes import Boxes
 from foveate.detection.model import Model
+from foveate.engine.loop import Loop
 from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.tuning import Tuning

@@ -22,14 +22,14 @@ import typer
 import yaml
 
 from foveate.attention.policies import POLICIES
-from foveate.config import make_settings
+from foveate.cli import main as cli
 from foveate.detection import hub, rewrite
 from foveate.detection.formats import FORMATS
-from foveate.graph import cli
 from foveate.graph.plan import make_plan
 from foveate.optics.lenses import LENSES
 from foveate.saliency.maps import METHODS
 from foveate.settings import Camera, FixedPose, Outputs, Settings
+from foveate.settings.load import make_settings
 from foveate.tuning import Tuning
 from tests.detection.exports import export
 from tests.manual import PAGES, ROOT, anchors, commands, is_local, keys, pieces, stand_in

@@ -38,11 +38,13 @@ def test_imports_point_one_way(folder, forbidden):
         for name in imports(path)
         if f"{name}.".startswith(forbidden)
     }
-    assert found - {("lib/foveate/__init__.py", "foveate.graph.session.run")} == set()
+    starts_the_graph = ("lib/foveate/__init__.py", "lib/foveate/cli/")
+    assert {(path, name) for path, name in found if not path.startswith(starts_the_graph)} == set()
 
 
 def test_the_whole_library_imports_without_ray():
     library = [name for name, path in MODULES.items() if path.is_relative_to(FOLDERS["foveate"])]
+    library = [name for name in library if not name.startswith("foveate.cli.")]
     code = f"import sys; sys.modules['ray'] = None; import {', '.join(library)}"
     subprocess.run([sys.executable, "-c", code], check=True)
 

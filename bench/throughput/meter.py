@@ -23,7 +23,7 @@ POLL_S = 0.05
 MEMORY_EVERY_S = 1.0
 """Reading PSS takes the kernel milliseconds for each process."""
 SAMPLE = np.dtype([(name, float) for name in ("wall_s", "frames", "cpu_s", "detector_cpu_s", "pss_mb", "rss_mb")])
-COMMAND = ("-c", "from foveate.graph.cli import main; main()", "run")
+COMMAND = ("-c", "from foveate.cli.main import main; main()", "run")
 """What the installed `foveate` script does."""
 INTERFACE = ("-c", "import sys, foveate\nfor record in foveate.run(sys.argv[1]): pass")
 

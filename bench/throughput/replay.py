@@ -7,15 +7,15 @@ from typing import Any
 
 from foveate.actors.saliency import Saliency
 from foveate.attention.bids import Answers
-from foveate.attention.loop import Detect, Loop
 from foveate.attention.policies import file_tick_s, watcher_class
 from foveate.boxes import Array, Boxes
-from foveate.config import make_settings
 from foveate.detection.runtime import Detector
+from foveate.engine.loop import Detect, Loop
 from foveate.errors import SourceError
 from foveate.graph.plan import Plan, make_plan
 from foveate.report import Record
 from foveate.saliency.cues import Cues
+from foveate.settings.load import make_settings
 from foveate.sources.feeds import Batch, Feeds
 from foveate.tuning import Tuning
 

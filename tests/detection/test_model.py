@@ -12,9 +12,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
-from foveate.config import make_settings
 from foveate.detection.model import load_model
 from foveate.errors import UsageError
+from foveate.settings.load import make_settings
 from tests.detection.exports import export
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from tests.detection.exports import save
-from tests.tracking.world import degrees, project
+from tests.geo.world import degrees, project
 
 SIZE, FPS, FRAMES = (960, 540), 10, 80
 FIELD_M, PX_PER_M = 160, 12

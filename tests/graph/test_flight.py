@@ -19,13 +19,13 @@ import zmq
 
 from foveate.detection.formats import FORMATS
 from foveate.frame import Frame
+from foveate.geo.ground import locate
 from foveate.optics.lenses import LENSES
 from foveate.outputs.exports import FINDS, GROUND
 from foveate.pose import Pose
-from foveate.tracking.ground import locate
+from tests.geo.world import HOME, degrees, metres
 from tests.graph.flight import FPS, FRAMES, PEOPLE, ROUTES, SIZE, TAKE_OFF, Shot, disc_detector, film, photograph, route
 from tests.servers import Foveate, Listener, free_port, program, unended
-from tests.tracking.world import HOME, degrees, metres
 
 MIN_SIZE = 24
 ISLAND = (-16.8, 180.0)

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foveate.actors.scout import Survey, survey
-from foveate.config import make_settings
 from foveate.errors import UsageError
 from foveate.graph.layout import Load, Node, seats, share_out, staff, to_disband
 from foveate.graph.nodes import check_devices
 from foveate.graph.placement import is_local
+from foveate.settings.load import make_settings
 
 
 def node(name, cores=4, **more):

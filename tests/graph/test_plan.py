@@ -1,12 +1,12 @@
 import pytest
 from PIL import Image
 
-from foveate.config import make_settings
+from foveate.cli.console import Console, summary_lines
 from foveate.errors import UsageError
 from foveate.graph import cluster
-from foveate.graph.console import Console, summary_lines
 from foveate.graph.plan import make_plan
 from foveate.graph.session import Session
+from foveate.settings.load import make_settings
 from tests.servers import free_port
 
 

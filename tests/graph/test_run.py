@@ -122,7 +122,7 @@ def test_bad_input_is_one_line_and_status_2_before_ray_is_imported(data, nano, t
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "text.mp4").write_text("not a video")
     (tmp_path / "typo.yaml").write_text("cameras: {a: good.mp4}\nbugdet: 3\n")
-    without_ray = "import sys; sys.modules['ray'] = None; from foveate.graph.cli import main; main()"
+    without_ray = "import sys; sys.modules['ray'] = None; from foveate.cli.main import main; main()"
     run = [sys.executable, "-c", without_ray, "run", *arguments, "--model", nano]
     done = subprocess.run(run, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 2 and said in done.stderr and len(done.stderr.splitlines()) == 1

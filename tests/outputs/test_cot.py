@@ -10,7 +10,7 @@ from foveate.outputs import cot
 from foveate.outputs.cot import CotSink
 from foveate.outputs.sink import Troubles
 from foveate.report import Event, Report
-from tests.tracking.world import geo, track
+from tests.geo.world import geo, track
 
 
 @pytest.fixture(autouse=True)

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import shapely
 
+from foveate.geo.fleet import merge_finds
 from foveate.outputs import coverage
 from foveate.outputs.exports import FINDS, GROUND, write_exports
-from foveate.tracking.fleet import merge_finds
-from tests.tracking.world import HOME, degrees, geo, track
+from tests.geo.world import HOME, degrees, geo, track
 
 FIJI = (-16.8, 180)
 ODD = '=1+1 <b>&amp; "Zoë", ]]>'

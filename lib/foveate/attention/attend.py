@@ -6,7 +6,8 @@ import numpy as np
 from foveate.attention import msprt
 from foveate.attention.bids import Urgency
 from foveate.attention.evidence import Evidence
-from foveate.attention.policy import Look, Policy, Scene
+from foveate.attention.policy import Look, Policy
+from foveate.attention.scene import Scene
 from foveate.attention.survey import STRETCH, USUAL_DETECTABLE_PX, Survey
 from foveate.boxes import Array, Boxes, areas, around, centres, clipped, shifted, sides
 from foveate.frame import Frame

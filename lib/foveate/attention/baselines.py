@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from foveate.attention.bids import Urgency
-from foveate.attention.policy import Look, Policy, Scene
+from foveate.attention.policy import Look, Policy
+from foveate.attention.scene import Scene
 from foveate.boxes import Rect, centres, sides
 from foveate.frame import Frame
 from foveate.optics.rays import plain_view

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from foveate.attention.policy import Scene
+from foveate.attention.scene import Scene
 from foveate.boxes import Array, Rect, around, centres, sides
 from foveate.grid import carried
 

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from foveate.attention.gaze import Cell, Gaze, Interrupt, peak_regions, sphere_regions
-from foveate.attention.policy import Look, Policy, Scene
+from foveate.attention.policy import Look, Policy
+from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes
 from foveate.frame import Frame
 from foveate.grid import carried

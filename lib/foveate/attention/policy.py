@@ -1,18 +1,13 @@
 """The contract of a policy: it sees a camera's frames and cues, and proposes looks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from foveate.attention.bids import Urgency
-from foveate.attention.coverage import Coverage
+from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, Rect
-from foveate.detection.model import Model
 from foveate.frame import Frame
-from foveate.grid import Grid
-from foveate.optics.view import Lens, View
+from foveate.optics.view import View
 from foveate.saliency.cues import Cues
-from foveate.settings import Camera
-from foveate.tracking.tracker import Tracker
-from foveate.tuning import Tuning
 
 
 @dataclass(slots=True)
@@ -27,24 +22,6 @@ class Look:
     """By how much it may be enlarged where there is room."""
     view: View | None = None
     """A picture of the policy's own making, such as a foveated one. Without it, the lens shows `xyxy`."""
-
-
-@dataclass(slots=True)
-class Scene:
-    """What is known of one view of one camera. The arbiter keeps it current, and policies read it."""
-
-    camera: Camera
-    model: Model
-    tuning: Tuning
-    lens: Lens
-    grid: Grid
-    coverage: Coverage
-    tracker: Tracker
-    time_s: float
-    origins: Array | None = None
-    """How maps on the grid move with this frame (see `grid.carried`), or None if the camera is still."""
-    awaited: list[tuple[Rect, float]] = field(default_factory=list)
-    """The place and scale of each look that is with the detector now."""
 
 
 class Policy:

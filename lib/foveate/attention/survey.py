@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from foveate.attention.bids import Urgency
-from foveate.attention.policy import Look, Scene
+from foveate.attention.policy import Look
+from foveate.attention.scene import Scene
 from foveate.boxes import Array, centres
 from foveate.grid import carried
 

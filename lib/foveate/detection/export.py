@@ -8,13 +8,13 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from foveate.boxes import Size
-from foveate.config_file import read_text
 from foveate.detection import names, rewrite
 from foveate.detection.format import Pixels, Trial
 from foveate.detection.formats import FEEDS, FORMATS
 from foveate.detection.model import Model
 from foveate.detection.session import PLANES, Session, reason
 from foveate.errors import UsageError
+from foveate.settings.file import read_text
 
 FREE_SIDE = 640
 """What all these families train at, or near: taken where an export leaves its size free and names none."""

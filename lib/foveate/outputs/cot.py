@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from foveate.errors import UsageError
+from foveate.geo.fleet import member_key, merge_finds
 from foveate.outputs.exports import Row, describe
 from foveate.outputs.sink import Troubles
 from foveate.report import Report, utc_text
-from foveate.tracking.fleet import member_key, merge_finds
 
 KEPT_EVENTS = 10_000
 """The newest so many are merged and kept up to date. Older finds stay on the map as they were sent."""

@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from foveate.geo.fleet import Fields, Find
 from foveate.outputs import folder as disk
 from foveate.outputs.lines import Ground, checked, later
 from foveate.outputs.sink import to_json
 from foveate.sources.folder import is_photo
-from foveate.tracking.fleet import Fields, Find
 
 FINDS = ("finds.geojson", "finds.kml", "finds.csv")
 GROUND = ("ground.geojson", "ground.kml", "ground.csv")

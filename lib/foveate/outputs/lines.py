@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from foveate.errors import UsageError
+from foveate.geo.fleet import OBJECT_EVENTS
 from foveate.outputs.folder import read_lines
 from foveate.report import utc_text
-from foveate.tracking.fleet import OBJECT_EVENTS
 
 Verdict = Literal["confirmed", "dismissed"] | None
 Utc = Annotated[str, AfterValidator(datetime.fromisoformat)]

@@ -10,12 +10,12 @@ from typing import Any
 
 import orjson
 
+from foveate.geo.fleet import Find, merge_finds
 from foveate.outputs import exports
 from foveate.outputs import folder as disk
 from foveate.outputs.lines import Event, Ground, checked, later
 from foveate.outputs.pages.html import page
 from foveate.outputs.verdicts import read_verdicts
-from foveate.tracking.fleet import Find, merge_finds
 
 ARCHIVED_EVENT_BYTES = 8 << 20
 """How much of a live run's rotated events is read: about 10,000 visits. It keeps stopping quick."""

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from foveate.geo.fleet import Find
 from foveate.outputs import folder as disk
 from foveate.outputs.lines import Judgement, Verdict, checked
 from foveate.outputs.sink import to_lines
 from foveate.report import utc_text
-from foveate.tracking.fleet import Find
 
 LONGEST_NOTE = 2000
 

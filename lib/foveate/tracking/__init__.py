@@ -1,1 +1,1 @@
-"""What happens between looks: flow, association, events and ground position."""
+"""Tracks: prediction between looks, association of detections, and the life of a track."""

@@ -107,7 +107,7 @@ def test_two_servers_on_one_folder_lose_nothing_even_after_a_cut_line(run, revie
 
 
 def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_restart(run, visit):
-    program = "from foveate.graph.cli import main; main()"
+    program = "from foveate.cli.main import main; main()"
     command = [sys.executable, "-c", program, "review", run, "--serve", str(free_port())]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as first:
         try:

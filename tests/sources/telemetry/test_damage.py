@@ -12,12 +12,12 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
+from foveate.geo.ground import footprint, locate
 from foveate.optics.flat import Flat
 from foveate.report import utc_text
 from foveate.settings import Camera
 from foveate.sources.open import read_frames
 from foveate.sources.telemetry import klv, video_poses
-from foveate.tracking.ground import footprint, locate
 from tests.sources.telemetry.test_photo_pose import FIX, GIMBAL, LENS
 from tests.sources.telemetry.test_video_poses import cue, local_set, scaled, signed, subtitles, write_video
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveate.boxes import Array
+from foveate.geo.offsets import pair_costs
 from foveate.pose import metres_per_degree, offset_m
-from foveate.tracking.offsets import pair_costs
 
 Fields = Mapping[str, Any]
 

@@ -31,10 +31,10 @@ def _dispatch() -> None:
     """Its imports take long enough for a stop to come during them."""
     import typer
 
-    from foveate.graph.check_command import check
-    from foveate.graph.review_command import review
-    from foveate.graph.run_command import demo, run
-    from foveate.graph.saliency_command import saliency
+    from foveate.cli.check import check
+    from foveate.cli.review import review
+    from foveate.cli.run import demo, run
+    from foveate.cli.saliency import saliency
 
     app = typer.Typer(
         help="Many cameras, one accelerator: the detector looks only where a look is worth most.",

@@ -13,9 +13,9 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
-from foveate.config_file import Key, given_twice, place_of, shown
 from foveate.errors import UsageError
-from foveate.settings import Camera, Outputs, Section, Settings
+from foveate.settings.file import Key, given_twice, place_of, shown
+from foveate.settings.schema import Camera, Outputs, Section, Settings
 
 Fields = dict[str, Any]
 S = TypeVar("S", bound=Section)

@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from foveate.attention.arbiter import Sightings
+from foveate.attention.answers import Sightings
 from foveate.attention.bids import Outcome
-from foveate.attention.policy import Scene
+from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, centres
+from foveate.events.visits import Visits
 from foveate.frame import Frame
+from foveate.geo.ground import locate
+from foveate.geo.surveyed import GroundLog
 from foveate.grid import Grid
 from foveate.report import Record, utc_text
 from foveate.settings import Camera
-from foveate.tracking.ground import locate
-from foveate.tracking.surveyed import GroundLog
 from foveate.tracking.tracks import TRACK, clearance
-from foveate.tracking.visits import Visits
 
 ZONE_GRID = Grid((512, 512), 1)
 WHOLE_CLEARANCE = 0.15
 """A box nearer than this to the frame's edge, in its own lengths, may be only a part of its object."""
 
 
-class Chronicle:
+class RecordBuilder:
     def __init__(self, name: str, camera: Camera, class_names: tuple[str, ...]) -> None:
         self.zone_counts: dict[str, dict[str, int]] = {}
         self._name, self._camera, self._class_names = name, camera, class_names

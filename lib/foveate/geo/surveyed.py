@@ -5,9 +5,9 @@ from typing import Any
 
 from foveate.boxes import Array
 from foveate.frame import Frame
+from foveate.geo.ground import footprint
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m, signed_deg
-from foveate.tracking.ground import footprint
 
 EVERY_S = 1.0
 STEP = 0.05

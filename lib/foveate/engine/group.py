@@ -12,14 +12,14 @@ from foveate.attention.bids import Answers, Outcome
 from foveate.attention.policies import policy_class
 from foveate.boxes import Array
 from foveate.detection.model import Model
+from foveate.engine.records import RecordBuilder
+from foveate.events.visits import jpeg
 from foveate.frame import Frame
 from foveate.optics import packing
 from foveate.report import Preview
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
 from foveate.tracking import flow, pairs
-from foveate.tracking.chronicle import Chronicle
-from foveate.tracking.visits import jpeg
 from foveate.tuning import Tuning
 
 PHOTO_ROUNDS = 4
@@ -34,7 +34,7 @@ class Stream:
     def __init__(self, name: str, camera: Camera, model: Model, policy: str, tuning: Tuning, first_id: int) -> None:
         self.name = name
         self.arbiter = Arbiter(camera, model, policy_class(policy), tuning, first_id)
-        self.chronicle = Chronicle(name, camera, model.names)
+        self.records = RecordBuilder(name, camera, model.names)
         self.frame: Frame | None = None
         self.looks: list[dict[str, Any]] = []
         self.rounds = 0
@@ -52,7 +52,7 @@ class Stream:
         if (frame := self.frame) is None:
             return
         scene = self.arbiter.scene
-        record = self.chronicle.record(frame, scene, self.looks)
+        record = self.records.record(frame, scene, self.looks)
         self.recent_looks += self.looks
         self.frame, self.looks = None, []
         if previewed:
@@ -65,7 +65,7 @@ class Stream:
 
     def close(self) -> None:
         self.release()
-        self.chronicle.close()
+        self.records.close()
         self.gauged_s = -np.inf
 
     def gauges(self) -> dict[str, Any]:
@@ -137,22 +137,22 @@ class Group:
     def _answer(self, answers: Answers) -> None:
         for tick, found in answers.items():
             for number, stream in self._streams.items():
-                if tick in stream.arbiter.questions:
+                if tick in stream.arbiter.requests:
                     own = None if found is None else found[found["camera"] == number]
                     if sightings := stream.arbiter.answer(tick, own):
-                        stream.chronicle.sighted(sightings, stream.arbiter.scene)
+                        stream.records.sighted(sightings, stream.arbiter.scene)
 
     def _outcome(self) -> Outcome:
         outcome = Outcome()
         for number, stream in self._streams.items():
-            if stream.frame is not None and stream.frame.still and stream.arbiter.questions:
+            if stream.frame is not None and stream.frame.still and stream.arbiter.requests:
                 outcome.holding = True
             else:
                 stream.release(self._previewed)
-            stream.chronicle.tell(outcome)
+            stream.records.tell(outcome)
             if stream.arbiter.begun:
                 due = stream.arbiter.scene.time_s - stream.gauged_s >= GAUGE_EVERY_S
-                outcome.gauges[number] = {"size": stream.arbiter.scene.grid.size, "zones": stream.chronicle.zone_counts}
+                outcome.gauges[number] = {"size": stream.arbiter.scene.grid.size, "zones": stream.records.zone_counts}
                 outcome.gauges[number] |= stream.gauges() if due else {}
             if stream.preview is not None:
                 outcome.previews[stream.name], stream.preview = stream.preview, None

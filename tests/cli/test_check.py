@@ -9,12 +9,12 @@ import cv2
 import psutil
 import pytest
 
-from foveate.config import make_settings
-from foveate.graph.capacity import Costs
-from foveate.graph.check_command import _try_outputs
+from foveate.cli.capacity import Costs
+from foveate.cli.check import _try_outputs
+from foveate.settings.load import make_settings
 from tests.servers import MOSQUITTO, PASSWORD, USER, MediaServer, Mosquitto, ffmpeg, free_port, publish
 
-QUICK = "from foveate.graph import capacity, cli; capacity.TRIAL_S = 6; cli.main()"
+QUICK = "from foveate.cli import capacity, main; capacity.TRIAL_S = 6; main.main()"
 
 
 def check(folder, **config):

@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 from ray._private.utils import estimate_available_memory
 
+from foveate.cli.stopping import Stopper
 from foveate.detection.devices import gpu_count
 from foveate.graph.cluster import cores
 from foveate.graph.session import Session
-from foveate.graph.stopping import Stopper
 from foveate.outputs.folder import PICTURES, VIDEO
 from foveate.report import Report
 from foveate.settings import Outputs, Settings

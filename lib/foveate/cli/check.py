@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foveate.cli.run import Device, Model, hide_arguments
+from foveate.cli.stopping import Stopper
 from foveate.errors import SourceError, UsageError
-from foveate.graph.run_command import Device, Model, hide_arguments
-from foveate.graph.stopping import Stopper
 
 if TYPE_CHECKING:
     from foveate.settings import Camera, Settings
@@ -32,9 +32,9 @@ def check(
 
 def _check(sources: list[str], model: str | None, device: str | None, out: Path, stopper: Stopper) -> bool:
     """Returns whether a camera or an output failed."""
-    from foveate.config import make_settings
+    from foveate.cli.capacity import trial
     from foveate.detection.model import load_model
-    from foveate.graph.capacity import trial
+    from foveate.settings.load import make_settings
 
     settings = make_settings(sources, model=model, device=device)
     hide_arguments(settings)

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foveate.config import make_settings
-from foveate.config_fields import with_paths
 from foveate.errors import UsageError
 from foveate.names import checked_name, safe_name
 from foveate.settings import Camera, Outputs, Settings
+from foveate.settings.fields import with_paths
+from foveate.settings.load import make_settings
 
 CLEAN = """\
 model: models/small.onnx
@@ -320,7 +320,7 @@ def test_a_very_long_source_is_refused_quickly(start, piece):
     assert time.process_time() - started < 1
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_the_example_configs_load(path, monkeypatch):
     for name in ("GATE", "YARD", "MQTT"):
         monkeypatch.setenv(f"{name}_PASSWORD", "hunter2")

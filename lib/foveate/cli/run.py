@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from foveate.attention.policies import POLICIES
-from foveate.graph.stopping import Stopper
+from foveate.cli.stopping import Stopper
 
 if TYPE_CHECKING:
     from foveate.settings import Settings
@@ -66,9 +66,9 @@ def hide_arguments(settings: "Settings") -> None:
 
 
 def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
-    from foveate.config import make_settings
-    from foveate.graph.console import Console
+    from foveate.cli.console import Console
     from foveate.graph.session import Session
+    from foveate.settings.load import make_settings
 
     settings = make_settings(sources, **flags)
     hide_arguments(settings)

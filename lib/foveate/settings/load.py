@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from foveate.config_fields import (
+from foveate.errors import UsageError
+from foveate.names import safe_name
+from foveate.settings.fields import (
     CAMERA_KEYS,
     OUTPUT_KEYS,
     RUN_KEYS,
@@ -23,10 +25,8 @@ from foveate.config_fields import (
     validated,
     with_paths,
 )
-from foveate.config_file import place_of, read_config, read_text, shown
-from foveate.errors import UsageError
-from foveate.names import safe_name
-from foveate.settings import MAX_CAMERAS, Camera, FixedPose, Outputs, Settings
+from foveate.settings.file import place_of, read_config, read_text, shown
+from foveate.settings.schema import MAX_CAMERAS, Camera, FixedPose, Outputs, Settings
 from foveate.sources.address import is_live, is_url
 
 MAX_SOURCE = 4096

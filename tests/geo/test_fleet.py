@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foveate.tracking.fleet import merge_finds
-from tests.tracking.world import geo, track
+from foveate.geo.fleet import merge_finds
+from tests.geo.world import geo, track
 
 
 def groups(*tracks):

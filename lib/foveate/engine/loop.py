@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from foveate.attention.bids import Answers, Market, Outcome, split_crops
-from foveate.attention.group import Group
 from foveate.attention.scheduler import Scheduler
 from foveate.boxes import Array, Boxes
 from foveate.detection.model import Model
+from foveate.engine.group import Group
 from foveate.frame import Frame
 from foveate.optics.canvas import detect_crops
 from foveate.saliency.cues import Cues

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foveate.frame import Frame
+from foveate.geo.ground import footprint, locate
 from foveate.optics.equirect import Equirect
 from foveate.optics.fisheye import Fisheye
 from foveate.optics.flat import Flat
 from foveate.pose import Pose
-from foveate.tracking.ground import footprint, locate
-from tests.tracking.world import HOME, degrees, metres, project
+from tests.geo.world import HOME, degrees, metres, project
 
 SIZE = (1920, 1080)
 FLAT = Flat(Frame.from_rgb(np.zeros((1080, 1920, 3), np.uint8)))

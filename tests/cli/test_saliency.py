@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from foveate.cli.saliency import saliency
 from foveate.errors import UsageError
-from foveate.graph.saliency_command import saliency
 from foveate.saliency.maps import METHODS
 
 GREY = cv2.circle(np.full((90, 140), 60, np.uint8), (100, 30), 6, 230, -1)

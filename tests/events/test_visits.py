@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from foveate.events.visits import Visits
 from foveate.frame import Frame
 from foveate.optics.lenses import LENSES
 from foveate.pose import Pose
 from foveate.tracking.tracks import TRACK
-from foveate.tracking.visits import Visits
-from tests.tracking.world import degrees, geo
+from tests.geo.world import degrees, geo
 
 
 def ended(*sightings):

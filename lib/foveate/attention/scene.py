@@ -1,0 +1,46 @@
+"""What is known of one view of one camera."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foveate.attention.coverage import Coverage
+from foveate.boxes import Array, Rect
+from foveate.detection.model import Model
+from foveate.frame import Frame
+from foveate.grid import Grid
+from foveate.optics.lenses import make_lens
+from foveate.optics.view import Lens
+from foveate.settings import Camera
+from foveate.tracking.tracker import Tracker
+from foveate.tuning import Tuning
+
+
+@dataclass(slots=True)
+class Scene:
+    """What is known of one view of one camera. The arbiter keeps it current, and policies read it."""
+
+    camera: Camera
+    model: Model
+    tuning: Tuning
+    lens: Lens
+    grid: Grid
+    masked: Array
+    """The cells of the grid that the camera's masks cover."""
+    coverage: Coverage
+    tracker: Tracker
+    time_s: float
+    origins: Array | None = None
+    """How maps on the grid move with this frame (see `grid.carried`), or None if the camera is still."""
+    awaited: list[tuple[Rect, float]] = field(default_factory=list)
+    """The place and scale of each look that is with the detector now."""
+
+
+def new_scene(frame: Frame, camera: Camera, model: Model, tuning: Tuning, tracker: Tracker) -> Scene:
+    """The scene of a view that begins with this frame. Nothing in it has been examined."""
+    lens = make_lens(camera.lens or frame.lens, frame, camera)
+    grid = Grid(frame.size, camera.min_size, lens.wrap)
+    masked = grid.filled(camera.mask)
+    weight = (lens.weights(grid.centres()) * ~masked).astype(np.float32)
+    coverage = Coverage(grid, weight, model.detectable_px / camera.min_size, frame.time_s)
+    return Scene(camera, model, tuning, lens, grid, masked, coverage, tracker, frame.time_s)

@@ -1,0 +1,1 @@
+"""The events that tracks give rise to."""
