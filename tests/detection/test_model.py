@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 from contextlib import suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
+from foveate import detection
 from foveate.detection.model import load_model
 from foveate.errors import UsageError
 from foveate.settings.load import make_settings
 from tests.detection.exports import export
+from tests.test_layout import imports
 
 
 def test_unpickling_a_model_imports_nothing_heavy(tmp_path):
@@ -147,3 +150,13 @@ def test_a_graph_that_does_not_run_is_refused_on_one_line(tmp_path, capfd):
 def test_a_missing_model_is_refused_with_the_choices(spec):
     with pytest.raises(UsageError, match=r"No model file.*detr-resnet-50"):
         load_model(spec)
+
+
+def test_the_modules_of_detection_import_each_other_in_no_circle():
+    folder = Path(detection.__file__).parent
+    needs = {
+        path.stem: {name.split(".")[2] for name in imports(path) if name.startswith("foveate.detection.")}
+        for path in folder.glob("*.py")
+    }
+    assert "export" in needs["model"]  # imports inside functions count too
+    TopologicalSorter(needs).prepare()

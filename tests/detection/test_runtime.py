@@ -1,8 +1,10 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import onnx
+import psutil
 import pytest
 from onnx import TensorProto, helper
 
@@ -96,3 +98,18 @@ def test_nano_finds_people_of_its_detectable_size_and_not_much_smaller(nano, pla
     at, below = (people_by_size(plaza, nano, detector, round(nano.detectable_px * share)) for share in (1, 0.6))
     assert average_precision(*at) > 0.75
     assert average_precision(*below) < 0.4
+
+
+def test_the_runtimes_threads_use_no_cpu_between_calls(nano, canvases):
+    def busy_s():
+        return sum(each.user_time + each.system_time for each in psutil.Process().threads() if each.id not in others)
+
+    others = {each.id for each in psutil.Process().threads()}
+    detector, idle_s = Detector(nano, "cpu", 2, [0]), 0
+    for _ in range(10):
+        detector.detect(canvases[:1])
+        before_s = busy_s()
+        time.sleep(0.05)
+        idle_s += busy_s() - before_s
+    assert busy_s() > 0
+    assert idle_s < 0.025

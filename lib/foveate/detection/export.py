@@ -1,6 +1,7 @@
 """Finds out what an ONNX file is, by running it once on a blank picture."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,6 @@ from foveate.boxes import Size
 from foveate.detection import names, rewrite
 from foveate.detection.format import Pixels, Trial
 from foveate.detection.formats import FEEDS, FORMATS
-from foveate.detection.model import Model
 from foveate.detection.session import PLANES, Session, reason
 from foveate.errors import UsageError
 from foveate.settings.file import read_text
@@ -24,8 +24,23 @@ MAX_BATCH = 64
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
-def read_export(path: Path, named: bool = False) -> Model:
-    """`named`: the user names the classes, so the file's own names need not be readable."""
+@dataclass(frozen=True)
+class Export:
+    """What an ONNX file turned out to be. The fields mean the same as those of `Model`."""
+
+    format: str
+    size: Size
+    names: tuple[str, ...]
+    batch: int | None
+    ready: bool
+    counted: int | None
+
+
+def read_export(path: Path, named: bool = False) -> Export:
+    """Describe the ONNX file at `path`, or raise a UsageError that says why it can't be used.
+
+    With `named`, the user names the classes, so the file's own names need not be readable.
+    """
     proto = _parse(path)
     about = {entry.key: entry.value for entry in proto.metadata_props}
     if about.get("task", "detect") != "detect":
@@ -68,7 +83,7 @@ def read_export(path: Path, named: bool = False) -> Model:
         raise UsageError(f"{path}: its class names are neither a list nor a dict by label: give them as class_names")
     if known and count not in (None, len(known)):
         raise UsageError(f"{path} names {len(known)} classes, but its output ({said}) has {count}: export it again")
-    return Model.of(path, name, size, known or names.assumed(count), batch, ready, count or len(known or ()) or None)
+    return Export(name, size, known or names.assumed(count), batch, ready, count or len(known or ()) or None)
 
 
 def _parse(path: Path) -> onnx.ModelProto:

@@ -77,7 +77,7 @@ def load_model(spec: str, class_names: list[str] | None = None) -> Model:
         path = hub.fetch(spec[3:]) if spec.casefold().startswith("hf:") else Path(spec).expanduser().absolute()
         if not path.is_file():
             raise UsageError(f"No model file at {path}: give an ONNX file, {hub.DEFAULT}, or hf:OWNER/REPO/FILE")
-        model = read_export(path, named=bool(class_names))
+        model = Model.of(path, **vars(read_export(path, named=bool(class_names))))
     if not class_names:
         return model
     if model.counted not in (None, len(class_names)):
