@@ -130,7 +130,7 @@ def people_by_size(
 
 def main(data: Path, spec: str) -> None:
     model = load_model(spec)
-    print(f"COCO AP50 {coco_ap50(data, model, Detector(model, 'auto', 1, model.labels(None))):.3f}")
+    print(f"COCO AP50 {coco_ap50(data, model, Detector(model, 'auto', 1, model.labels(['all']))):.3f}")
     detector, everything = Detector(model, "auto", 1, model.labels(["person"])), []
     print("AP50 at px", *SIZES_PX, sep="\t")
     for scene in SCENES:

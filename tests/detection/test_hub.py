@@ -137,7 +137,7 @@ def test_the_converted_default_needs_no_hub_and_can_be_copied_as_a_file(detr):
 
 
 def test_the_default_model_finds_cocos_objects(data, detr):
-    assert coco_ap50(data, detr, Detector(detr, "cpu", 1, detr.labels(None))) > 0.52
+    assert coco_ap50(data, detr, Detector(detr, "cpu", 1, detr.labels(["all"]))) > 0.52
 
 
 def test_the_default_model_finds_people_of_its_detectable_size_and_confirms_few_wrongly(data, detr):

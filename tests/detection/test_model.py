@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 
 from foveate import detection
 from foveate.detection.model import load_model
+from foveate.detection.names import COCO_80, COCO_91
 from foveate.errors import UsageError
 from foveate.settings.load import make_settings
 from tests.detection.exports import export
@@ -38,7 +39,30 @@ def test_unnamed_classes_are_cocos_or_numbered(tmp_path, layout, classes, names,
 
 
 def test_cocos_gaps_are_no_classes(tmp_path):
-    assert len(load_model(export(tmp_path, "detr", classes=91)).labels(None)) == 80
+    assert len(load_model(export(tmp_path, "detr", classes=91)).labels(["all"])) == 80
+
+
+DARKNET = {"motorcycle": "motorbike", "airplane": "aeroplane", "couch": "sofa", "tv": "tvmonitor"}
+WATCHED = "person bicycle car motorcycle airplane bus train truck boat"
+WATCHED += " bird cat dog horse sheep cow elephant bear zebra giraffe"
+
+
+@pytest.mark.parametrize(
+    "spell", [str, str.title, lambda name: name.replace(" ", "_"), lambda name: DARKNET.get(name, name)]
+)
+@pytest.mark.parametrize(
+    "names", [COCO_80, COCO_91, ("__background__", *COCO_80), (*COCO_91[:12], "street sign", *COCO_91[13:])]
+)
+def test_with_cocos_names_the_default_is_people_vehicles_and_animals(tmp_path, names, spell):
+    model = load_model(export(tmp_path, "yolov8", classes=len(names)), [spell(name) for name in names])
+    assert [names[label] for label in model.labels(None)] == WATCHED.split()
+    assert {names[label] for label in model.labels(["ALL", "car"])} >= set(COCO_80)
+
+
+@pytest.mark.parametrize("names", [["person", "kayak", "bench"], [*COCO_80, "drone"], COCO_80[:20]])
+def test_a_model_with_other_names_reports_all_of_them(tmp_path, names):
+    model = load_model(export(tmp_path, "yolov8", classes=len(names)), names)
+    assert model.labels(None) == model.labels(["all"]) == list(range(len(names)))
 
 
 @pytest.mark.parametrize("text", ["{0: 'kayak', 1: 'Life Raft', 2: 'bøje'}", '["kayak", "Life Raft", "bøje"]'])

@@ -37,11 +37,11 @@ def table(answers):
 
 
 def test_the_answers_are_the_same_whatever_the_threads_and_the_company(nano, canvases):
-    detector = Detector(nano, "cpu", 1, nano.labels(None))
+    detector = Detector(nano, "cpu", 1, nano.labels(["all"]))
     together = table(detector.detect(canvases))
     assert all(together)
     assert together == table(detector.detect(canvas[None])[0] for canvas in canvases)
-    assert together == table(Detector(nano, "cpu", 2, nano.labels(None)).detect(canvases))
+    assert together == table(Detector(nano, "cpu", 2, nano.labels(["all"])).detect(canvases))
     assert together == table(detector.detect(np.asfortranarray(canvases)))
     with ThreadPoolExecutor(2) as pool:
         assert [together] * 2 == [table(answers) for answers in pool.map(detector.detect, [canvases] * 2)]
@@ -76,7 +76,7 @@ def test_a_picture_of_another_size_is_an_error(nano):
 
 
 def test_nano_finds_cocos_objects_and_its_fp16_graph_does_as_well(data, nano):
-    detector = Detector(nano, "cpu", 1, nano.labels(None))
+    detector = Detector(nano, "cpu", 1, nano.labels(["all"]))
     full = coco_ap50(data, nano, detector)
     assert full > 0.43
     graph, _ = runtime._prepare(nano, 1, "cuda")
@@ -86,7 +86,7 @@ def test_nano_finds_cocos_objects_and_its_fp16_graph_does_as_well(data, nano):
 
 
 def test_the_check_of_a_gpu_passes_fp16_and_fails_swapped_colours(nano):
-    cpu, half, swapped = (Detector(nano, "cpu", 1, nano.labels(None)) for _ in range(3))
+    cpu, half, swapped = (Detector(nano, "cpu", 1, nano.labels(["all"])) for _ in range(3))
     half._session = Session(runtime._prepare(nano, 1, "cuda")[0], threads=1)
     swapped._format = replace(swapped._format, pixels=replace(swapped._format.pixels, bgr=False))
     rgb = samples(nano)[:24:2]

@@ -28,7 +28,9 @@ def run(
         typer.Argument(metavar="[NAME=]SOURCE... | CONFIG.yaml", help="Videos, photos, folders or URLs, or a config."),
     ],
     model: Model = None,
-    classes: Annotated[Text, typer.Option(metavar="person,car", help="What to find. [default: every class]")] = None,
+    classes: Annotated[
+        Text, typer.Option(metavar="person,car|all", help="What to find. [default: COCO's people, vehicles, animals]")
+    ] = None,
     budget: Budget = None,
     policy: Annotated[Text, typer.Option(metavar="|".join(POLICIES), help="How to choose looks.")] = None,
     lens: Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")] = None,

@@ -8,7 +8,7 @@ from typing import Self
 from foveate.boxes import Size
 from foveate.detection import hub
 from foveate.detection.formats import FORMATS
-from foveate.detection.names import COCO_91, UNUSED, typed
+from foveate.detection.names import COCO_91, UNUSED, default_labels, plain, typed
 from foveate.errors import UsageError
 
 
@@ -49,22 +49,25 @@ class Model:
         )
 
     def labels(self, classes: list[str] | None) -> list[int]:
-        """The labels of these class names, in any letter case; with none, all labels."""
-        known = {label: _plain(name) for label, name in enumerate(self.names) if name != UNUSED}
-        asked = {_plain(name): name for name in classes or ()}
-        for plain, name in asked.items():
-            if plain not in known.values():
-                close = get_close_matches(_OTHER_WORDS.get(plain, plain), list(known.values()), 1)
+        """The labels of these class names, in any letter case. The name `all` stands for every class.
+
+        With no names: people, vehicles and animals if the model has COCO's classes, and otherwise all of them.
+        Raises UsageError for a name that the model does not have.
+        """
+        if not classes:
+            return default_labels(self.names)
+        known = {label: plain(name) for label, name in enumerate(self.names) if name != UNUSED}
+        asked, choices = {plain(name): name for name in classes}, set(known.values())
+        for word, name in asked.items():
+            if word not in choices and word != "all":
+                close = get_close_matches(_OTHER_WORDS.get(word, word), choices, 1)
                 hint = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(known.values())}"
                 raise UsageError(f"The model has no class {name!r}. {hint}")
-        return [label for label, plain in known.items() if plain in asked or not asked]
+        everything = "all" in asked and "all" not in choices
+        return [label for label, word in known.items() if word in asked or everything]
 
 
 _OTHER_WORDS = dict.fromkeys(("people", "human", "pedestrian"), "person") | {"vehicle": "car", "bike": "bicycle"}
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
 
 
 def load_model(spec: str, class_names: list[str] | None = None) -> Model:

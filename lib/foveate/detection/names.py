@@ -22,6 +22,39 @@ COCO_91 = tuple(
 )
 COCO_80 = tuple(name for name in COCO_91 if name != UNUSED)
 
+_WATCHED = COCO_91[1:10] + COCO_91[16:26]
+"""The classes that COCO groups as person, vehicle and animal."""
+_SPELLINGS = {
+    "motorbike": "motorcycle",
+    "aeroplane": "airplane",
+    "sofa": "couch",
+    "pottedplant": "potted plant",
+    "diningtable": "dining table",
+    "tvmonitor": "tv",
+    "hair dryer": "hair drier",
+}
+"""Other spellings of COCO's names, as in Darknet's coco.names and Hugging Face's RT-DETR."""
+_FILLERS = {"n/a", "background", "street sign", "hat", "shoe", "eye glasses", "plate", "mirror", "window", "desk"}
+_FILLERS |= {"door", "blender", "hair brush"}
+"""What lists of COCO's names put in its gaps. No model has been trained on these."""
+
+
+def plain(name: str) -> str:
+    """A class name without what a comparison ignores: letter case, underscores and extra spaces."""
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def default_labels(names: Sequence[str]) -> list[int]:
+    """The labels to report when no classes are asked for: people, vehicles and animals of COCO's names, else all.
+
+    >>> len(default_labels(COCO_91)), default_labels(["person", "kayak"])
+    (19, [0, 1])
+    """
+    spelled = [_SPELLINGS.get(name, name) for name in map(plain, names)]
+    if set(spelled) - _FILLERS == set(COCO_80):
+        return [label for label, name in enumerate(spelled) if name in _WATCHED]
+    return [label for label, name in enumerate(names) if name != UNUSED]
+
 
 def literal(text: str) -> Any:
     """A value of a model's metadata, which exporters write with str(). None if it is no such value."""
