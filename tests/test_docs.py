@@ -28,7 +28,7 @@ from foveate.detection.formats import FORMATS
 from foveate.graph.plan import make_plan
 from foveate.optics.lenses import LENSES
 from foveate.saliency.maps import METHODS
-from foveate.settings import Camera, FixedPose, Outputs, Settings
+from foveate.settings import Camera, FixedPose, Outputs, Rule, Settings
 from foveate.settings.load import make_settings
 from foveate.tuning import Tuning
 from tests.detection.exports import export
@@ -209,10 +209,10 @@ def test_the_commands_of_a_main_page_run(name, home):
 
 def test_the_tables_of_keys_hold_every_setting_with_its_default_and_nothing_else():
     defaults = [
-        (name, each.default) for part in (Settings, Camera, Outputs) for name, each in part.model_fields.items()
+        (name, each.default) for part in (Settings, Camera, Rule, Outputs) for name, each in part.model_fields.items()
     ]
     defaults += [(each.name, each.default) for each in fields(Tuning)]
-    assert set(keys()) == {name for name, _ in defaults} - {"secret_url"} | {"defaults"}
+    assert set(keys()) == {name for name, _ in defaults} - {"secret_url", "classes_typed_at"} | {"defaults"}
     stated = {name: [yaml.safe_load(text) for text in texts] for name, texts in keys().items()}
     plain = [(name, value) for name, value in defaults if isinstance(value, int | float | str)]
     assert [(name, value) for name, value in plain if value not in stated[name]] == []

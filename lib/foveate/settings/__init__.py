@@ -1,5 +1,5 @@
 """The settings of a run: their types and defaults, the config file, and the checks on both."""
 
-from foveate.settings.schema import Camera, FixedPose, Outputs, Settings
+from foveate.settings.schema import Camera, FixedPose, Outputs, Rule, Settings
 
-__all__ = ["Camera", "FixedPose", "Outputs", "Settings"]
+__all__ = ["Camera", "FixedPose", "Outputs", "Rule", "Settings"]

@@ -21,12 +21,12 @@ Fields = dict[str, Any]
 S = TypeVar("S", bound=Section)
 
 RUN_KEYS = [*Settings.model_fields, "defaults"]
-CAMERA_KEYS = [key for key in Camera.model_fields if key != "secret_url"]
+CAMERA_KEYS = [key for key in Camera.model_fields if key not in ("secret_url", "alerts")]
 SHARED_KEYS = [key for key in CAMERA_KEYS if key != "source"]
 OUTPUT_KEYS = list(Outputs.model_fields)
 _HOMES = {"at the top level": RUN_KEYS, "under a camera or defaults": CAMERA_KEYS, "under outputs": OUTPUT_KEYS}
 _OTHER_WORDS = dict.fromkeys(("url", "path", "stream", "input"), "source")
-_SECRETS = ("password", "mqtt_password", "token")
+_SECRETS = ("password", "mqtt_password", "token", "webhook_secret")
 _FAULTS = {
     "float_parsing": "it should be a plain number such as 30 or 2.5, with no unit or comma",
     "bool_parsing": "it should be true or false",
@@ -78,6 +78,8 @@ def fields_of(typed: Any, known: Collection[str], about: str = "") -> Fields:
 
 
 def _unknown(key: str, value: Any, known: Collection[str]) -> str:
+    if key in ("zones", "lines") and key[:-1] in known:
+        return f"{shown(key)} is not a setting of a rule: name one {key[:-1]}, as `{key[:-1]}: NAME`"
     if homes := [home for home, keys in _HOMES.items() if key in keys]:
         return f"{shown(key)} does not go here: it belongs {'under a camera' if key == 'source' else homes[0]}"
     if ":" in key:
@@ -91,12 +93,13 @@ def _unknown(key: str, value: Any, known: Collection[str]) -> str:
     return f"{shown(key)} is not a setting: choose from {', '.join(sorted(known))}"
 
 
-def validated(model: type[S], fields: Fields, camera: str | None = None) -> S:
+def validated(model: type[S], fields: Fields, name: str | None = None, noun: str = "camera") -> S:
+    """The section made from these fields. `noun` and `name` say in an error which camera or rule it is."""
     try:
         return model.model_validate(fields)
     except ValidationError as invalid:
         error = invalid.errors()[0]
-    place, steps = place_of(camera), []
+    place, steps = place_of(name), []
     value: Any = fields
     for step in error["loc"]:
         if isinstance(step, str) and step != "[key]":
@@ -105,5 +108,5 @@ def validated(model: type[S], fields: Fields, camera: str | None = None) -> S:
             steps.append(shown(key)[1:-1])
     fault = _FAULTS.get(error["type"], "").format_map(error.get("ctx", {}))
     fault = fault or error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    about = ("" if camera is None else f"camera {shown(camera)}: ") + (f"{'.'.join(steps)}: " if steps else "")
+    about = ("" if name is None else f"{noun} {shown(name)}: ") + (f"{'.'.join(steps)}: " if steps else "")
     raise UsageError(f"{place}{about}{fault[0].lower()}{fault[1:]}")

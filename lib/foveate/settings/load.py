@@ -26,6 +26,7 @@ from foveate.settings.fields import (
     with_paths,
 )
 from foveate.settings.file import place_of, read_config, read_text, shown
+from foveate.settings.rules import checked_rules
 from foveate.settings.schema import MAX_CAMERAS, Camera, FixedPose, Outputs, Settings
 from foveate.sources.address import is_live, is_url
 
@@ -67,7 +68,10 @@ def make_settings(sources: Any, **flags: Any) -> Settings:
         for name, camera in _cameras(sources, folder).items()
     }
     run |= {"cameras": cameras, "outputs": _over(config.get("outputs", {}), outputs)}
-    return validated(Settings, _over(config, run))
+    fields = _over(config, run)
+    if "alerts" in fields:
+        fields["alerts"] = checked_rules(fields["alerts"], cameras)
+    return validated(Settings, fields)
 
 
 def _config_path(sources: list[Any]) -> Path | None:

@@ -1,8 +1,10 @@
 """Every setting of a run, with its default. The config file, the flags and `foveate.run` all end here."""
 
 import re
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -22,8 +24,11 @@ from foveate.sources.address import SCHEMES, is_url, split_address
 
 MAX_CAMERAS = 1000
 MAX_POLYGONS = 100
-"""Of one camera's masks, and of its zones."""
+"""Of one camera's masks, of its zones and of its lines."""
 MAX_CORNERS = 1000
+MAX_RULES = 1000
+MAX_CLIP_S = 30
+"""Before an alert, and after it. The packets of this time are held in memory."""
 
 
 def _lower(value: Any) -> Any:
@@ -41,17 +46,32 @@ def _one_or_many(polygons: Any) -> Any:
     return polygons
 
 
+def _check_shares(points: list[tuple[float, float]], noun: str) -> None:
+    for x, y in points:
+        if not (0 <= x <= 1 and 0 <= y <= 1):
+            raise ValueError(
+                f"the {noun} [{x:g}, {y:g}] is outside 0 to 1: {noun}s are shares of the frame, not pixels, "
+                "so divide x by the frame's width and y by its height"
+            )
+
+
+def _line(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[float, float]]:
+    try:
+        points = parse(typed)
+    except ValidationError:
+        raise ValueError(f"write a line as 2 to {MAX_CORNERS} points, like [[0.5, 0], [0.5, 1]]") from None
+    _check_shares(points, "point")
+    if len(points := [point for point, _ in groupby(points)]) < 2:
+        raise ValueError("the line's points are all the same: give two different ones")
+    return points
+
+
 def _polygon(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[float, float]]:
     try:
         corners = parse(typed)
     except ValidationError:
         raise ValueError(f"write a polygon as 3 to {MAX_CORNERS} corners, like [[0, 0], [1, 0], [1, 0.5]]") from None
-    for x, y in corners:
-        if not (0 <= x <= 1 and 0 <= y <= 1):
-            raise ValueError(
-                f"the corner [{x:g}, {y:g}] is outside 0 to 1: corners are shares of the frame, not pixels, "
-                "so divide x by the frame's width and y by its height"
-            )
+    _check_shares(corners, "corner")
     ring = list(dict.fromkeys(corners))
     edges = [(b[0] - a[0], b[1] - a[1]) for a, b in zip(ring, ring[1:] + ring[:1], strict=True)]
     turns = [round(a[0] * b[1] - a[1] * b[0], 12) for a, b in zip(edges, edges[1:] + edges[:1], strict=True)]
@@ -69,12 +89,29 @@ def _joinable(address: str) -> str:
     return address.strip()
 
 
+def _web_address(typed: str) -> str:
+    """No message quotes the address, which may hold a secret."""
+    url = urlsplit(split_address(typed).url) if is_url(typed.strip()) else None
+    if url is None or url.scheme not in ("http", "https") or url.port == 0 or not _HOST.fullmatch(url.hostname or ""):
+        raise ValueError("write it as https://HOST/PATH or http://HOST:PORT/PATH")
+    return typed.strip()
+
+
+def _public_url(typed: str) -> str:
+    if re.search(r"[@?#]", _web_address(typed)):
+        raise ValueError("it is sent with every alert, so it can't hold a login or a query")
+    return typed.strip().rstrip("/")
+
+
+_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*")
 AnyCase = BeforeValidator(_lower)
 Name = Annotated[str, AfterValidator(checked_name)]
 Classes = Annotated[list[str], BeforeValidator(_comma_list), Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0)]
 Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=MAX_CORNERS), WrapValidator(_polygon)]
 """Corners as shares of the frame's width and height, so that it survives a change of resolution."""
+Line = Annotated[list[tuple[float, float]], Field(min_length=2, max_length=MAX_CORNERS), WrapValidator(_line)]
+Webhook = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(_web_address(url.get_secret_value())))]
 
 
 class Section(BaseModel):
@@ -92,6 +129,41 @@ class FixedPose(Section):
     yaw: float
     pitch: float = Field(ge=-90, le=90)
     roll: float = 0
+
+
+class Rule(Section):
+    """When to raise an alert. With no zone and no line, it is about everything in view."""
+
+    cameras: Classes | None = None
+    """None: every camera that has the zone or line."""
+    classes: Classes | None = None
+    zone: str | None = None
+    line: str | None = None
+    direction: Annotated[Literal["left", "right"], AnyCase] | None = None
+    min_stay: float = Field(0, ge=0)
+    pause: float = Field(0, ge=0)
+    """Seconds after an alert in which this rule raises no other on that camera."""
+    clip: bool = False
+    clip_before: float = Field(5, ge=0, le=MAX_CLIP_S)
+    clip_after: float = Field(5, ge=0, le=MAX_CLIP_S)
+    classes_typed_at: str | None = Field(None, repr=False)
+    """The start of a message about `classes`, which can be checked only once the model is loaded."""
+
+    @model_validator(mode="after")
+    def _check_together(self) -> "Rule":
+        if self.zone is not None and self.line is not None:
+            raise ValueError("it names both a zone and a line: write one rule for each")
+        if self.direction and self.line is None:
+            raise ValueError("it has a direction but no line: add `line: NAME`")
+        if self.min_stay and self.line is not None:
+            raise ValueError("min_stay does not go with a line, as a crossing takes no time: use a zone")
+        if {"clip_before", "clip_after"} & self.model_fields_set and "clip" not in self.model_fields_set:
+            raise ValueError("it gives the length of a clip but asks for none: add `clip: true`")
+        return self
+
+    def fits(self, camera: "Camera") -> bool:
+        """Whether the camera has the zone or line that this rule names."""
+        return self.zone in (None, *camera.zones) and self.line in (None, *camera.lines)
 
 
 class Camera(Section):
@@ -116,6 +188,9 @@ class Camera(Section):
     """An object is confirmed, and so raises events, from this score."""
     mask: Annotated[list[Polygon], Field(max_length=MAX_POLYGONS), BeforeValidator(_one_or_many)] = []
     zones: dict[Name, Polygon] = Field({}, max_length=MAX_POLYGONS)
+    lines: dict[Name, Line] = Field({}, max_length=MAX_POLYGONS)
+    alerts: dict[str, Rule] = {}
+    """The run's rules that apply to this camera. It is filled in from `Settings.alerts`."""
     hfov: float | None = Field(None, gt=0, le=360)
     pitch: float | None = Field(None, ge=-90, le=90)
     pose: FixedPose | None = None
@@ -149,6 +224,15 @@ class Outputs(Section):
     mqtt_password: SecretStr | None = None
     mqtt_ca: Path | None = None
     """The certificate authority that an mqtts:// broker is checked against."""
+    home_assistant: bool = False
+    """Announce the cameras, zones, lines and rules by MQTT discovery."""
+    home_assistant_prefix: Name = "homeassistant"
+    webhook: Webhook | None = None
+    """Each alert is posted to this address."""
+    webhook_secret: SecretStr | None = None
+    """The key with which each post is signed."""
+    public_url: Annotated[str, AfterValidator(_public_url)] | None = None
+    """How the receivers of alerts reach the served page."""
     cot: str | None = None
     """A tcp:// or udp:// address for Cursor-on-Target."""
     keep_days: Positive | None = None
@@ -175,4 +259,5 @@ class Settings(Section):
     """PORT or HOST:PORT."""
     token: SecretStr | None = None
     """What the served page asks of its visitors."""
+    alerts: dict[Name, Rule] = Field({}, max_length=MAX_RULES)
     outputs: Outputs = Outputs()
