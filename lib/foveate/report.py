@@ -16,6 +16,8 @@ class Event:
 
     fields: dict[str, Any]
     pictures: dict[str, bytes] = field(default_factory=dict)
+    clip_s: tuple[float, float] | None = None
+    """The first and last time of the clip that an alert asks for, on its camera's clock."""
 
 
 @dataclass(slots=True)
@@ -66,6 +68,8 @@ class Report:
     previews: dict[str, Preview] = field(default_factory=dict)
     video: dict[str, bytes] = field(default_factory=dict)
     """The next bytes of each camera's annotated MP4."""
+    clips: dict[str, bytes] = field(default_factory=dict)
+    """The MP4 files that earlier alerts of live cameras asked for, by each alert's `uid`."""
     ground: list[dict[str, Any]] = field(default_factory=list)
     """Lines of ground.jsonl: where cameras with a pose were, and the ground that they examined."""
     detector_calls: int = 0

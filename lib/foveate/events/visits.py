@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-import cv2
 import numpy as np
 
-from foveate.boxes import Array, around, centres, sides
+from foveate.boxes import Array
+from foveate.events.pictures import jpeg, pictures_of  # noqa: F401
 from foveate.frame import Frame
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m
@@ -20,9 +20,6 @@ BETTER_BY, WHOLE, TWICE_AS_CERTAIN, NOWHERE_M = 0.1, 0.3, 0.2, 1e4
 STILL_LENGTHS = 1.0
 STILL_M, PARALLAX = 2.0, 0.1
 """A still object's place may wander by this much, and by this share of the way that the camera has flown."""
-MARK = 255, 214, 10
-PICTURES = {"picture": (1.5, (192, 192)), "view": (5.0, (480, 272))}
-"""The height of each picture in lengths of its object, and its size in pixels."""
 
 
 @dataclass(slots=True)
@@ -75,7 +72,7 @@ class Visits:
             visit.place(geo, frame.pose)
         merit = fields["score"] + WHOLE * whole - TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
         if merit >= visit.merit + BETTER_BY:
-            visit.best, visit.merit, visit.pictures = fields, merit, _pictures(frame, lens, np.array(fields["box"]))
+            visit.best, visit.merit, visit.pictures = fields, merit, pictures_of(frame, lens, np.array(fields["box"]))
 
     def confirm(self, track_ids: list[int]) -> None:
         for track_id in self._visits.keys() & track_ids:
@@ -105,27 +102,3 @@ class Visits:
             fields["duration"] = round(now["time"] - visit.start_s, 3)
         event, visit.pictures = Event(fields, visit.pictures), {}
         return event
-
-
-def _pictures(frame: Frame, lens: Lens, xyxy: Array) -> dict[str, bytes]:
-    pictures = {}
-    for name, (lengths, size) in PICTURES.items():
-        wanted = np.minimum(np.divide(size, size[1]) * lengths * sides(xyxy).max(), frame.size)
-        low, high = wanted / 2, frame.size - wanted / 2
-        if lens.wrap:
-            low[0], high[0] = -np.inf, np.inf
-        rect = around(np.clip(centres(xyxy), low, high), wanted)
-        extent = np.maximum(lens.extents(rect[None])[0], 1)
-        width, height = np.maximum(extent * (size / extent).min(), 1).round().astype(int).tolist()
-        view = lens.view(tuple(rect.tolist()), (width, height))
-        picture = view.cut(frame)
-        if name == "view":  # among parked cars, say which one is meant
-            centre = (centres(xyxy) - rect[:2]) / wanted * (width, height)
-            radius = 0.75 * lens.extents(xyxy[None]).max() * height / extent[1]
-            cv2.circle(picture, centre.round().astype(int).tolist(), round(radius), MARK, 2, cv2.LINE_AA)
-        pictures[name] = jpeg(picture)
-    return pictures
-
-
-def jpeg(rgb: Array) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, 82))[1].tobytes()

@@ -1,0 +1,69 @@
+"""Who crosses each line, and in which direction."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from foveate.boxes import Array
+from foveate.events.positions import Change, Positions
+
+
+class Line:
+    """Follows each track from one shown place to the next, so a crossing made while hidden counts on coming out.
+
+    Steps back and forth over the line cancel out. What is left is raised once the object is clear of the line, or
+    when its track ends.
+    """
+
+    def __init__(self, name: str, points: Sequence[tuple[float, float]]) -> None:
+        self.name, self.points = name, points
+        self._points = np.array(points, float)
+        self._last: dict[int, list[float]] = {}
+        """Where each track's feet were last shown."""
+        self._pending: dict[int, int] = {}
+        """Crossings to the right, less those to the left, that have not been raised yet. No value is 0."""
+        self._confirmed: set[int] = set()
+
+    def update(self, now: Positions) -> list[Change]:
+        """Returns the `cross` events of one frame."""
+        feet = dict(zip(now.ids, now.feet.tolist(), strict=True))
+        before = np.array([self._last.get(track_id, place) for track_id, place in feet.items()]).reshape(-1, 2)
+        steps = now.feet - before
+        if now.wraps:
+            steps[:, 0] -= steps[:, 0].round()  # the short way round
+        net = np.sum([_crossings(now.feet - steps + turn, now.feet + turn, self._points) for turn in now.turns], 0)
+        for row in np.flatnonzero(net).tolist():
+            if total := self._pending.pop(now.ids[row], 0) + int(net[row]):
+                self._pending[now.ids[row]] = total
+        self._last = {track_id: place for track_id, place in self._last.items() if track_id in now.alive} | feet
+        changes = self.end([track_id for track_id in self._pending if track_id not in now.alive])
+        self._confirmed = now.confirmed
+        rows = {track_id: now.ids.index(track_id) for track_id in self._pending if track_id in feet}
+        clear = [track_id for track_id, row in rows.items() if now.distance_px(row, self._points) > now.margins_px[row]]
+        return changes + self.end([track_id for track_id in clear if track_id in now.confirmed])
+
+    def end(self, track_ids: list[int] | None = None) -> list[Change]:
+        """Returns the crossings that these tracks, or all, have made and that were not raised yet."""
+        totals = {n: self._pending.pop(n) for n in (list(self._pending) if track_ids is None else track_ids)}
+        return [
+            (track_id, {"event": "cross", "line": self.name, "direction": "right" if total > 0 else "left"})
+            for track_id, total in totals.items()
+            if track_id in self._confirmed
+        ]
+
+
+def _crossings(before: Array, after: Array, points: Array) -> Array:
+    """For each step, how often it crosses the path through `points` to its right, less how often to its left.
+
+    A point that lies exactly on a line counts as left of it, so no crossing is counted twice or missed.
+    """
+    before, after = before[:, None], after[:, None]
+    sides = _is_right(points[:-1], points[1:], after).astype(int) - _is_right(points[:-1], points[1:], before)
+    ends = _is_right(before, after, points)
+    return (sides * (ends[:, :-1] != ends[:, 1:])).sum(1)
+
+
+def _is_right(start: Array, end: Array, point: Array) -> Array:
+    """Whether the point is on the right hand of someone who walks from start to end. In a picture, y points down."""
+    along, out = end - start, point - start
+    return along[..., 0] * out[..., 1] > along[..., 1] * out[..., 0]

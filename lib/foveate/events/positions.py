@@ -1,0 +1,60 @@
+"""Where one camera's objects stand in a frame, as zones and lines need it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from foveate.boxes import Array, Size, centres, sides
+
+MARGIN_LENGTHS = 0.15
+"""How far past an edge an object must be before it counts as having gone there, in the longer side of its box.
+A detector's boxes wobble by less than this, so standing on an edge raises one event and not many."""
+_BELOW_ONE = 1 - 1e-9
+
+Change = tuple[int, dict[str, Any]]
+"""A track's id, and the fields of an event that are particular to its zone, line or rule."""
+
+
+@dataclass(frozen=True, slots=True)
+class Positions:
+    """The arrays have a row for each track that is shown. Where a hidden track is, nobody knows."""
+
+    time_s: float
+    size: Size
+    wraps: bool
+    ids: list[int]
+    feet: Array
+    """The middle of each box's lower edge, as shares of the frame."""
+    margins_px: Array
+    alive: set[int]
+    """The ids of all tracks, hidden ones included."""
+    confirmed: set[int]
+
+    @classmethod
+    def of(cls, tracks: Array, time_s: float, size: Size, wrap: int) -> Self:
+        """`tracks` is the tracker's table, and `wrap` the lens's period in x, or 0."""
+        shown = shown_rows(tracks)
+        xyxy = shown["xyxy"]
+        x = centres(xyxy)[:, 0]
+        feet = np.column_stack([x % wrap if wrap else x, xyxy[:, 3]]) / size
+        margins_px = MARGIN_LENGTHS * sides(xyxy).max(1)
+        alive, confirmed = set(tracks["id"].tolist()), set(tracks["id"][tracks["confirmed"]].tolist())
+        feet = feet.clip(1 - _BELOW_ONE, _BELOW_ONE)  # Feet below the picture stand at its lower edge.
+        return cls(time_s, size, bool(wrap), shown["id"].tolist(), feet, margins_px, alive, confirmed)
+
+    def distance_px(self, row: int, points: Array) -> float:
+        """From one object's feet to the nearest place on the path through these points, which are shares."""
+        feet = (self.feet[row] + self.turns[:, None]) * self.size
+        starts, edges = points[:-1] * self.size, np.diff(points, axis=0) * self.size
+        along = ((feet - starts) * edges).sum(-1) / np.maximum((edges**2).sum(-1), 1e-12)
+        return float(np.linalg.norm(starts + along.clip(0, 1)[..., None] * edges - feet, axis=-1).min())
+
+    @property
+    def turns(self) -> Array:
+        """The shifts that leave a place where it is: none, or in a 360° picture also a whole turn either way."""
+        return np.array([[0.0, 0], [-1, 0], [1, 0]][: 3 if self.wraps else 1])
+
+
+def shown_rows(tracks: Array) -> Array:
+    return tracks[tracks["shown"]] if "shown" in (tracks.dtype.names or ()) else tracks
