@@ -1,3 +1,4 @@
+import io
 import os
 import signal
 import socket
@@ -7,6 +8,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import av
 import numpy as np
 import psutil
 import pytest
@@ -225,15 +227,32 @@ def test_a_decoder_that_is_too_slow_skips_ahead_and_counts_it(server, monkeypatc
     assert source.dropped >= 4
 
 
-def test_only_a_rejected_login_is_tried_seldom_so_that_the_account_is_not_locked(server, monkeypatch):
+@pytest.mark.parametrize("protocol", ["rtsp", "rtmp"])
+def test_only_a_rejected_login_is_tried_seldom_so_that_the_account_is_not_locked(server, monkeypatch, protocol):
     tried, connect = [], live.Connection
     monkeypatch.setattr(live, "Connection", lambda camera, *more: tried.append(camera.user) or connect(camera, *more))
     monkeypatch.setattr(live, "_LONGEST_RETRY_S", 0.25)
-    with Watched(server.url("private"), user=USER, password="wrong") as locked, Watched(server.url("absent")):
-        assert "not accepted" in locked.reason()
+    private, absent = server.url("private", protocol), server.url("absent", protocol)
+    with Watched(private, user=USER, password="wrong") as locked, Watched(absent):
+        assert {"rtsp": "not accepted", "rtmp": "check the user and password"}[protocol] in locked.reason()
         others = tried.count(None)
         wait_for(lambda: tried.count(None) > others + 4)
     assert tried.count(USER) == 1
+
+
+@pytest.mark.parametrize("protocol", ["rtsp", "rtmp"])
+def test_a_clip_holds_the_cameras_own_pictures_from_before_it_was_asked_for(server, protocol):
+    with Watched(server.url("ten", protocol), alerts={"any": {"clip": True}}) as source:
+        moment = source.take(12)[-1]
+        source.clips.ask("one", (moment.time_s - 0.6, moment.time_s + 0.4))
+        assert not source.finished_clips()
+        clips = {}
+        source.until(lambda: clips.update(source.finished_clips()) or clips)
+    with av.open(io.BytesIO(clips["one"])) as container:
+        pictures = list(container.decode(video=0))
+    (at,) = (one.time for one in pictures if (one.to_ndarray()[:120] == moment.luma).all())
+    assert 0.55 < at < 1.15  # It starts at a key frame, and there are two a second.
+    assert pictures[-1].time - at == pytest.approx(0.4, abs=0.11)
 
 
 def test_reconnecting_leaks_nothing_and_closing_is_quick(server, monkeypatch):

@@ -14,6 +14,7 @@ from foveate.errors import LoginError, SourceError, UsageError
 from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.address import is_live
+from foveate.sources.clips import ClipBuffer
 from foveate.sources.decoding import Converter, lens_of
 from foveate.sources.info import SourceInfo
 from foveate.sources.open import Warn, inspect, read_frames
@@ -45,7 +46,8 @@ class LiveSource:
         self._timeline, self._thinner = Timeline(time_s), Thinner(camera.fps)
         self._backlog, self._share, self._credit = Backlog(), 1.0, 0.0
         self._pose_at = live_poses(camera, warn)
-        self._decoded_at = time.monotonic()
+        self.clips = ClipBuffer(camera, warn)
+        self._decoded_at, self._login_worked = time.monotonic(), False
         self._reasons: set[str] | None = set()
         """Those given since it went down. None while it is up."""
         self._lock = threading.Lock()
@@ -68,6 +70,10 @@ class LiveSource:
             self._changes.clear()
             self._dropped %= 1
         return news
+
+    def finished_clips(self, everything: bool = False) -> dict[str, bytes]:
+        """The clips that were asked of `clips` and are complete. While the camera is down, all end early."""
+        return self.clips.take(everything or self._reasons is not None)
 
     @property
     def behind_s(self) -> float:
@@ -102,14 +108,15 @@ class LiveSource:
     def _read(self, connection: Connection) -> None:
         convert, due = Converter(), -math.inf
         self._timeline.forget_stamps()
-        self._backlog = connection.backlog
+        self._backlog, connection.clips, connection.login_worked = connection.backlog, self.clips, self._login_worked
         for picture, stamp_s in connection:
             waited_s, last_s = time.monotonic() - self._decoded_at, self._timeline.time_s
             time_s = self._timeline.advance(stamp_s, waited_s, waited_s + _LEAP_S)
+            self.clips.shown(time_s, stamp_s)
             if connection.in_bursts:  # Play them out, a little fast so as to catch up, or most would be dropped.
                 due = max(due + 0.95 * (time_s - last_s), time.monotonic() - 0.1)
                 self._closed.wait(due - time.monotonic())
-            self._decoded_at = time.monotonic()
+            self._decoded_at, self._login_worked = time.monotonic(), True
             if self._thinner.keeps(time_s) and not self._sheds():
                 utc_s = time.time()
                 pose, aspect = self._pose_at(utc_s), connection.pixel_aspect

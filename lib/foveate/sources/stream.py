@@ -1,5 +1,6 @@
 """One connection to a live source, and why it failed. No message holds a secret, as FFmpeg's own do."""
 
+import errno
 import ipaddress
 import re
 import socket
@@ -16,6 +17,7 @@ import psutil
 from foveate.errors import LoginError, SourceError
 from foveate.settings import Camera
 from foveate.sources.address import HIDDEN, is_url, with_login
+from foveate.sources.clips import ClipBuffer
 from foveate.sources.decoding import codec_of, open_input, packets, pixel_aspect_of, video_stream
 from foveate.sources.timing import Backlog
 
@@ -32,7 +34,12 @@ _UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "image2", "h264", "hevc")
 """These carry no timestamps, and FFmpeg makes up 25 a second."""
 _LOCAL_HOST = re.compile(r"[^.]*|.*[.:]\d+|.*\.(local|localhost|localdomain|lan|home|corp|internal|arpa)")
 """Addresses and names for which no public authority gives a camera a certificate."""
+_NO_ROUTE = errno.ENETUNREACH, errno.EHOSTUNREACH
 _REJECTED = "the user, password or token was not accepted: check them"
+_REFUSED = (
+    "the server refused it, and RTMP does not say why: check the user and password, the host's name and the path, "
+    "and that the stream is being published"
+)
 
 
 def verifies(camera: Camera) -> bool:
@@ -71,6 +78,10 @@ class Connection:
         """None until it has connected."""
         self.pixel_aspect = 1.0
         self.backlog = Backlog()
+        self.clips: ClipBuffer | None = None
+        """Is given every packet, even those that there is no time to decode."""
+        self.login_worked = False
+        """On an earlier connection. A refusal that gives no reason is then not taken for a rejected login."""
         self.in_bursts = False
         """Its pictures come a segment at a time, faster than they were taken."""
 
@@ -88,7 +99,9 @@ class Connection:
             fault = self._explain(error, time.monotonic() - began)
         else:
             fault = "the stream ended"
-        kind = LoginError if fault == _REJECTED else SourceError
+        kind = (
+            LoginError if fault == _REJECTED or (fault.startswith(_REFUSED) and not self.login_worked) else SourceError
+        )
         raise kind(fault)  # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
 
     def _open(self) -> av.container.InputContainer:
@@ -118,6 +131,8 @@ class Connection:
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[av.VideoFrame]:
         busy_s, stamp_s = 0.0, None
         packet_at = picture_at = time.monotonic()
+        if self.clips:
+            self.clips.begin(stream)
         # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
         for packet in packets(container):
             now = time.monotonic()
@@ -130,6 +145,10 @@ class Connection:
                 continue
             if now - picture_at > _KEY_FRAME_S + self._timeout_s:
                 raise SourceError("it sends video that can't be decoded, or no key frames: check its encoder settings")
+            if self.clips:
+                self.clips.add(
+                    packet, float(packet.pts * packet.time_base) if stamped and packet.pts is not None else None
+                )
             step_s = now - packet_at - busy_s  # The wait for this packet.
             if stamped and packet.dts is not None:
                 last_s, stamp_s = stamp_s, float(packet.dts * packet.time_base)
@@ -170,6 +189,9 @@ class Connection:
             return f"it can't be opened: {error.strerror}"
         # FFmpeg has one code for a name that does not resolve, a bad certificate and any refusal by an RTMP server.
         trust = ". If it signs its own certificate, set `verify_tls: false`" * verifies(self._camera)
+        has_login = self._camera.password or urlsplit(self._camera.source).query
+        if self._camera.source.startswith("rtmp") and has_login and error.errno not in _NO_ROUTE:
+            return _REFUSED + trust
         return f"it can't be opened ({error.strerror}): check the host's name, the path and the login{trust}"
 
 
