@@ -1,21 +1,28 @@
-"""Hosts the arbiters of a group's cameras, on the node that has their frames."""
+"""Hosts a group of cameras, on the node that has their frames."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from foveate.attention.bids import Outcome, split_crops
+from foveate.attention.bids import Crops, split_crops
 from foveate.boxes import Array
+from foveate.engine.messages import Batch, CameraSetup, CueBatch, Outcome, Setup, TickInput
+
+
+@dataclass(frozen=True, slots=True)
+class GroupSetup:
+    shared: Setup
+    cameras: dict[int, CameraSetup]
 
 
 class Arbiter:
-    def __init__(self, *arguments: Any) -> None:
-        from foveate.engine.group import Group
+    def __init__(self, setup: GroupSetup) -> None:
+        from foveate.engine.group import CameraGroup
 
-        self._group = Group(*arguments)
+        self._group = CameraGroup(setup.shared, setup.cameras)
 
-    def observe(self, *arguments: Any) -> Outcome:
-        return self._group.observe(*arguments)
+    def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
+        return self._group.observe(batch, cues, given)
 
-    def cut(self, grants: Array, tick: int, detectors: int) -> tuple[Any, ...]:
+    def cut(self, grants: Array, tick: int, detectors: int) -> tuple[Outcome, *tuple[Crops, ...]]:
         """The outcome, then each detector's crops: separate objects, so that pixels go only where they are needed."""
         outcome, pictures = self._group.cut(grants, tick)
         return outcome, *split_crops(grants, pictures, detectors)

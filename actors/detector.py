@@ -25,15 +25,23 @@ class Reply:
     provider: str
 
 
+@dataclass(frozen=True, slots=True)
+class DetectorSetup:
+    model: Model
+    sent: tuple[str, Any] | None
+    """On a cluster: the model's hash, and a reference to its bytes."""
+    device: str
+    threads: int
+    labels: list[int]
+
+
 class Detector:
-    def __init__(
-        self, model: Model, sent: tuple[str, Any] | None, device: str, threads: int, labels: list[int]
-    ) -> None:
-        """On a cluster, `sent` holds the model's hash and a reference to its bytes."""
-        if sent is not None:
-            digest, ref = sent
+    def __init__(self, setup: DetectorSetup) -> None:
+        model = setup.model
+        if setup.sent is not None:
+            digest, ref = setup.sent
             model = parcel.unpack(model, digest, lambda: ray.get(ref))
-        self._model, self._runtime = model, runtime.Detector(model, device, threads, labels)
+        self._model, self._runtime = model, runtime.Detector(model, setup.device, setup.threads, setup.labels)
         self._told_s, self._telling = 0.0, threading.Lock()
 
     def provider(self) -> str:

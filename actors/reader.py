@@ -3,17 +3,26 @@
 They share one object: that costs half the CPU of an object for each frame, and no frame outlives its tick's answers.
 """
 
-from typing import Any
+from dataclasses import dataclass
 
-import ray
-
+from foveate.settings import Camera
 from foveate.sources.feeds import Batch, Feeds, News
 
 
-class Reader:
-    def __init__(self, *arguments: Any) -> None:
-        self._feeds = Feeds(*arguments)
+@dataclass(frozen=True, slots=True)
+class ReaderSetup:
+    """The arguments of `Feeds`."""
 
-    @ray.method(num_returns=2)
-    def read(self, until_s: float) -> tuple[Batch, News]:
-        return self._feeds.read(until_s)
+    cameras: dict[int, Camera]
+    threads: int
+    duration_s: float | None
+    resume: dict[int, tuple[int, float]]
+
+
+class Reader:
+    def __init__(self, setup: ReaderSetup) -> None:
+        self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume)
+
+    def read(self, until_s: float) -> tuple[News, Batch]:
+        batch, news = self._feeds.read(until_s)
+        return news, batch

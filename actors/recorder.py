@@ -1,25 +1,7 @@
-"""Draws a group's records on its frames and encodes them, for --video."""
+"""Encodes the annotated videos of a group's cameras."""
 
-from collections import defaultdict
-
-from foveate.frame import Frame
-from foveate.outputs import video
-from foveate.report import Record
+from foveate.runs.videos import Videos
 
 
-class Recorder:
-    def __init__(self, numbers: dict[str, int]) -> None:
-        self._numbers = numbers
-        self._videos: dict[str, video.Recorder] = defaultdict(video.Recorder)
-
-    def add(self, batch: dict[int, list[Frame]], records: list[Record]) -> dict[str, bytes]:
-        """The next bytes of each camera's video."""
-        frames = {(number, frame.index): frame for number, own in batch.items() for frame in own}
-        encoded: dict[str, bytes] = defaultdict(bytes)
-        for record in records:
-            if frame := frames.get((self._numbers.get(record["camera"], -1), record["frame"])):
-                encoded[record["camera"]] += self._videos[record["camera"]].add(frame, record)
-        return encoded
-
-    def close(self) -> dict[str, bytes]:
-        return {name: recorder.close() for name, recorder in self._videos.items()}
+class Recorder(Videos):
+    """Its name is the title of its process."""

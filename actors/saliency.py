@@ -1,14 +1,21 @@
 """Watches a group's cameras: frames in, cues out."""
 
-from foveate.attention.policies import watcher_class
-from foveate.frame import Frame
-from foveate.saliency.cues import Cues
+from dataclasses import dataclass
+
+from foveate.engine.cues import Watchers
+from foveate.engine.messages import Batch, CueBatch
 from foveate.settings import Camera
 
 
-class Saliency:
-    def __init__(self, cameras: dict[int, Camera], policy: str) -> None:
-        self._watchers = {number: watcher_class(policy)(camera) for number, camera in cameras.items()}
+@dataclass(frozen=True, slots=True)
+class SaliencySetup:
+    policy: str
+    cameras: dict[int, Camera]
 
-    def watch(self, batch: dict[int, list[Frame]]) -> dict[int, list[Cues]]:
-        return {number: [self._watchers[number].watch(frame) for frame in frames] for number, frames in batch.items()}
+
+class Saliency:
+    def __init__(self, setup: SaliencySetup) -> None:
+        self._watchers = Watchers(setup.policy, setup.cameras)
+
+    def watch(self, batch: Batch) -> CueBatch:
+        return self._watchers.watch(batch)

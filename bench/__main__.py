@@ -21,7 +21,7 @@ from bench.throughput.variants import HALVES
 from foveate.attention.policies import POLICIES
 from foveate.detection import hub
 from foveate.errors import GraphError, SourceError, UsageError
-from foveate.graph.cluster import cores
+from foveate.machine import cores
 
 EXPERIMENTS = {
     "accuracy": accuracy.accuracy,

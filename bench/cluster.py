@@ -1,4 +1,4 @@
-"""The CPU time that the conductor's process spends on a tick, a crew and a frame: python -m bench.cluster."""
+"""The CPU time that the driver's process spends on a tick, a group and a frame: python -m bench.cluster."""
 
 import tempfile
 import time
@@ -9,30 +9,31 @@ import numpy as np
 
 from bench.data import DATA
 from foveate.graph import layout
-from foveate.graph.session import Session
+from foveate.runs.plan import make_plan
+from foveate.runs.session import Session
 from foveate.settings.load import make_settings
 
 RUNS = (1, 4), (4, 4), (1, 16)
-"""Crews and cameras."""
+"""Groups and cameras."""
 SECONDS, SKIPPED_TICKS = 8, 15
 
 
-def tick_ms(crews: int, cameras: int) -> float:
+def tick_ms(groups: int, cameras: int) -> float:
     """With its outputs and Ray's threads. The budget is so high that every tick may bid, grant and detect."""
     sources = {f"camera{number}": DATA / "scenes" / "plaza" / "video.mp4" for number in range(cameras)}
     flags = {"model": DATA / "models" / "yolox_nano.onnx", "classes": "person", "budget": 20, "duration": SECONDS}
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(layout, "staff", lambda loads, *_: (layout.spread(loads, crews), 1)),
+        patch.object(layout, "group_cameras", lambda loads, *_: (layout.spread(loads, groups), 1)),
     ):
-        session = Session(make_settings(sources, out=Path(folder), **flags))
+        session = Session(make_plan(make_settings(sources, out=Path(folder), **flags)))
         spent_s = [time.process_time() for report in session.reports() if report.records]
     return 1000 * float(np.diff(spent_s[SKIPPED_TICKS:-1]).mean())
 
 
 if __name__ == "__main__":
     costs = [tick_ms(*run) for run in RUNS]
-    for (crews, cameras), cost in zip(RUNS, costs, strict=True):
-        print(f"{crews} crews, {cameras} cameras: {cost:.1f} ms a tick")
+    for (groups, cameras), cost in zip(RUNS, costs, strict=True):
+        print(f"{groups} groups, {cameras} cameras: {cost:.1f} ms a tick")
     fit = np.linalg.lstsq(np.insert(RUNS, 0, 1, axis=1), costs)[0]
-    print("{:.1f} ms a tick, {:.2f} ms for each crew, {:.3f} ms for each frame".format(*fit))
+    print("{:.1f} ms a tick, {:.2f} ms for each group, {:.3f} ms for each frame".format(*fit))

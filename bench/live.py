@@ -17,7 +17,7 @@ from bench.throughput.meter import time_foveate
 from bench.throughput.scenes import Scene, load_scene
 from bench.throughput.score import Scorer, Truth
 from foveate.boxes import iou
-from foveate.graph.cluster import cores
+from foveate.machine import cores
 from foveate.report import Record
 from tests.outputs.made import fetch
 from tests.servers import Foveate, Listener, MediaServer, free_port, publish

@@ -1,1 +1,1 @@
-"""The wiring of the actors, the start-up of Ray, and the command line."""
+"""Running the engine on Ray: starting Ray, placing the actors, and restarting those that fail."""

@@ -1,7 +1,6 @@
 """Ray for a run: started on loopback and stopped with the run, or joined at an address."""
 
 import logging
-import math
 import os
 import secrets
 import shutil
@@ -23,6 +22,7 @@ import psutil
 
 import foveate
 from foveate.errors import UsageError
+from foveate.machine import cores, memory_bytes
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 """The actors already fill the cores."""
@@ -63,15 +63,6 @@ _lock, _connection, _runs = threading.Lock(), ExitStack(), 0
 _servers: dict[str, subprocess.Popen[bytes]] = {}
 
 
-def cores() -> int:
-    """The cores that this process may use. `docker --cpus` sets a quota, and leaves every core in sight."""
-    from ray._private.utils import _get_docker_cpus
-
-    process = psutil.Process()
-    seen = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-    return min(seen, math.ceil(_get_docker_cpus() or seen))
-
-
 @contextmanager
 def connected(address: str | None, store_bytes: int) -> Iterator[list[str]]:
     """Be connected to Ray, and get any warnings. Runs that overlap share it, and a caller's own `ray.init` stands."""
@@ -99,9 +90,7 @@ def broken() -> str | None:
 
 
 def _store(wanted_bytes: int, warnings: list[str]) -> int:
-    from ray._common.utils import get_system_memory  # unlike psutil, it knows a container's limit
-
-    size = min(wanted_bytes, get_system_memory() // 2)
+    size = min(wanted_bytes, memory_bytes() // 2)
     if sys.platform == "linux" and (free := shutil.disk_usage("/dev/shm").free) < size:
         warnings.append(
             f"Shared memory (/dev/shm) has {free / 1e6:.0f} MB free and frames need {size / 1e6:.0f} MB, so they go "

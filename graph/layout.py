@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-CORES_PER_CREW = 2
+from foveate.machine import MOST_THREADS
+
+CORES_PER_GROUP = 2
 """A reader keeps one core busy, and its saliency and arbiter actors another."""
-MOST_CREWS = 16
-"""Of a run, though each node has one. Each crew lengthens every tick, and this many outrun the conductor."""
-MOST_THREADS = 8
-"""Of one decoder or one detector. Further cores do more in another process."""
+MOST_GROUPS = 16
+"""Of a run, though each node has one. Each group lengthens every tick, and this many outrun the driver."""
 
 
 @dataclass(frozen=True, order=True)
@@ -36,7 +36,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Seat:
+class DetectorSlot:
     """Where one detector runs."""
 
     node: Node
@@ -45,13 +45,13 @@ class Seat:
     threads: int
 
 
-def seats(nodes: list[Node], on_gpus: bool) -> list[Seat]:
+def detector_slots(nodes: list[Node], on_gpus: bool) -> list[DetectorSlot]:
     """A detector for each GPU, or else CPU detectors on half of each node's cores."""
     if on_gpus:
-        return [Seat(node, number, node.device, 1) for node in nodes for number in range(node.gpus)]
+        return [DetectorSlot(node, number, node.device, 1) for node in nodes for number in range(node.gpus)]
     halves = {node: max(node.cores // 2, 1) for node in nodes if node.cores}
     counts = {node: math.ceil(half / MOST_THREADS) for node, half in halves.items()}
-    return [Seat(node, n, "cpu", halves[node] // count) for node, count in counts.items() for n in range(count)]
+    return [DetectorSlot(node, n, "cpu", halves[node] // count) for node, count in counts.items() for n in range(count)]
 
 
 def share_out(loads: dict[int, Load], carried: dict[Node, float]) -> dict[Node, list[int]]:
@@ -88,24 +88,26 @@ def spread(loads: dict[int, Load], count: int) -> list[list[int]]:
     return [sorted(group) for group in groups]
 
 
-def staff(loads: dict[int, Load], cores: float, share: float = 1) -> tuple[list[list[int]], int]:
-    """The crews that these cameras form, and the threads of each decoder. `cores` are a `share` of the cluster's."""
-    groups = spread(loads, max(int(min(cores // CORES_PER_CREW, MOST_CREWS * share)), 1))
+def group_cameras(loads: dict[int, Load], cores: float, share: float = 1) -> tuple[list[list[int]], int]:
+    """The groups that these cameras form, and the threads of each decoder. `cores` are a `share` of the cluster's."""
+    groups = spread(loads, max(int(min(cores // CORES_PER_GROUP, MOST_GROUPS * share)), 1))
     # A lone camera's decoder would set the pace and leave the other cores idle, so it may use theirs too.
     return groups, max(min(int(max(cores / len(groups), 2 * cores / len(loads))), MOST_THREADS), 1)
 
 
-def to_disband(crews: dict[Node, list[dict[int, Load]]], joined: set[Node]) -> list[dict[int, Load]]:
-    """The crews whose cameras are shared out again, so that the nodes that joined get their part.
+def to_move(groups: dict[Node, list[dict[int, Load]]], joined: set[Node]) -> list[dict[int, Load]]:
+    """The groups whose cameras are shared out again, so that the nodes that joined get their part.
 
     Each such camera is down for some seconds, so they are few: from the most strained nodes, and only while that
     gives the newcomers work.
     """
-    carried = {node: sum(map(total, own)) for node, own in crews.items()}
-    room = sum(carried.values()) * sum(node.cores for node in joined) / max(sum(node.cores for node in crews), 1)
+    carried = {node: sum(map(total, own)) for node, own in groups.items()}
+    room = sum(carried.values()) * sum(node.cores for node in joined) / max(sum(node.cores for node in groups), 1)
     spare = {
-        node: sorted((crew for crew in own if any(load.fits(n) for load in crew.values() for n in joined)), key=total)
-        for node, own in crews.items()
+        node: sorted(
+            (group for group in own if any(load.fits(n) for load in group.values() for n in joined)), key=total
+        )
+        for node, own in groups.items()
         if node not in joined and sum(map(len, own)) > 1
     }
     chosen: list[dict[int, Load]] = []
@@ -113,9 +115,9 @@ def to_disband(crews: dict[Node, list[dict[int, Load]]], joined: set[Node]) -> l
     useful, moved = 0, 0
     while total(freed) + sum(carried[node] for node in joined) < room and any(spare.values()):
         node = max((node for node in spare if spare[node]), key=lambda node: strain(node, carried[node]))
-        chosen.append(crew := spare[node].pop(0))
-        carried[node] -= total(crew)
-        freed |= crew
+        chosen.append(group := spare[node].pop(0))
+        carried[node] -= total(group)
+        freed |= group
         taken = share_out(freed, carried)
         if (now := sum(len(taken.get(node, ())) for node in joined)) > moved:
             useful, moved = len(chosen), now

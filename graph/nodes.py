@@ -10,30 +10,30 @@ from ray._private.state import available_resources_per_node
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from foveate.actors.scout import Scout, Survey, survey
+from foveate.actors.probe import Inventory, Probe, inventory
 from foveate.errors import UsageError
 from foveate.graph.cluster import ONE_THREAD
 from foveate.graph.layout import Load, Node
-from foveate.graph.plan import Plan
 from foveate.graph.supervision import Actor, Ref, done
+from foveate.runs.plan import Plan
 
 LABEL = "foveate"
 """`ray start --labels foveate=NAME` gives a node a name for `node:`."""
 POLL_S = 0.5
 SILENT_S = 5.0
 """A node that answers no ping for this long is lost. Ray takes a minute to give up on one whose cable is pulled."""
-SURVEY_S = 120.0
+INVENTORY_S = 120.0
 
 
 @dataclass
-class Post:
-    """The scout on one node."""
+class NodeMonitor:
+    """The probe on one node."""
 
     node: Node
-    scout: Actor
-    asked: Ref
+    probe: Actor[Probe]
+    asked: Ref[Any]
     asked_at: float
-    survey: Survey | None = None
+    inventory: Inventory | None = None
     faults: tuple[str, ...] = ()
     there: bool = False
 
@@ -44,15 +44,15 @@ class Post:
                 ray.get(self.asked)
                 self.there, self.asked_at = True, time.monotonic()
             except RayError:
-                self.scout.start()  # it alone may have died
-            self.asked = self.scout.ping()
+                self.probe.start()  # it alone may have died
+            self.asked = self.probe.ping()
         self.there &= time.monotonic() - self.asked_at < SILENT_S
 
 
 class Nodes:
     def __init__(self, plan: Plan) -> None:
         """Raises UsageError if a node lacks something that the run needs."""
-        self._plan, self._posts, self._polled_at = plan, dict[str, Post](), -math.inf
+        self._plan, self._monitors, self._polled_at = plan, dict[str, NodeMonitor](), -math.inf
         self.warnings: list[str] = []
         listed, own_id = _listed(), ray.get_runtime_context().get_node_id()
         self.own = listed[own_id]
@@ -62,15 +62,18 @@ class Nodes:
             self.up = [replace(self.own, device=plan.device, gpus=max(self.own.gpus, 1) * (plan.device != "cpu"))]
             return
         files = [camera.source for camera, source in zip(plan.cameras, plan.sources, strict=True) if not source.live]
-        self._here = survey("cpu", files)
-        self._posts = {node.id: self._post(node) for node in listed.values()}
-        ray.wait([post.asked for post in self._posts.values()], num_returns=len(listed), timeout=SURVEY_S)
-        for post in self._posts.values():
-            self._take_survey(post)
-            if post.faults:
-                raise UsageError(post.faults[0])
-        self.up = sorted(post.node for post in self._posts.values())
-        check_devices(plan.settings.device, {post.node: post.survey for post in self._posts.values() if post.survey})
+        self._here = inventory("cpu", files)
+        self._monitors = {node.id: self._monitor(node) for node in listed.values()}
+        ray.wait([monitor.asked for monitor in self._monitors.values()], num_returns=len(listed), timeout=INVENTORY_S)
+        for monitor in self._monitors.values():
+            self._take_inventory(monitor)
+            if monitor.faults:
+                raise UsageError(monitor.faults[0])
+        self.up = sorted(monitor.node for monitor in self._monitors.values())
+        check_devices(
+            plan.settings.device,
+            {monitor.node: monitor.inventory for monitor in self._monitors.values() if monitor.inventory},
+        )
 
     def options(self, node: Node, gpu: bool = False) -> dict[str, Any]:
         """Ray's options for an actor on this node."""
@@ -84,15 +87,15 @@ class Nodes:
 
     def check_sees(self, source: str, load: Load) -> None:
         """Refuse a file unless each node that may be asked to read it has it as this machine does."""
-        for post in self._posts.values():
+        for monitor in self._monitors.values():
             if (
-                post.survey
-                and load.fits(post.node)
-                and (theirs := post.survey.files[source]) != self._here.files[source]
+                monitor.inventory
+                and load.fits(monitor.node)
+                and (theirs := monitor.inventory.files[source]) != self._here.files[source]
             ):
                 fault = "has other files at" if theirs[0] else "can't see"
                 raise UsageError(
-                    f"The node {post.node.address} {fault} {source}: mount it at that path on every node, "
+                    f"The node {monitor.node.address} {fault} {source}: mount it at that path on every node, "
                     f"or give its camera `node: {self.own.address}`"
                 )
 
@@ -101,46 +104,46 @@ class Nodes:
         if self.embedded or time.monotonic() - self._polled_at < POLL_S:
             return
         self._polled_at, listed = time.monotonic(), _listed()
-        self._posts = {key: self._posts.get(key) or self._post(node) for key, node in listed.items()}
-        for post in self._posts.values():
-            if post.survey is not None:
-                post.listen()
-            elif done(post.asked) and not post.faults:
-                self._take_survey(post)
-                self.warnings += post.faults
-        self.up = sorted(post.node for post in self._posts.values() if post.there)
+        self._monitors = {key: self._monitors.get(key) or self._monitor(node) for key, node in listed.items()}
+        for monitor in self._monitors.values():
+            if monitor.inventory is not None:
+                monitor.listen()
+            elif done(monitor.asked) and not monitor.faults:
+                self._take_inventory(monitor)
+                self.warnings += monitor.faults
+        self.up = sorted(monitor.node for monitor in self._monitors.values() if monitor.there)
 
-    def _post(self, node: Node) -> Post:
-        scout = Actor(
-            Scout, lambda _: (), lambda: {"scheduling_strategy": NodeAffinitySchedulingStrategy(node.id, False)}
+    def _monitor(self, node: Node) -> NodeMonitor:
+        probe = Actor(
+            Probe, lambda _: None, lambda: {"scheduling_strategy": NodeAffinitySchedulingStrategy(node.id, False)}
         )
         asked = self._plan.settings.device
         device = asked if node.gpus or asked == "cpu" else "auto"
-        return Post(node, scout, scout.handle.survey.remote(device, list(self._here.files)), time.monotonic())
+        return NodeMonitor(node, probe, probe.call(Probe.inventory, device, list(self._here.files)), time.monotonic())
 
-    def _take_survey(self, post: Post) -> None:
-        about = f"The node {post.node.address}"
+    def _take_inventory(self, monitor: NodeMonitor) -> None:
+        about = f"The node {monitor.node.address}"
         try:
-            [found] = ray.get([post.asked], timeout=0)
+            [found] = ray.get([monitor.asked], timeout=0)
         except RayError as error:
-            why = str(error).strip().splitlines()[-1] if done(post.asked) else "it does not answer"
-            post.faults = (f"{about} can't run foveate ({why}): install it there, as it is here",)
+            why = str(error).strip().splitlines()[-1] if done(monitor.asked) else "it does not answer"
+            monitor.faults = (f"{about} can't run foveate ({why}): install it there, as it is here",)
             return
         if found.version != self._here.version:
-            post.faults = (f"{about} has foveate {found.version}: install {self._here.version} there, as here",)
+            monitor.faults = (f"{about} has foveate {found.version}: install {self._here.version} there, as here",)
             return
-        if found.fault and post.node.gpus:
-            post.faults = (f"{about}: {found.fault}",)
-        free = int(available_resources_per_node().get(post.node.id, {}).get("GPU", 0))
-        post.node = replace(post.node, device=found.device, gpus=free * (found.device != "cpu"))
-        post.survey, post.there = found, True
+        if found.fault and monitor.node.gpus:
+            monitor.faults = (f"{about}: {found.fault}",)
+        free = int(available_resources_per_node().get(monitor.node.id, {}).get("GPU", 0))
+        monitor.node = replace(monitor.node, device=found.device, gpus=free * (found.device != "cpu"))
+        monitor.inventory, monitor.there = found, True
 
 
-def check_devices(device: str, surveys: dict[Node, Survey]) -> None:
+def check_devices(device: str, inventories: dict[Node, Inventory]) -> None:
     """Refuse to run on the CPUs of a cluster that has a GPU, or when one was asked for."""
-    if any(node.gpus for node in surveys):
+    if any(node.gpus for node in inventories):
         return
-    for node, found in surveys.items():
+    for node, found in inventories.items():
         if found.fault:
             raise UsageError(f"The node {node.address}: {found.fault}")
         if found.device != "cpu":

@@ -1,19 +1,20 @@
-"""Puts crews and detectors on the nodes, and moves them as nodes come and go."""
+"""Puts groups and detectors on the nodes, and moves them as nodes come and go."""
 
 import math
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+from foveate.engine.reporter import Reporter
 from foveate.errors import UsageError
 from foveate.graph import layout
-from foveate.graph.crew import Crew
 from foveate.graph.layout import Load, Node
-from foveate.graph.ledger import Ledger
 from foveate.graph.nodes import Nodes
-from foveate.graph.plan import Plan
 from foveate.graph.pool import Pool
+from foveate.graph.recovery import Recovery
 from foveate.graph.supervision import Supervisor, done
+from foveate.graph.workers import Workers
+from foveate.runs.plan import Plan
 from foveate.settings import Camera
 from foveate.sources.stream import listens
 
@@ -21,21 +22,22 @@ USUAL_SIZE = 1920, 1080
 
 
 class Placement:
-    def __init__(self, plan: Plan, supervisor: Supervisor, ledger: Ledger) -> None:
+    def __init__(self, plan: Plan, supervisor: Supervisor, reporter: Reporter, recovery: Recovery) -> None:
         """Raises UsageError if the nodes can't serve the plan."""
-        self._plan, self._supervisor, self._ledger = plan, supervisor, ledger
-        self._nodes = Nodes(plan)
+        self._plan, self._supervisor, self._reporter = plan, supervisor, reporter
+        self._recovery, self._nodes = recovery, Nodes(plan)
         self._up, self._on_gpus = set(self._nodes.up), any(node.gpus for node in self._nodes.up)
-        self._homeless = set(range(len(plan.cameras)))
+        self._unplaced = set(range(len(plan.cameras)))
         self._check()
-        self.crews: list[Crew] = []
+        self.groups: list[Workers] = []
         """It changes in place, and only in `tend`."""
-        self._house(resumed=False)
-        self.pool = Pool(plan, self._nodes, supervisor, ledger)
-        self.pool.seat(layout.seats(self._nodes.up, self._on_gpus))
+        self._place(resumed=False)
+        self.pool = Pool(plan, self._nodes, supervisor, reporter)
+        """It stays empty if the detector is the user's function."""
+        self._place_detectors()
 
     def here(self) -> dict[str, Any]:
-        """Ray's options for an actor that stays beside the conductor."""
+        """Ray's options for an actor that stays beside the driver."""
         return self._nodes.options(self._nodes.own)
 
     def tend(self) -> None:
@@ -50,23 +52,23 @@ class Placement:
         if lost:
             warnings += [f"The node {node.address} was lost" for node in sorted(lost)]
             self.pool.abandon(lambda part: not done(part.ref))  # its crops may have been there
-            for crew in [crew for crew in self.crews if crew.node in lost]:
-                self._disband(crew, f"its node {crew.node.address} was lost")
+            for group in [group for group in self.groups if group.node in lost]:
+                self._stop_group(group, f"its node {group.node.address} was lost")
             if self._on_gpus and not any(node.gpus for node in up):
                 warnings.append("No node has a GPU now: nothing is detected until one joins")
         if joined:
             warnings += [f"The node {node.address} joined" for node in sorted(joined)]
             self._on_gpus |= any(node.gpus for node in joined)
-            self._house(resumed=True)
+            self._place(resumed=True)
             self._make_room(joined)
         if lost or joined:
-            self._house(resumed=True)
-        self._seat_detectors()
+            self._place(resumed=True)
+        self._place_detectors()
 
     def _check(self) -> None:
         if not any(node.cores for node in self._up):
             raise UsageError("No node of the cluster offers a CPU: wait for its workers (see `ray status`)")
-        for number, load in self._loads(self._homeless).items():
+        for number, load in self._loads(self._unplaced).items():
             camera = self._plan.cameras[number]
             if not any(map(load.fits, self._up)):
                 known = "; ".join(" or ".join(sorted(node.names)) for node in self._nodes.up)
@@ -76,61 +78,63 @@ class Placement:
             if not self._plan.sources[number].live:
                 self._nodes.check_sees(camera.source, load)
 
-    def _house(self, resumed: bool) -> None:
-        """Give crews to the cameras that have none. One whose pinned node is away waits for it."""
-        loads = self._loads(self._homeless)
-        carried = {node: sum(map(layout.total, crews)) for node, crews in self._crews_by_node().items()}
+    def _place(self, resumed: bool) -> None:
+        """Give groups to the cameras that have none. One whose pinned node is away waits for it."""
+        loads = self._loads(self._unplaced)
+        carried = {node: sum(map(layout.total, groups)) for node, groups in self._groups_by_node().items()}
         for node, numbers in layout.share_out(loads, carried).items():
             own = {number: loads[number] for number in numbers}
             cores = node.cores * (1 - carried[node] / (carried[node] + layout.total(own)))
             share = cores / max(sum(other.cores for other in self._up), 1)
-            groups, threads = layout.staff(own, cores if self._on_gpus else cores / 2, share)
-            for group in groups:
-                self.crews.append(Crew(group, self._plan, threads, self._ledger, node, self._options, resumed))
-            self._homeless -= set(numbers)
+            members, threads = layout.group_cameras(own, cores if self._on_gpus else cores / 2, share)
+            for cameras in members:
+                self.groups.append(Workers(cameras, self._plan, threads, self._recovery, node, self._options, resumed))
+            self._unplaced -= set(numbers)
 
     def _make_room(self, joined: set[Node]) -> None:
-        freed = {number for loads in layout.to_disband(self._crews_by_node(), joined) for number in loads}
-        for crew in [crew for crew in self.crews if freed.intersection(crew.numbers)]:
+        freed = {number for loads in layout.to_move(self._groups_by_node(), joined) for number in loads}
+        for group in [group for group in self.groups if freed.intersection(group.numbers)]:
             # A file can't be taken up in its middle.
-            if all(self._plan.sources[number].live for number in self._running(crew)):
-                self._disband(crew, "it is being placed anew, as a node joined")
+            if all(self._plan.sources[number].live for number in self._running(group)):
+                self._stop_group(group, "it is being placed anew, as a node joined")
 
-    def _disband(self, crew: Crew, why: str) -> None:
-        self.crews.remove(crew)
-        crew.kill()
-        for number in self._running(crew):
+    def _stop_group(self, group: Workers, why: str) -> None:
+        self.groups.remove(group)
+        group.kill()
+        for number in self._running(group):
             live = self._plan.sources[number].live
-            self._ledger.change(number, "down" if live else "failed", why)
-        self._ledger.end_visits(crew.numbers)
-        self._homeless.update(self._running(crew))
+            self._reporter.change(number, "down" if live else "failed", why)
+        self._recovery.end_visits(group.numbers)
+        self._unplaced.update(self._running(group))
 
-    def _seat_detectors(self) -> None:
-        seats = layout.seats(sorted(self._up), self._on_gpus)
-        if self._on_gpus and not any(member.seat.device != "cpu" for member in self.pool.serving):
+    def _place_detectors(self) -> None:
+        if self._plan.function:
+            return
+        slots = layout.detector_slots(sorted(self._up), self._on_gpus)
+        if self._on_gpus and not any(member.slot.device != "cpu" for member in self.pool.serving):
             # When the first GPU joins, the CPU detectors work on while its engine is built.
-            seats += [m.seat for m in self.pool.members if m.seat.device == "cpu" and m.seat.node in self._up]
-        self.pool.seat(seats)
+            slots += [m.slot for m in self.pool.members if m.slot.device == "cpu" and m.slot.node in self._up]
+        self.pool.fill(slots)
 
     def _options(self, node: Node) -> dict[str, Any]:
-        """Asked at each restart: on a silent node, the conductor would else wait for every crew in turn."""
-        if self._plan.live and self.crews:
+        """Asked at each restart: on a silent node, the driver would else wait for every group in turn."""
+        if self._plan.live and self.groups:
             self._nodes.poll()
-            for crew in (crew for crew in self.crews if crew.node not in self._nodes.up):
-                crew.kill()
+            for group in (group for group in self.groups if group.node not in self._nodes.up):
+                group.kill()
         return self._nodes.options(node)
 
-    def _running(self, crew: Crew) -> list[int]:
-        return [number for number in crew.numbers if self._ledger.cameras[number].state not in ("done", "failed")]
+    def _running(self, group: Workers) -> list[int]:
+        return [number for number in group.numbers if self._reporter.cameras[number].state not in ("done", "failed")]
 
-    def _crews_by_node(self) -> dict[Node, list[dict[int, Load]]]:
-        return {node: [self._loads(self._running(c)) for c in self.crews if c.node == node] for node in self._up}
+    def _groups_by_node(self) -> dict[Node, list[dict[int, Load]]]:
+        return {node: [self._loads(self._running(c)) for c in self.groups if c.node == node] for node in self._up}
 
     def _loads(self, numbers: Iterable[int]) -> dict[int, Load]:
         loads = {}
         for number in numbers:
             camera, source = self._plan.cameras[number], self._plan.sources[number]
-            pixels = math.prod(source.size or self._ledger.cameras[number].size or USUAL_SIZE)
+            pixels = math.prod(source.size or self._reporter.cameras[number].size or USUAL_SIZE)
             pin = camera.node or (self._nodes.own.address if source.live and is_local(camera) else None)
             # One machine reads every camera, so a cluster's config can be tried on it.
             pin = pin.strip().casefold() if pin and not self._nodes.embedded else None

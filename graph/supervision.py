@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
-from typing import Any
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import ray
+from ray import ObjectRef as Ref
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from foveate.errors import GraphError, UsageError
+from foveate.errors import GraphError, Stopped, UsageError
 
 POLL_S = 0.1
 RETRY_S = 1.0
@@ -18,20 +19,30 @@ START_S = 30.0
 """A restart that takes longer has hung. The next gets twice as long, in case it is building an engine."""
 OPTIONS: dict[str, Any] = {"num_cpus": 0, "enable_task_events": False}
 
-Ref = Any
+Shell = TypeVar("Shell")
+Setup = TypeVar("Setup")
+Result = TypeVar("Result")
+Part = TypeVar("Part")
+Arguments = ParamSpec("Arguments")
 
 
-class Stopped(Exception):
-    """The user asked to stop while the graph was waiting."""
+def by_reference(ref: Ref[Result]) -> Result:
+    """A reference as an argument of a call. Ray gives the actor the value, which never comes through this process."""
+    return cast(Result, ref)
 
 
-class Actor:
-    """`arguments` is asked at each start, and told whether it is a restart, so as to go on from where the run is."""
+class Actor(Generic[Shell]):
+    """A process that holds one `Shell`. Calls name the shell's own methods, so that mypy checks their arguments."""
 
     def __init__(
-        self, shell: type, arguments: Callable[[bool], tuple[Any, ...]], options: Callable[[], dict[str, Any]] = dict
+        self,
+        shell: Callable[[Setup], Shell],
+        setup: Callable[[bool], Setup],
+        options: Callable[[], dict[str, Any]] = dict,
     ) -> None:
-        self.kind, self._arguments, self._options = shell.__name__.lower(), arguments, options
+        """`setup` is asked at each start, and told whether it is a restart, so as to go on from where the run is."""
+        self.kind, self._options = shell.__name__.lower(), options
+        self._setup: Callable[[bool], object] = setup
         self._class: Any = ray.remote(**OPTIONS)(shell)
         self.handle: Any = None
         self.allowed_s = START_S
@@ -40,14 +51,30 @@ class Actor:
     def start(self) -> None:
         if again := self.handle is not None:
             self.kill()
-        self.handle = self._class.options(**self._options()).remote(*self._arguments(again))
-        self.starting: Ref | None = self.ping()
+        self.handle = self._class.options(**self._options()).remote(self._setup(again))
+        self.starting: Ref[Any] | None = self.ping()
         self.started_at = time.monotonic()
+
+    def call(
+        self, method: Callable[Concatenate[Shell, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Ref[Result]:
+        return getattr(self.handle, method.__name__).remote(*args, **kwargs)
+
+    def call_split(
+        self,
+        parts: int,
+        method: Callable[Concatenate[Shell, Arguments], tuple[Result, *tuple[Part, ...]]],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> tuple[Ref[Result], list[Ref[Part]]]:
+        """For a method that returns a small reply and then `parts` objects with pixels, each stored on its own."""
+        reply, *rest = getattr(self.handle, method.__name__).options(num_returns=1 + parts).remote(*args, **kwargs)
+        return reply, rest
 
     def kill(self) -> None:
         ray.kill(self.handle)
 
-    def ping(self) -> Ref:
+    def ping(self) -> Ref[Any]:
         return self.handle.__ray_ready__.remote()
 
 
@@ -59,16 +86,18 @@ class Supervisor:
         self.warnings: list[str] = []
         self.patience_s, self.stopping = patience_s, stopping
 
-    def await_start(self, actors: Iterable[Actor]) -> None:
+    def await_start(self, actors: Iterable[Actor[Any]]) -> None:
         """Wait for actors' first start, however long it takes: building an engine may take minutes."""
-        for actor in (actor for actor in actors if actor.starting is not None):
+        for actor in actors:
+            if actor.starting is None:
+                continue
             try:
                 self._get(actor.starting, None)
             except RayError as error:
                 raise _explained(actor, error) from None
             actor.starting = None
 
-    def ready(self, actor: Actor) -> bool:
+    def ready(self, actor: Actor[Any]) -> bool:
         if actor.starting is None:
             return True
         waited_s = time.monotonic() - actor.started_at
@@ -86,7 +115,7 @@ class Supervisor:
             self.restart(actor, "hung while it started")
         return actor.starting is None
 
-    def get(self, actor: Actor, ref: Ref) -> Any:
+    def get(self, actor: Actor[Any], ref: Ref[Result]) -> Result | None:
         """The result of a call to this actor, or None if it failed. Then the actor is restarted, if it is at fault."""
         try:
             return self._get(ref, self.patience_s)
@@ -100,19 +129,19 @@ class Supervisor:
                 self.restart(actor, _cause(error))
             return None
 
-    def restart(self, actor: Actor, why: str) -> None:
+    def restart(self, actor: Actor[Any], why: str) -> None:
         self.restarts[actor.kind] += 1
         self.warnings.append(f"The {actor.kind} {why}, and was restarted")
         actor.start()
 
-    def _dead(self, actor: Actor) -> bool:
+    def _dead(self, actor: Actor[Any]) -> bool:
         try:
             self._get(actor.ping(), RETRY_S)
         except (RayError, TimeoutError) as error:
             return isinstance(error, RayError)
         return False
 
-    def _get(self, ref: Ref, patience_s: float | None) -> Any:
+    def _get(self, ref: Ref[Result], patience_s: float | None) -> Result:
         # Counting polls, not seconds, forgives the time in which the whole machine stood still.
         for _ in count() if patience_s is None else range(round(patience_s / POLL_S)):
             with suppress(GetTimeoutError):
@@ -122,8 +151,8 @@ class Supervisor:
         raise TimeoutError
 
 
-def done(ref: Ref) -> bool:
-    return bool(ray.wait([ref], timeout=0)[0])
+def done(ref: Ref[Any] | None, timeout_s: float = 0) -> bool:
+    return ref is None or bool(ray.wait([ref], timeout=timeout_s)[0])
 
 
 def _is_bug(error: Exception) -> bool:
@@ -137,7 +166,7 @@ def _cause(error: Any) -> str:
     return "hung" if isinstance(error, TimeoutError) else "died"
 
 
-def _explained(actor: Actor, error: Exception) -> Exception:
+def _explained(actor: Actor[Any], error: Exception) -> Exception:
     last_line = str(error).strip().splitlines()[-1]
     if "UsageError: " in last_line:
         return UsageError(last_line.partition("UsageError: ")[2])

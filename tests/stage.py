@@ -1,17 +1,16 @@
 """Made scenes for the attention loop: textured ground, magenta objects, and a detector that knows magenta."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from foveate.attention.policies import watcher_class
+from foveate import Engine
 from foveate.boxes import Boxes
 from foveate.detection.model import Model
-from foveate.engine.loop import Loop
+from foveate.engine.detectors import LoadedModel
 from foveate.frame import Frame
-from foveate.settings import Camera
-from foveate.tuning import Tuning
 
 MODEL = Model(Path(), "yolox", (416, 416), ("person",), 114, 24)
 SIZE = 1280, 720
@@ -48,36 +47,41 @@ def detect(canvases):
 
 
 class Stage:
-    """The graph's loop, without Ray. Each camera is a dict of its settings."""
+    """An `Engine` that bids at every frame, and all that it has said. Each camera is a dict of its settings."""
 
     def __init__(self, *cameras, budget=5, policy="attend", **tuning):
-        cameras = [Camera(source="made", **settings) for settings in cameras or [{}]]
-        self.watchers = [watcher_class(policy)(camera) for camera in cameras]
-        named = {n: (f"cam{n}", camera) for n, camera in enumerate(cameras)}
-        self.loop = Loop(named, MODEL, policy, Tuning(**tuning), budget, detect)
-        self.records, self.events, self.call_times, self.gauges = [], [], [], {}
+        named = {f"cam{n}": settings for n, settings in enumerate(cameras or [{}])}
+        self.engine = Engine(LoadedModel(MODEL, detect), cameras=named, budget=budget, policy=policy, tuning=tuning)
+        self.records, self.events, self.call_times = [], [], []
         self.delay, self.failing = 1, False
-        """The ticks that an answer takes, and whether the detector fails."""
-        self._answers, self._tick, self._index, self._time_s = {}, 0, 0, 0.0
+        """The ticks that an answer takes, as in a live run, and whether the detector fails."""
+        self._answers, self._index, self._time_s = {}, 0, 0.0
+        self._prompt_answers, self.engine._stages.answers = self.engine._stages.answers, self._late_answers
 
     def play(self, scene, seconds, fps=10, **fields):
         """`scene` gives, for a time, the picture of each camera."""
         for _ in range(round(seconds * fps)):
             now_s, pictures = self._time_s, scene(self._time_s)
-            frames = [
-                Frame.from_rgb(picture, index=self._index, time_s=now_s, **fields)
-                for picture in (pictures if isinstance(pictures, list) else [pictures])
-            ]
-            cues = {n: [self.watchers[n].watch(frame)] for n, frame in enumerate(frames)}
-            holding = self._round({n: [frame] for n, frame in enumerate(frames)}, cues)
-            while holding:
-                holding = self._round({}, {})
+            frames = {
+                f"cam{n}": [Frame.from_rgb(picture, index=self._index, time_s=now_s, **fields)]
+                for n, picture in enumerate(pictures if isinstance(pictures, list) else [pictures])
+            }
+            report = self.engine.tick(frames)
+            self.records += report.records
+            self.events += [event.fields for event in report.events]
+            self.call_times += [now_s] * (self.engine.calls - len(self.call_times))
             self._index, self._time_s = self._index + 1, round(now_s + 1 / fps, 6)
         return self
 
     def end(self):
-        self._note(self.loop.group.observe({}, {}, self._answers, list(range(len(self.watchers))), None, False))
+        self.delay = 0
+        self.events += self.engine.close()
         return self
+
+    @property
+    def gauges(self):
+        """Each camera's status, by its number."""
+        return {number: asdict(status) for number, status in enumerate(self.engine.status.values())}
 
     def objects(self, at=-1):
         return [one for one in self.records[at]["objects"] if one["confirmed"]]
@@ -88,17 +92,7 @@ class Stage:
     def kinds(self):
         return [event["event"] for event in self.events]
 
-    def _round(self, batch, cues):
-        self._tick += 1
-        due = {tick: self._answers.pop(tick) for tick in list(self._answers) if tick + self.delay <= self._tick}
-        outcome, answers = self.loop.round(self._time_s, batch, cues, due)
-        self._answers |= dict.fromkeys(answers) if self.failing else answers
-        self.call_times += [self._time_s] * (self.loop.calls - len(self.call_times))
-        self._note(outcome)
-        return outcome.holding
-
-    def _note(self, outcome):
-        self.records += outcome.records
-        self.events += [event.fields for event in outcome.events]
-        for number, gauges in outcome.gauges.items():
-            self.gauges.setdefault(number, {}).update(gauges)
+    def _late_answers(self, wait):
+        prompt, now = self._prompt_answers(wait), self.engine._ticker.ticks
+        self._answers |= dict.fromkeys(prompt) if self.failing else prompt
+        return {tick: self._answers.pop(tick) for tick in list(self._answers) if tick + self.delay <= now}

@@ -16,7 +16,7 @@ import psutil
 
 from foveate.boxes import Array
 from foveate.errors import GraphError
-from foveate.graph.cluster import cores
+from foveate.machine import cores
 from foveate.report import Record
 
 POLL_S = 0.05

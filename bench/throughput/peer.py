@@ -16,7 +16,7 @@ from bench.throughput.scenes import Scene
 from bench.throughput.score import Scorer, Truth
 from bench.throughput.speed import TIMES, named, tabled
 from bench.throughput.study import ROOT, Findings, Result, Study, cheapest_good
-from foveate.graph.cluster import cores
+from foveate.machine import cores
 
 SUPERVISION, TRACKERS = "supervision==0.34.4", "trackers==2.6.1"
 SHARED_MODULES = ("av", "cv2", "filelock", "huggingface_hub", "numpy", "onnx", "onnxruntime", "platformdirs", "rich")

@@ -1,23 +1,24 @@
-"""Many runs over one decoding of a scene, in one process and without Ray. The records are the real graph's."""
+"""Many runs over one decoding of a scene, each in an `Engine`. The records are those of a real run."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from foveate.actors.saliency import Saliency
-from foveate.attention.bids import Answers
+from foveate import Engine
 from foveate.attention.policies import file_tick_s, watcher_class
 from foveate.boxes import Array, Boxes
 from foveate.detection.runtime import Detector
-from foveate.engine.loop import Detect, Loop
+from foveate.engine.cues import Watchers
+from foveate.engine.detectors import LoadedModel
+from foveate.engine.messages import Batch, CueBatch
 from foveate.errors import SourceError
-from foveate.graph.plan import Plan, make_plan
+from foveate.frame import Frame
 from foveate.report import Record
+from foveate.runs.plan import Plan, make_plan
 from foveate.saliency.cues import Cues
 from foveate.settings.load import make_settings
-from foveate.sources.feeds import Batch, Feeds
-from foveate.tuning import Tuning
+from foveate.sources.feeds import Feeds
 
 TICK_S = 0.1
 """Every policy's tick is a whole number of these."""
@@ -45,34 +46,32 @@ class Step:
 class _Run:
     """Cameras that share a budget. Frames gather until the policy's own tick."""
 
-    def __init__(self, plan: Plan, trial: Trial, numbers: list[int], detect: Detect) -> None:
+    def __init__(self, plan: Plan, trial: Trial, numbers: list[int], model: LoadedModel) -> None:
         budget = trial.budget / len(plan.names) if trial.budget and trial.apart else trial.budget
-        cameras = {n: (plan.names[n], plan.cameras[n]) for n in numbers}
-        self._loop = Loop(cameras, plan.model, trial.policy, Tuning(**trial.tuning), budget, detect)
-        self._answers: Answers = {}
+        self._names = {number: plan.names[number] for number in numbers}
+        cameras = {name: plan.cameras[number] for number, name in self._names.items()}
+        self._engine = Engine(model, cameras=cameras, policy=trial.policy, tuning=trial.tuning, budget=budget)
         self._every = round(file_tick_s(trial.policy, trial.budget) / TICK_S)
-        self._batch: Batch = {}
-        self._cues: dict[int, list[Cues]] = {}
+        self._frames: dict[str, list[Frame]] = {}
+        self._cues: dict[str, list[Cues]] = {}
 
-    def step(
-        self, tick: int, time_s: float, batch: Batch, cues: dict[int, list[Cues]], last: bool
-    ) -> tuple[int, list[Record]]:
-        for number, frames in batch.items():
-            self._batch.setdefault(number, []).extend(frames)
-            self._cues.setdefault(number, []).extend(cues[number])
+    def step(self, tick: int, batch: Batch, cues: CueBatch, last: bool) -> tuple[int, list[Record]]:
+        for number in batch.keys() & self._names.keys():
+            self._frames.setdefault(self._names[number], []).extend(batch[number])
+            self._cues.setdefault(self._names[number], []).extend(cues[number])
         if tick % self._every and not last:
             return 0, []
-        before = self._loop.calls
-        outcome, self._answers = self._loop.round(time_s, self._batch, self._cues, self._answers)
-        self._batch, self._cues = {}, {}
-        return self._loop.calls - before, outcome.records
+        before = self._engine.calls
+        report = self._engine.tick(self._frames, self._cues)
+        self._frames, self._cues = {}, {}
+        return self._engine.calls - before, report.records
 
 
 def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s: float | None = None) -> Iterator[Step]:
     """`sources` are the cameras of a config, all videos."""
     plan = make_plan(make_settings(sources, model=model, device="cpu"))
     cameras, detector = dict(enumerate(plan.cameras)), Detector(plan.model, "cpu", 1, plan.labels)
-    watchers = {watcher_class(trial.policy): Saliency(cameras, trial.policy) for trial in trials}
+    watchers = {watcher_class(trial.policy): Watchers(trial.policy, cameras) for trial in trials}
     known: dict[bytes, Boxes] = {}
 
     def detect(canvases: Array) -> list[Boxes]:
@@ -84,7 +83,7 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
         return [known[key] for key in keys]
 
     runs = [
-        (place, _Run(plan, trial, numbers, detect))
+        (place, _Run(plan, trial, numbers, LoadedModel(plan.model, detect)))
         for place, trial in enumerate(trials)
         for numbers in ([[n] for n in cameras] if trial.apart else [list(cameras)])
     ]
@@ -97,7 +96,7 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
         last = news.next_s == math.inf
         for place, run in runs:
             own_cues = cues[watcher_class(trials[place].policy)]
-            yield Step(place, time_s, *run.step(tick, time_s, batch, own_cues, last))
+            yield Step(place, time_s, *run.step(tick, batch, own_cues, last))
         known.clear()
         if last:
             return

@@ -20,7 +20,7 @@ from bench.throughput.variants import HALVES
 from foveate.detection.model import load_model
 
 ROOT = Path(__file__).parents[2]
-CODE = ("lib/**/*.py", "actors/*.py", "graph/plan.py", "bench/throughput/replay.py", "bench/throughput/score.py")
+CODE = ("lib/**/*.py", "bench/throughput/replay.py", "bench/throughput/score.py")
 TRIALS_PER_PASS = 16
 """More would save little decoding, and lose more to an interruption."""
 PROGRESS_EVERY_S = 30

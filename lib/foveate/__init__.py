@@ -1,7 +1,13 @@
-"""Many cameras, one accelerator: the detector looks only where a look is worth most."""
+"""Many cameras, one accelerator: the detector looks only where a look is worth most.
+
+`Engine` tracks objects in frames that you give it. `run` reads files or live cameras, and writes a run folder.
+"""
 
 import os
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foveate.errors import DetectorError, GraphError, UsageError
 
 # Ray and ONNX Runtime call out by default, and read these when they are imported. Every process of a run
 # imports this package first.
@@ -11,11 +17,17 @@ os.environ.update(
     RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
 )
 
+__all__ = ["DetectorError", "Engine", "GraphError", "Tracks", "UsageError", "run"]
+_MODULES = {"Engine": "engine.engine", "Tracks": "engine.tracks", "run": "runs.records"}
 
-def __getattr__(name: str) -> Any:
-    """`foveate.run` is imported on first use, so that the library needs no Ray."""
-    if name == "run":
-        from foveate.graph.session import run
+if TYPE_CHECKING:
+    from foveate.engine.engine import Engine
+    from foveate.engine.tracks import Tracks
+    from foveate.runs.records import run
+else:
 
-        return run
-    raise AttributeError(f"module 'foveate' has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        """Each name is imported on first use, as every actor imports this package and needs none of them."""
+        if name in _MODULES:
+            return getattr(import_module(f"foveate.{_MODULES[name]}"), name)
+        raise AttributeError(f"module 'foveate' has no attribute {name!r}")

@@ -15,3 +15,11 @@ class LoginError(SourceError):
 
 class GraphError(RuntimeError):
     """A part of the run failed in a way that a restart can't mend. What was written so far is kept: exit status 1."""
+
+
+class DetectorError(GraphError):
+    """The user's own detector function raised, or returned something other than detections."""
+
+
+class Stopped(Exception):
+    """The user asked to stop while the run was waiting for something. The run catches it, and closes."""

@@ -14,7 +14,7 @@ import pytest
 from tests.servers import PASSWORD, USER, Foveate, MediaServer, ffmpeg, free_port, publish, unended, wait_for
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it freezes processes")
-IMPATIENT = "from foveate.graph import conductor, pool; conductor.PATIENCE_S = 2.5; pool.HUNG_S = 1"
+IMPATIENT = "from foveate.graph import driver, pool; driver.PATIENCE_S = 2.5; pool.HUNG_S = 1"
 ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foveate.actors.scout import Survey, survey
+from foveate.actors.probe import Inventory, inventory
 from foveate.errors import UsageError
-from foveate.graph.layout import Load, Node, seats, share_out, staff, to_disband
+from foveate.graph.layout import Load, Node, detector_slots, group_cameras, share_out, to_move
 from foveate.graph.nodes import check_devices
 from foveate.graph.placement import is_local
 from foveate.settings.load import make_settings
@@ -37,28 +37,28 @@ def test_a_pinned_camera_goes_to_its_node_or_waits_and_the_rest_avoid_it():
     assert share_out(loads, dict.fromkeys([head, barn, mast], 0)) == {barn: [2, 3], head: [4], mast: [0, 1]}
 
 
-@pytest.mark.parametrize(("cores", "crews", "threads"), [(1, 1, [1]), (2, 1, [1]), (16, 4, [8]), (128, 16, [8] * 8)])
-def test_processes_follow_the_cores_and_not_the_cameras(cores, crews, threads):
-    assert len(staff(alike(range(200)), cores / 2)[0]) == crews
-    assert [seat.threads for seat in seats([node("one", cores)], on_gpus=False)] == threads
+@pytest.mark.parametrize(("cores", "groups", "threads"), [(1, 1, [1]), (2, 1, [1]), (16, 4, [8]), (128, 16, [8] * 8)])
+def test_processes_follow_the_cores_and_not_the_cameras(cores, groups, threads):
+    assert len(group_cameras(alike(range(200)), cores / 2)[0]) == groups
+    assert [slot.threads for slot in detector_slots([node("one", cores)], on_gpus=False)] == threads
 
 
 def test_each_gpu_gets_a_detector_and_no_cpu_does():
     nodes = [node("head"), node("a", gpus=2, device="tensorrt"), node("b", gpus=1, device="cuda")]
-    places = [(seat.node.address, seat.device) for seat in seats(nodes, on_gpus=True)]
+    places = [(slot.node.address, slot.device) for slot in detector_slots(nodes, on_gpus=True)]
     assert places == [("a", "tensorrt"), ("a", "tensorrt"), ("b", "cuda")]
 
 
 def test_a_node_that_joins_takes_its_share_and_disturbs_no_more():
-    crews = {
+    groups = {
         node(f"old{n}"): [alike(range(10 * n, 10 * n + 5)), alike(range(10 * n + 5, 10 * n + 10))] for n in range(9)
     }
-    assert len(to_disband(crews | {node("new"): []}, {node("new")})) == 2
+    assert len(to_move(groups | {node("new"): []}, {node("new")})) == 2
 
 
-@pytest.mark.parametrize(("crew", "cores"), [(alike([0]), 64), (alike([0, 1], "old"), 64), (alike([0, 1]), 1)])
-def test_no_camera_is_interrupted_for_nothing(crew, cores):
-    assert to_disband({node("old", 16): [crew], node("new", cores): []}, {node("new", cores)}) == []
+@pytest.mark.parametrize(("group", "cores"), [(alike([0]), 64), (alike([0, 1], "old"), 64), (alike([0, 1]), 1)])
+def test_no_camera_is_interrupted_for_nothing(group, cores):
+    assert to_move({node("old", 16): [group], node("new", cores): []}, {node("new", cores)}) == []
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_source_that_names_this_machine_stays_on_it(source, local):
     assert is_local(make_settings({"a": source}).cameras["a"]) == local
 
 
-PLAIN = Survey("1", {})
+PLAIN = Inventory("1", {})
 BROKEN, UNCOUNTED = replace(PLAIN, fault="it needs libcudnn"), replace(PLAIN, device="cuda")
 
 
@@ -95,9 +95,9 @@ def test_a_cluster_never_falls_back_to_its_cpus_in_silence(device, found, named)
     check_devices(device, {node("head"): found, node("barn", gpus=1, device="cuda"): UNCOUNTED})
 
 
-def test_a_survey_tells_a_video_without_its_telemetry_from_one_with_it(tmp_path):
+def test_an_inventory_tells_a_video_without_its_telemetry_from_one_with_it(tmp_path):
     sources = [str(tmp_path / name) for name in ("a.mp4", "", "b.mp4")]
     (tmp_path / "a.mp4").write_bytes(b"1234")
-    assert list(survey("cpu", sources).files.values()) == [(1, 4), (1, 4), (0, 0)]
+    assert list(inventory("cpu", sources).files.values()) == [(1, 4), (1, 4), (0, 0)]
     (tmp_path / "A.SRT").write_bytes(b"56")
-    assert list(survey("cpu", sources).files.values()) == [(2, 6), (2, 6), (0, 0)]
+    assert list(inventory("cpu", sources).files.values()) == [(2, 6), (2, 6), (0, 0)]

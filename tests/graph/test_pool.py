@@ -7,13 +7,14 @@ import numpy as np
 import onnx
 import pytest
 
-from foveate.actors.detector import Detector, Reply
+from foveate.actors.detector import Detector, DetectorSetup, Reply
 from foveate.attention.bids import GRANT, Crops
 from foveate.detection.model import load_model
 from foveate.detection.parcel import pack, unpack
 from foveate.graph import pool
-from foveate.graph.layout import Node, Seat
+from foveate.graph.layout import DetectorSlot, Node
 from foveate.graph.pool import LATENCY_S, Member, Pool
+from foveate.runs import loading
 from tests.detection.exports import export
 
 TICK_S = 0.05
@@ -23,7 +24,7 @@ TICK_S = 0.05
     ("device", "batch", "run_s"), [("cpu", 1, 0.008), ("cuda", 8, 0.004), ("cuda", 8, 0.03), ("cuda", 8, 0.15)]
 )
 def test_a_detector_is_kept_busy_with_whole_batches_within_the_latency_bound(device, batch, run_s):
-    member = Member(Seat(Node("a", "a", 2), 0, device, 1), None)
+    member = Member(DetectorSlot(Node("a", "a", 2), 0, device, 1), None)
     queue, free_at, served = [], 0.0, []
     for now in np.arange(0, 20, TICK_S):
         while queue and queue[0][0] <= now:
@@ -48,22 +49,22 @@ def test_a_model_travels_whole_and_only_once(tmp_path, monkeypatch):
     grants = np.zeros(1, GRANT)
     grants["size"] = model.size
     crops = Crops(grants, np.random.default_rng(0).integers(256, size=3 * np.prod(model.size), dtype=np.uint8))
-    expected = Detector(model, None, "cpu", 1, model.labels(None)).detect(crops).found
+    expected = Detector(DetectorSetup(model, None, "cpu", 1, model.labels(None))).detect(crops).found
     digest, data = pack(model)
     path.unlink()
     (path.parent / "weights").unlink()
 
     monkeypatch.setenv("FOVEATE_CACHE", str(tmp_path / "node"))
     assert unpack(model, digest, lambda: data).cache == tmp_path / "node"
-    found = Detector(model, (digest, "not fetched"), "cpu", 1, model.labels(None)).detect(crops).found
+    found = Detector(DetectorSetup(model, (digest, "not fetched"), "cpu", 1, model.labels(None))).detect(crops).found
     assert len(found) and np.array_equal(found, expected)
 
 
 def test_the_wait_for_an_engine_shows_progress(monkeypatch, caplog):
     polls = iter([[], [], ["ready"]])
     monkeypatch.setattr(pool.ray, "wait", lambda refs, timeout: (next(polls), []))
-    monkeypatch.setattr(pool, "PROGRESS_EVERY_S", -1)
+    monkeypatch.setattr(loading, "PROGRESS_EVERY_S", -1)
     building = Pool(None, Mock(embedded=True), Mock(stopping=lambda: False), Mock())
-    building.members = [Member(Seat(Node("a", "a", 2), 0, "tensorrt", 1), Mock())]
+    building.members = [Member(DetectorSlot(Node("a", "a", 2), 0, "tensorrt", 1), Mock())]
     building.await_start()
     assert [text.partition(":")[0] for text in caplog.messages] == ["Building the TensorRT engine"] * 2

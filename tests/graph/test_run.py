@@ -136,7 +136,7 @@ def test_python_callers_hear_of_bad_input_at_the_call_and_not_in_the_loop():
 
 ZERO_COPY = """
 import sys, psutil, ray
-from foveate.actors.reader import Reader
+from foveate.actors.reader import Reader, ReaderSetup
 from foveate.graph import cluster
 from foveate.settings import Camera
 
@@ -147,8 +147,8 @@ def mappings(batch):
     return [path for plane in (frame.luma, *frame.chroma) for a, b, path in spans if a <= plane.ctypes.data < b]
 
 with cluster.connected(None, 200_000_000):
-    reader = ray.remote(num_cpus=0)(Reader).remote({0: Camera(source=sys.argv[1])}, 1, None, {})
-    frames, _ = reader.read.remote(0.0)
+    reader = ray.remote(num_cpus=0)(Reader).remote(ReaderSetup({0: Camera(source=sys.argv[1])}, 1, None, {}))
+    _, frames = reader.read.options(num_returns=2).remote(0.0)
     print(*ray.get(ray.remote(mappings).remote(frames)), sep="\\n")
 """
 

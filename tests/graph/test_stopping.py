@@ -12,6 +12,7 @@ import av
 import pytest
 
 from foveate.graph import cluster
+from tests.graph.ray_run import ON_RAY
 from tests.servers import Foveate, alive, ffmpeg, program, unended, wait_for
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it signals process groups")
@@ -46,7 +47,7 @@ def test_ctrl_c_during_start_up_is_a_clean_stop(tmp_path, plaza, moment):
         "Ray's start": lambda run: named(run, "gcs_server"),
         "the actors' start": lambda run: any(len(raylet.children()) > 2 for raylet in named(run, "raylet")),
     }
-    with Foveate(tmp_path, **plaza) as run:
+    with Foveate(tmp_path, prelude=ON_RAY, **plaza) as run:
         run.until(lambda: come[moment](run))
         stops(run)
     assert not run.lines("frames")
@@ -68,7 +69,7 @@ def test_a_stop_leaves_whole_records_a_playable_video_and_nothing_else(tmp_path,
     """Ctrl-C comes in a batch that never ends. SIGTERM goes to Ray's processes too, as it does from systemd."""
     late = "from foveate.outputs.publisher import Publisher as P\nclose = P.close\n"
     late += "P.close = lambda self: (self._troubles.begin('late', 'Said while closing.'), close(self))[1]"
-    with Foveate(tmp_path, prelude=late, video=True, **plaza) as run:
+    with Foveate(tmp_path, prelude=ON_RAY + late, video=True, **plaza) as run:
         run.until(lambda: len(run.lines("frames")) > 40)
         folder = rays_folder(run)
         if number == signal.SIGINT:
@@ -90,7 +91,7 @@ def test_a_stop_leaves_whole_records_a_playable_video_and_nothing_else(tmp_path,
 
 def test_kill_9_leaves_no_process_and_no_folder_even_with_a_long_tmpdir(tmp_path, plaza):
     (long := tmp_path / ("x" * 60)).mkdir()
-    with Foveate(tmp_path, {"TMPDIR": str(long)}, **plaza) as run:
+    with Foveate(tmp_path, {"TMPDIR": str(long)}, ON_RAY, **plaza) as run:
         run.until(lambda: run.lines("events") and (run.out / "summary.json").exists())
         folder = rays_folder(run)
         run.actor("detector").suspend()
@@ -101,7 +102,7 @@ def test_kill_9_leaves_no_process_and_no_folder_even_with_a_long_tmpdir(tmp_path
 
 
 CALLER = """
-import os, signal, sys, psutil, ray
+import os, signal, sys, psutil
 import cv2, foveate
 video, photos, model = sys.argv[1:]
 signal.signal(signal.SIGTERM, lambda *_: print("our handler ran"))
@@ -128,7 +129,16 @@ def test_python_callers_keep_their_environment_and_stay_on_loopback(tmp_path, pl
     ffmpeg("-i", video, "-frames:v", 1, photos / os.fsdecode(b"d\xe9j\xe0.mp4"))
     isolated = "unshare", "-n", "sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"
     traced = program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", "calls.txt"
-    command = [*isolated, *traced, sys.executable, "-c", CALLER, video, photos, plaza["model"]]
+    command = [
+        *isolated,
+        *traced,
+        sys.executable,
+        "-c",
+        "import ray\n" + ON_RAY + CALLER,
+        video,
+        photos,
+        plaza["model"],
+    ]
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=180)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr

@@ -1,13 +1,11 @@
 """What arbiters, the scheduler and the detectors say to each other. Only `Crops` carry pixels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
 from foveate.boxes import Array
-from foveate.report import Event, Preview, Record
 
 
 class Urgency(IntEnum):
@@ -79,19 +77,3 @@ FOUND = np.dtype(
 )
 Answers = dict[int, Array | None]
 """By the tick in which they were cut: all that its looks found, or None if they failed."""
-
-
-@dataclass(slots=True)
-class Outcome:
-    """What a group has to tell after one call."""
-
-    bids: Array = field(default_factory=lambda: np.zeros(0, BID))
-    holding: bool = False
-    """A photo waits for answers."""
-    records: list[Record] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
-    ground: list[dict[str, Any]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    gauges: dict[int, dict[str, Any]] = field(default_factory=dict)
-    """Fields of CameraStatus, by camera."""
-    previews: dict[str, Preview] = field(default_factory=dict)

@@ -14,10 +14,11 @@ from ray._private.utils import estimate_available_memory
 
 from foveate.cli.stopping import Stopper
 from foveate.detection.devices import gpu_count
-from foveate.graph.cluster import cores
-from foveate.graph.session import Session
+from foveate.machine import cores
 from foveate.outputs.folder import PICTURES, VIDEO
 from foveate.report import Report
+from foveate.runs.plan import make_plan
+from foveate.runs.session import Session
 from foveate.settings import Outputs, Settings
 from foveate.sources.info import SourceInfo
 
@@ -64,7 +65,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
     marks: list[tuple[Report, dict[str, float]]] = []
     with tempfile.TemporaryDirectory() as folder:
         own = {"cameras": cameras, "out": Path(folder), "budget": (budget or USUAL_CALLS) * len(cameras)}
-        session = Session(settings.model_copy(update=quiet | own), stopper.asked)
+        session = Session(make_plan(settings.model_copy(update=quiet | own)), stopper.asked)
         stopper.heeded = lambda: session.working
         with closing(session.reports()) as reports:
             for report in reports:

@@ -69,12 +69,13 @@ def hide_arguments(settings: "Settings") -> None:
 
 def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
     from foveate.cli.console import Console
-    from foveate.graph.session import Session
+    from foveate.runs.plan import make_plan
+    from foveate.runs.session import Session
     from foveate.settings.load import make_settings
 
     settings = make_settings(sources, **flags)
     hide_arguments(settings)
-    session = Session(settings, stopper.asked)
+    session = Session(make_plan(settings), stopper.asked)
     stopper.heeded = lambda: session.working
     with Console(session) as console, closing(session.reports()) as reports:
         for report in reports:

@@ -1,1 +1,1 @@
-"""The work of one tick, without Ray."""
+"""The work of a tick, without Ray: its phases, the messages between them, and `Engine`, which runs them in order."""

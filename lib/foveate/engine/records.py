@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from foveate.attention.answers import Sightings
-from foveate.attention.bids import Outcome
 from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, centres
+from foveate.engine.messages import Outcome
 from foveate.events.visits import Visits
 from foveate.frame import Frame
 from foveate.geo.ground import locate

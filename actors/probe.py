@@ -11,7 +11,7 @@ from foveate.sources.folder import footage
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inventory:
     version: str
     files: dict[str, tuple[int, int]]
     """The count and bytes of the files that make up each source."""
@@ -20,17 +20,20 @@ class Survey:
     """Why the device that was asked for can't be used."""
 
 
-class Scout:
-    def survey(self, device: str, sources: list[str]) -> Survey:
-        return survey(device, sources)
+class Probe:
+    def __init__(self, _: None) -> None:
+        pass
+
+    def inventory(self, device: str, sources: list[str]) -> Inventory:
+        return inventory(device, sources)
 
 
-def survey(device: str, sources: list[str]) -> Survey:
+def inventory(device: str, sources: list[str]) -> Inventory:
     found = version("foveate"), {source: _measure(Path(source)) for source in sources}
     try:
-        return Survey(*found, device=choose_device(device))
+        return Inventory(*found, device=choose_device(device))
     except UsageError as error:
-        return Survey(*found, fault=str(error))
+        return Inventory(*found, fault=str(error))
 
 
 def _measure(source: Path) -> tuple[int, int]:

@@ -1,11 +1,12 @@
 import pytest
 from PIL import Image
 
+from foveate import machine
 from foveate.cli.console import Console, summary_lines
 from foveate.errors import UsageError
 from foveate.graph import cluster
-from foveate.graph.plan import make_plan
-from foveate.graph.session import Session
+from foveate.runs.plan import make_plan
+from foveate.runs.session import Session
 from foveate.settings.load import make_settings
 from tests.servers import free_port
 
@@ -26,11 +27,31 @@ def test_the_outputs_get_each_class_as_the_model_spells_it(plan):
     assert made.settings.cameras["gate.example"].classes == ["person", "traffic light"]
 
 
-@pytest.mark.parametrize(("quota", "most"), [(0.5, 1), (1, 1), (10_000, None)])
-def test_a_containers_quota_limits_the_cores(monkeypatch, quota, most):
-    seen = cluster.cores()
-    monkeypatch.setattr("ray._private.utils._get_docker_cpus", lambda: quota)
-    assert cluster.cores() == most if most else seen <= cluster.cores() < quota
+@pytest.mark.parametrize(
+    ("files", "most"),
+    [
+        ({"cpu.max": "50000 100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu.max": "max 100000\n"}, None),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, None),
+        ({"cpu.max": "1000000000 100000\n"}, None),
+    ],
+)
+def test_a_containers_quota_limits_the_cores(monkeypatch, tmp_path, files, most):
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    seen = machine.cores()
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert machine.cores() == (most or seen)
+
+
+def test_a_containers_limit_is_its_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    (tmp_path / "memory.max").write_text("max\n")
+    assert machine.memory_bytes() > 1 << 29
+    (tmp_path / "memory.max").write_text(f"{1 << 29}\n")
+    assert machine.memory_bytes() == 1 << 29
 
 
 @pytest.mark.parametrize(("budget", "calls", "blamed"), [(10, 590, True), (10, 60, False), (None, 60, False)])
@@ -55,9 +76,9 @@ def test_a_run_that_made_no_call_does_not_claim_to_have_found_nothing():
     assert "paid for no call" in summary_lines(totals | {"cameras": cameras}, {"photo": 30})[-1]
 
 
-def test_without_a_terminal_a_line_says_that_the_run_is_starting(tmp_path, data, capsys):
+def test_without_a_terminal_a_line_says_that_the_run_is_starting(tmp_path, plan, capsys):
     Image.new("RGB", (64, 64)).save(photo := tmp_path / "a.jpg")
-    session = Session(make_settings(photo, model=data / "models/yolox_nano.onnx", out=tmp_path / "run"))
+    session = Session(plan(photo, out=tmp_path / "run"))
     with Console(session):
         assert capsys.readouterr().err.startswith("Starting")
     session.publisher.close()

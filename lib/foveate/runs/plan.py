@@ -1,4 +1,4 @@
-"""Everything that can be checked before Ray starts, and what was learnt by checking."""
+"""Everything that can be checked before a run starts, and what was learnt by checking."""
 
 import math
 import os
@@ -12,6 +12,11 @@ from pathlib import Path
 from foveate.attention.policies import POLICIES, file_tick_s
 from foveate.detection.devices import choose_device
 from foveate.detection.model import Model, load_model
+from foveate.boxes import Size
+from foveate.engine.detectors import DetectFunction
+from foveate.engine.messages import Setup
+from foveate.engine.reporter import Reporter
+from foveate.engine.setup import check_policy, find_model, make_setup, with_classes
 from foveate.errors import UsageError
 from foveate.settings import Camera, Settings
 from foveate.sources.folder import footage, is_photo
@@ -26,10 +31,20 @@ class Plan:
     cameras: list[Camera]
     """With the lens and the classes filled in. A camera's number is its place here."""
     sources: list[SourceInfo]
-    model: Model
-    tuning: Tuning
+    setup: Setup
     device: str | None = None
     """What `auto` means on this machine. None on a cluster, where each node is asked."""
+    function: DetectFunction | None = None
+    """The user's own detector, which stays in the user's process."""
+
+    @property
+    def model(self) -> Model:
+        return self.setup.model
+
+    @property
+    def needs_graph(self) -> bool:
+        """One file or folder runs in this process, for less CPU and a quicker start."""
+        return self.live or len(self.cameras) > 1 or self.settings.address is not None
 
     @property
     def live(self) -> bool:
@@ -42,6 +57,17 @@ class Plan:
     @property
     def file_tick_s(self) -> float:
         return file_tick_s(self.settings.policy, self.settings.budget)
+
+    def tick_after(self, tick: int, next_s: float) -> int:
+        """The next tick of a run of files that has a frame, given that frame's time. Tick n ends at n × file_tick_s."""
+        return max(tick + 1, math.ceil(next_s / self.file_tick_s - 1e-5))
+
+    def reporter(self) -> Reporter:
+        """A reporter that knows these cameras."""
+        reporter = Reporter(self.model, self.live)
+        for number, name in enumerate(self.names):
+            reporter.add_camera(number, name, self.cameras[number], self.sources[number].live)
+        return reporter
 
     @property
     def store_bytes(self) -> int:
@@ -59,30 +85,26 @@ class Plan:
         return round(total)
 
 
-def make_plan(settings: Settings) -> Plan:
+def make_plan(
+    settings: Settings, function: DetectFunction | None = None, input_size: int | Size | None = None
+) -> Plan:
     """Raises UsageError for anything that would stop the run. The model comes last, as it may need a download."""
-    _known("policy", settings.policy, list(POLICIES))
-    for name in settings.tuning:
-        _known("tuning parameter", name, [parameter.name for parameter in fields(Tuning)])
+    check_policy(settings)
     sources = [inspect(camera) for camera in settings.cameras.values()]
     if settings.address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
         settings = settings.model_copy(update={"address": "auto"})
+    if function is not None:  # It picks its own device, so foveate claims no GPU.
+        name = getattr(function, "__name__", type(function).__name__)
+        settings = settings.model_copy(update={"model": name, "device": "cpu"})
     device = choose_device(settings.device) if settings.address is None else None
-    model = load_model(settings.model, settings.class_names)
-
-    @cache
-    def spelled(*classes: str) -> list[str] | None:
-        """As the model spells them, which is how records and topics will."""
-        return [model.names[label] for label in model.labels(list(classes))] if classes else None
-
+    model = find_model(settings, function, input_size)
+    classified = with_classes(settings.cameras, settings.classes, model)
     cameras = {
-        name: camera.model_copy(
-            update={"lens": _lens(camera, source), "classes": spelled(*camera.classes or settings.classes or ())}
-        )
-        for (name, camera), source in zip(settings.cameras.items(), sources, strict=True)
+        name: camera.model_copy(update={"lens": _lens(camera, source)})
+        for (name, camera), source in zip(classified.items(), sources, strict=True)
     }
     settings = settings.model_copy(update={"cameras": cameras})
-    return Plan(settings, list(cameras), list(cameras.values()), sources, model, Tuning(**settings.tuning), device)
+    return Plan(settings, list(cameras), list(cameras.values()), sources, make_setup(settings, model), device, function)
 
 
 def _tick_bytes(camera: Camera, source: SourceInfo) -> float:
@@ -100,10 +122,3 @@ def _tick_bytes(camera: Camera, source: SourceInfo) -> float:
 def _lens(camera: Camera, source: SourceInfo) -> str | None:
     """None for a folder, whose files each have their own."""
     return camera.lens or (None if not source.live and Path(camera.source).is_dir() else source.lens)
-
-
-def _known(what: str, name: str, choices: list[str]) -> None:
-    if name not in choices:
-        close = get_close_matches(name, choices, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}"
-        raise UsageError(f"There is no {what} {name!r}. {hint}")

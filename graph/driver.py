@@ -1,0 +1,173 @@
+"""Runs the graph: it keeps the readers and the saliency actors supplied with work, and steps the engine's tick.
+
+reader ─frames─► saliency ─cues─► arbiters ─bids─► scheduler ─grants─► arbiters ─crops─► detectors
+                                     ▲                                     │                 │
+                                     └───────────── answers, a tick later ─┼─────────────────┘
+                                                                           └─► records
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from foveate.actors.reader import Reader
+from foveate.actors.recorder import Recorder
+from foveate.actors.saliency import Saliency
+from foveate.actors.scheduler import Scheduler, SchedulerSetup
+from foveate.engine.messages import Batch
+from foveate.engine.overload import PaceMonitor
+from foveate.engine.tick import Ticker
+from foveate.errors import DetectorError, Stopped
+from foveate.graph import cluster
+from foveate.graph.function_pool import FunctionPool
+from foveate.graph.placement import Placement
+from foveate.graph.recovery import Recovery
+from foveate.graph.stages import ActorStages
+from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
+from foveate.graph.workers import StoredBatch, StoredBatches, Workers
+from foveate.report import Report
+from foveate.runs.plan import Plan
+from foveate.runs.runner import note_changes
+from foveate.runs.videos import add_video
+from foveate.sources.feeds import News
+
+LIVE_TICK_S = 0.05
+PATIENCE_S = 5.0
+"""Live, an actor that takes longer than this over one tick has hung, or its node is lost."""
+CLOSING_S = 1.0
+
+Reads = dict[Workers, tuple[Ref[News], list[Ref[Batch]]]]
+
+
+@contextmanager
+def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> Iterator["Driver"]:
+    """A driver whose actors are starting. A Ray that was started for it is stopped at the end."""
+    with cluster.connected(plan.settings.address, plan.store_bytes) as warnings:
+        yield Driver(plan, lambda: stopping() or cluster.broken() is not None, watched, warnings)
+
+
+class Driver:
+    """See `Runner` in runs/runner.py."""
+
+    def __init__(
+        self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], warnings: list[str]
+    ) -> None:
+        self.fault: str | None = None
+        self._plan, self._stopping = plan, stopping
+        self._reporter = reporter = plan.reporter()
+        reporter.report.warnings += warnings
+        self._recovery = Recovery(plan, reporter)
+        self._supervisor = supervisor = Supervisor(PATIENCE_S if plan.live else None, stopping)
+        self._placement = placement = Placement(plan, supervisor, reporter, self._recovery)
+        self._groups = placement.groups
+        self._pool = FunctionPool(plan, plan.function, supervisor, reporter) if plan.function else placement.pool
+        self._scheduler = Actor(Scheduler, self._scheduler_setup, placement.here)
+        stages = ActorStages(self._groups, self._scheduler, self._pool, supervisor, reporter, self._recovery, watched)
+        self._ticker: Ticker[StoredBatches] = Ticker(stages, reporter)
+
+    def reports(self) -> Iterator[Report]:
+        with suppress(Stopped):
+            self._pool.await_start()
+            self._supervisor.await_start(self._actors())
+            for time_s, batches in self._live_ticks() if self._plan.live else self._file_ticks():
+                self._ticker.step(batches, time_s, wait=not self._plan.live)
+                for group, stored in batches.items():
+                    note_changes(stored.news, self._reporter, self._ticker)
+                    if stored.cues is not None:
+                        self._record(group, stored)
+                yield self._report()
+                if self._stopping():
+                    return
+
+    def close(self, hurried: bool) -> Report:
+        self.fault = cluster.broken()
+        if self.fault is None:
+            deadline = time.monotonic() + CLOSING_S
+            self._supervisor.stopping = lambda: (hurried or self._stopping()) and time.monotonic() > deadline
+            try:
+                if self._ticker.ticks:
+                    for group in self._groups:
+                        self._record(group, None)
+                    self._ticker.close(wait=not hurried)
+            except Stopped:
+                pass
+            except DetectorError as error:
+                self.fault = str(error)
+            for actor in self._actors():
+                actor.kill()
+        if isinstance(self._pool, FunctionPool):
+            self._pool.close()
+        frames_lost = self.fault is not None or not (hurried or self._stopping())
+        self._recovery.end_visits(list(self._reporter.cameras), frames_lost)
+        return self._report()
+
+    def _scheduler_setup(self, again: bool) -> SchedulerSetup:
+        return SchedulerSetup(self._plan.setup, self._ticker.time_s if again else 0.0)
+
+    def _actors(self) -> list[Actor[Any]]:
+        return [*(actor for group in self._groups for actor in group.actors), self._scheduler, *self._pool.actors]
+
+    def _file_ticks(self) -> Iterator[tuple[float, StoredBatches]]:
+        """Readers always have a second tick asked of them, and saliency works one ahead, so no stage waits for work."""
+        tick, tick_s = 1, self._plan.file_tick_s
+        asked, ahead = deque([self._read(0.0), self._read(tick_s)]), deque[tuple[float, StoredBatches]]()
+        while True:
+            batches = self._watch(asked.popleft())
+            if any(stored.news.frames or stored.news.changes for stored in batches.values()):
+                ahead.append((max(stored.news.latest_s for stored in batches.values()), batches))
+            # A reader that died is asked once more: its successor tells which cameras failed.
+            next_s = min(batches[group].news.next_s if group in batches else 0 for group in self._groups)
+            if next_s == math.inf:
+                break
+            tick = self._plan.tick_after(tick, next_s)
+            asked.append(self._read(tick * tick_s))
+            if len(ahead) > 1:
+                yield ahead.popleft()
+        yield from ahead
+
+    def _live_ticks(self) -> Iterator[tuple[float, StoredBatches]]:
+        began, pace = time.monotonic(), PaceMonitor(self._plan.settings.budget)
+        while (now_s := time.monotonic() - began) < (self._plan.settings.duration or math.inf):
+            self._placement.tend()
+            pace.check(self._reporter.report, now_s, max(len(self._pool.actors), 1))
+            yield now_s, self._watch(self._read(now_s))
+            time.sleep(max(began + now_s + LIVE_TICK_S - time.monotonic(), 0))
+
+    def _read(self, until_s: float) -> Reads:
+        ready = [group for group in self._groups if self._supervisor.ready(group.reader)]
+        return {group: group.reader.call_split(1, Reader.read, until_s) for group in ready}
+
+    def _watch(self, reads: Reads) -> StoredBatches:
+        batches = {}
+        for group, (reply, [frames]) in reads.items():
+            if news := self._supervisor.get(group.reader, reply):
+                self._recovery.note_read(news)
+                self._reporter.report.warnings += news.warnings
+                self._reporter.lose(news.dropped)
+                watching = self._supervisor.ready(group.saliency) and news.frames
+                cues = group.saliency.call(Saliency.watch, by_reference(frames)) if watching else None
+                batches[group] = StoredBatch(frames, cues, news)
+        return batches
+
+    def _record(self, group: Workers, stored: StoredBatch | None) -> None:
+        """Collect the video of the last tick and send this one's frames, or with None close the videos."""
+        if group.recorder is None or not self._supervisor.ready(group.recorder):
+            return
+        report, due = self._reporter.report, [group.recording]
+        if stored is None:
+            group.recording = None
+            due.append(group.recorder.call(Recorder.close))
+        else:
+            group.recording = group.recorder.call(Recorder.add, by_reference(stored.frames), report.records)
+        for ref in filter(None, due):
+            add_video(report, self._supervisor.get(group.recorder, ref) or {})
+
+    def _report(self) -> Report:
+        report = self._reporter.take()
+        report.restarts = dict(self._supervisor.restarts)
+        report.warnings += self._supervisor.warnings
+        self._supervisor.warnings = []
+        return report

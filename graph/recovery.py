@@ -1,0 +1,58 @@
+"""What the driver remembers of each camera, so that a new actor can go on where a dead one stopped."""
+
+import time
+from collections import Counter
+
+from foveate.engine.messages import CameraSetup, Outcome
+from foveate.engine.open_visits import OpenVisits
+from foveate.engine.reporter import Reporter
+from foveate.runs.plan import Plan
+from foveate.sources.feeds import News
+
+
+class Recovery:
+    def __init__(self, plan: Plan, reporter: Reporter) -> None:
+        self._plan, self._reporter, self._visits = plan, reporter, OpenVisits()
+        self._next_index: dict[int, int] = {}
+        self._recorded_at: dict[int, float] = {}
+        self._unrecorded: Counter[int] = Counter()
+        """Frames that are with an arbiter."""
+
+    def note_read(self, news: News) -> None:
+        self._next_index |= news.next_index
+
+    def note_sent(self, frames: dict[int, int]) -> None:
+        """Take the counts of the frames that go to an arbiter."""
+        self._unrecorded.update(frames)
+
+    def note_outcome(self, outcome: Outcome) -> None:
+        for record in outcome.records:
+            number = self._reporter.numbers[record["camera"]]
+            self._recorded_at[number] = time.monotonic()
+            self._unrecorded[number] -= 1
+            self._visits.note_record(record)
+        for event in outcome.events:
+            self._visits.note_event(event.fields)
+
+    def camera_setup(self, number: int) -> CameraSetup:
+        """For a new arbiter, which must use no id again."""
+        name = self._plan.names[number]
+        return CameraSetup(name, self._plan.cameras[number], self._visits.next_id(name))
+
+    def positions(self, numbers: list[int]) -> dict[int, tuple[int, float]]:
+        """For a new reader: the index and the time with which each of these cameras goes on."""
+        now, cameras = time.monotonic(), self._reporter.cameras
+        for number in numbers:
+            if self._plan.sources[number].live:
+                self._reporter.change(number, "down", "the process that was reading it is being restarted")
+        return {
+            n: (self._next_index.get(n, 0), cameras[n].time_s + now - self._recorded_at.get(n, now)) for n in numbers
+        }
+
+    def end_visits(self, numbers: list[int], frames_lost: bool = True) -> None:
+        """End what these cameras' arbiter began and can no longer end itself."""
+        for number in numbers:
+            status = self._reporter.cameras[number]
+            status.dropped += self._unrecorded.pop(number, 0) * frames_lost
+            status.zones = {zone: {} for zone in status.zones}
+            self._reporter.report.events += self._visits.end(self._reporter.stamp(number))

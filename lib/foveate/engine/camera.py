@@ -1,0 +1,119 @@
+"""One camera's state between ticks: its arbiter, the frame in hand, and what it has yet to report."""
+
+from collections import deque
+from typing import Any
+
+import cv2
+import numpy as np
+
+from foveate.attention.arbiter import Arbiter
+from foveate.attention.bids import BID
+from foveate.attention.policies import policy_class
+from foveate.boxes import Array
+from foveate.engine.messages import CameraSetup, Outcome, Setup
+from foveate.engine.records import RecordBuilder
+from foveate.events.visits import jpeg
+from foveate.frame import Frame
+from foveate.report import Preview, Record
+from foveate.saliency.cues import Cues
+
+PHOTO_ROUNDS = 4
+"""A photo is looked at again, for weak and cut-off detections, before its record is written."""
+GAUGE_EVERY_S = 0.5
+PREVIEW_WIDTH = 640
+
+
+class CameraState:
+    """It holds its newest frame only while looks may still be cut from it."""
+
+    def __init__(self, number: int, camera: CameraSetup, setup: Setup) -> None:
+        self._number, self._name = number, camera.name
+        self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, camera.first_id)
+        self._records = RecordBuilder(camera.name, camera.settings, setup.model.names)
+        self._frame: Frame | None = None
+        self._looks: list[dict[str, Any]] = []
+        self._rounds = 0
+        self._gauged_s = -np.inf
+        self._recent_looks: deque[dict[str, Any]] = deque(maxlen=60)
+        self._preview: Preview | None = None
+
+    @property
+    def waiting(self) -> bool:
+        """Whether some of its looks are still with the detector."""
+        return bool(self._arbiter.requests)
+
+    def observe(self, frame: Frame, cues: Cues) -> None:
+        self._release()
+        self._arbiter.observe(frame, cues)
+        self._frame, self._rounds = frame, 0
+
+    def bid(self, price: float) -> Array:
+        """Its bids for looks at the frame in hand."""
+        if self._frame is None or self._rounds >= PHOTO_ROUNDS:
+            return np.zeros(0, BID)
+        bids = self._arbiter.bid(price)
+        bids["camera"] = self._number
+        return bids
+
+    def cut(self, grants: Array, tick: int) -> list[Array]:
+        """The RGB picture of each granted look."""
+        assert self._frame is not None
+        looks, pictures = self._arbiter.cut(self._frame, grants, tick)
+        self._rounds += 1
+        self._looks += [
+            {"box": [round(float(v), 1) for v in look.xyxy], "scale": round(float(look.scale), 3), "why": look.why}
+            for look in looks
+        ]
+        return pictures
+
+    def answer(self, tick: int, found: Array | None) -> None:
+        """Take its own rows of what the looks of a tick found. None means that the detector failed."""
+        if tick in self._arbiter.requests:
+            own = None if found is None else found[found["camera"] == self._number]
+            if sightings := self._arbiter.answer(tick, own):
+                self._records.sighted(sightings, self._arbiter.scene)
+
+    def close(self) -> None:
+        """End every visit. Only `report` may follow."""
+        self._release()
+        self._records.close()
+        self._gauged_s = -np.inf
+
+    def report(self, outcome: Outcome, previewed: bool) -> None:
+        """End the tick, and move what is new into the outcome."""
+        if self._frame is not None and self._frame.still and self.waiting:
+            outcome.holding = True
+        else:
+            self._release(previewed)
+        self._records.tell(outcome)
+        if self._arbiter.begun:
+            outcome.gauges[self._number] = self._gauges()
+        if self._preview is not None:
+            outcome.previews[self._name], self._preview = self._preview, None
+
+    def _release(self, previewed: bool = False) -> None:
+        """Write the record of the frame in hand, and let the frame go."""
+        if (frame := self._frame) is None:
+            return
+        record = self._records.record(frame, self._arbiter.scene, self._looks)
+        self._recent_looks += self._looks
+        self._frame, self._looks = None, []
+        if previewed:
+            self._preview = self._draw_preview(frame, record)
+            self._recent_looks.clear()
+
+    def _draw_preview(self, frame: Frame, record: Record) -> Preview:
+        scene, width = self._arbiter.scene, min(PREVIEW_WIDTH, frame.size[0])
+        picture = jpeg(frame.rgb(size=(width, max(width * frame.size[1] // frame.size[0], 1))))
+        age = cv2.convertScaleAbs(frame.time_s - scene.coverage.since_s, alpha=255 / scene.camera.revisit)
+        layers = self._arbiter.policy.layers() | {"age": np.where(scene.coverage.finest > 0, age, np.uint8(255))}
+        return Preview(picture, record | {"looks": list(self._recent_looks)}, layers)
+
+    def _gauges(self) -> dict[str, Any]:
+        scene = self._arbiter.scene
+        gauges: dict[str, Any] = {"size": scene.grid.size, "zones": self._records.zone_counts}
+        if scene.time_s - self._gauged_s >= GAUGE_EVERY_S:
+            self._gauged_s = scene.time_s
+            gauges["missed_share"] = round(self._arbiter.missed_share(), 4)
+            gauges["oldest_unexamined_s"] = round(scene.coverage.oldest_s(scene.time_s), 2)
+        return gauges

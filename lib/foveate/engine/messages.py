@@ -1,0 +1,72 @@
+"""What the phases of a tick tell each other. Bids, grants, crops and answers are in attention/bids.py.
+
+Inside a run a camera is known by its number. Only records, events and reports use its name.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from foveate.attention.bids import BID, Answers
+from foveate.boxes import Array
+from foveate.detection.model import Model
+from foveate.frame import Frame
+from foveate.report import Event, Preview, Record
+from foveate.saliency.cues import Cues
+from foveate.settings import Camera
+from foveate.tuning import Tuning
+
+Batch = dict[int, list[Frame]]
+"""One tick's frames, by camera number."""
+CueBatch = dict[int, list[Cues]]
+"""The cues of each frame of a `Batch`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What all the cameras of a run share."""
+
+    model: Model
+    policy: str
+    tuning: Tuning
+    budget: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class CameraSetup:
+    name: str
+    settings: Camera
+    first_id: int = 1
+    """The id of its first track. It is above 1 for a camera that was started before, so that no id repeats."""
+
+
+@dataclass(frozen=True, slots=True)
+class TickInput:
+    """What a group of cameras is told in a tick, apart from its frames."""
+
+    answers: Answers
+    price: float | None
+    """What a call must be worth. With None, no call can be made now and nobody bids."""
+    ended: list[int] = field(default_factory=list)
+    """Cameras that will send no more frames. Each is closed once its looks have been answered."""
+    last: bool = False
+    """The run is over: every camera is closed now, answered or not."""
+    previewed: bool = False
+    """Whether to make pictures for the live page."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """A group's reply. If it has bids, it has nothing else: the rest comes when the grants have been cut."""
+
+    bids: Array = field(default_factory=lambda: np.zeros(0, BID))
+    holding: bool = False
+    """A photo waits for answers before its record is written."""
+    records: list[Record] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    ground: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    gauges: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """New values for fields of `CameraStatus`, by camera number."""
+    previews: dict[str, Preview] = field(default_factory=dict)

@@ -1,0 +1,129 @@
+"""Gathers each tick's outcomes into a `Report`, and keeps every camera's status and totals."""
+
+import time
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from foveate.boxes import Array, Size
+from foveate.detection.model import Model
+from foveate.engine.messages import Outcome
+from foveate.engine.overload import RevisitMonitor
+from foveate.optics.tiles import tiles
+from foveate.report import CameraStatus, Event, Record, Report, utc_text
+from foveate.settings import Camera
+
+
+@dataclass(slots=True)
+class _Entry:
+    name: str
+    settings: Camera
+    live: bool
+    revisits: RevisitMonitor = field(default_factory=RevisitMonitor)
+
+
+class Reporter:
+    def __init__(self, model: Model, live: bool = False) -> None:
+        """In a `live` run, a camera whose `revisit` is not kept is warned of at once."""
+        self.report = Report()
+        """The next one, being filled."""
+        self.cameras: dict[int, CameraStatus] = {}
+        self.numbers: dict[str, int] = {}
+        self._model, self._live = model, live
+        self._entries: dict[int, _Entry] = {}
+
+    def add_camera(self, number: int, name: str, settings: Camera, live: bool = False) -> None:
+        self.cameras[number], self.numbers[name] = CameraStatus(), number
+        self._entries[number] = _Entry(name, settings, live)
+
+    def remove_camera(self, number: int) -> None:
+        """Forget a camera whose last report has been taken."""
+        del self.cameras[number], self.numbers[self._entries.pop(number).name]
+
+    def take(self) -> Report:
+        """All that has happened since the last call."""
+        report = self.report
+        # The files are the same, however the cameras are split among groups.
+        report.records.sort(key=lambda record: self.numbers[record["camera"]])
+        report.events.sort(key=lambda event: self.numbers[event.fields["camera"]])
+        report.ground.sort(key=lambda line: self.numbers[line["camera"]])
+        report.cameras = {name: replace(self.cameras[number]) for name, number in self.numbers.items()}
+        self.report = Report(
+            detector_calls=report.detector_calls, detector_seconds=report.detector_seconds, provider=report.provider
+        )
+        return report
+
+    def lose(self, frames: dict[int, int]) -> None:
+        """Count frames that will get no record."""
+        for number, count in frames.items():
+            self.cameras[number].dropped += count
+
+    def change(self, number: int, state: Any, reason: str | None) -> None:
+        """Set a camera's state. That is an event if the camera is live, or has failed."""
+        status = self.cameras[number]
+        if (before := status.state) in ("done", "failed"):
+            return
+        status.state, status.reason = state, reason
+        if state != before and (self._entries[number].live or state == "failed"):
+            kind = {"event": "up"} if state == "up" else {"event": "down", "reason": reason}
+            self.report.events.append(Event(kind | self.stamp(number)))
+
+    def grant(self, grants: Array) -> None:
+        """Count the calls, and share each among its looks' cameras by area."""
+        calls, call = np.unique(grants["call"], return_inverse=True)
+        self.report.detector_calls += len(calls)
+        area = grants["size"].prod(1)
+        shares = area / np.bincount(call, area)[call]
+        for number, share in zip(grants["camera"].tolist(), shares.tolist(), strict=True):
+            self.cameras[number].looks += 1
+            self.cameras[number].calls += share
+
+    def add(self, outcome: Outcome) -> None:
+        report = self.report
+        for number, gauges in outcome.gauges.items():
+            for name, value in gauges.items():
+                setattr(self.cameras[number], name, value)
+        for record in outcome.records:
+            self._count(record)
+        for number in outcome.gauges:
+            entry = self._entries[number]
+            if entry.revisits.becomes_overdue(self.cameras[number], entry.settings.revisit) and self._live:
+                report.warnings.append(
+                    f"{entry.name}: a place has waited longer than its `revisit` of {entry.settings.revisit:g} s. "
+                    "Raise the budget, or this camera's priority, revisit or min_size."
+                )
+        for fields in (event.fields for event in outcome.events if event.fields["event"] == "start"):
+            status = self.cameras[self.numbers[fields["camera"]]]
+            status.found = status.found | {fields["class"]: status.found.get(fields["class"], 0) + 1}
+        report.records += outcome.records
+        report.events += outcome.events
+        report.ground += outcome.ground
+        report.warnings += outcome.warnings
+        report.previews |= outcome.previews
+
+    def stamp(self, number: int) -> dict[str, Any]:
+        """The fields that say where and when, for an event that no frame raised."""
+        entry = self._entries[number]
+        stamp = {"camera": entry.name, "time": self.cameras[number].time_s}
+        return stamp | ({"utc": utc_text(time.time())} if entry.live else {})
+
+    def _count(self, record: Record) -> None:
+        number = self.numbers[record["camera"]]
+        entry, status = self._entries[number], self.cameras[number]
+        if entry.live:
+            entry.revisits.note_gap(status.time_s, record["time"])
+            status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
+        status.frames += 1
+        status.time_s = record["time"]
+        zoom = self._model.detectable_px / entry.settings.min_size
+        status.slicing_calls += _slicing_calls(status.size, self._model.size, zoom)
+
+
+@lru_cache(256)
+def _slicing_calls(size: Size, canvas: Size, zoom: float) -> int:
+    """The calls that slicing takes for one frame, at the zoom that `min_size` needs: its tiles and the whole."""
+    count = len(tiles(size, (canvas[0] / zoom, canvas[1] / zoom)))
+    return count + (count > 1)

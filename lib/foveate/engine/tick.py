@@ -1,0 +1,92 @@
+"""One tick, written once. `Engine`, a run in one process and the Ray graph differ only in where the stages run.
+
+frames ─► cues ─► predict tracks ─► bid ─► schedule ─► crop ─► detect
+                        ▲                               │        │
+                 correct tracks ◄── answers, next tick ─┼────────┘
+                                                        └─► records and events
+"""
+
+from collections.abc import Iterable
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from foveate.attention.bids import GRANT, Answers, Market
+from foveate.boxes import Array
+from foveate.engine.messages import Outcome, TickInput
+from foveate.engine.reporter import Reporter
+
+Frames = TypeVar("Frames", contravariant=True)
+"""A tick's frames and their cues: the arrays themselves in one process, and references to them in the graph."""
+
+
+class Stages(Protocol[Frames]):
+    def answers(self, wait: bool) -> Answers:
+        """What the detector has found since the last call. With `wait`, that is all that it was asked."""
+
+    def room(self) -> float:
+        """How many calls the detector can take now."""
+
+    def observe(self, frames: Frames | None, given: TickInput) -> Iterable[Outcome]:
+        """The reply of each group of cameras to `CameraGroup.observe`."""
+
+    def grant(self, bids: Array, time_s: float, room: float) -> tuple[Array, Market] | None:
+        """The scheduler's reply, or None if it failed."""
+
+    def detect(self, grants: Array, tick: int) -> Iterable[Outcome]:
+        """Have the groups that bid cut these grants, and give the crops to the detector. Returns their replies."""
+
+
+class Ticker(Generic[Frames]):
+    """Calls the stages in order, and gives what comes of them to the reporter."""
+
+    def __init__(self, stages: Stages[Frames], reporter: Reporter) -> None:
+        self.ticks = 0
+        self.time_s = 0.0
+        """The clock by which the budget is refilled."""
+        self._stages, self._reporter, self._market = stages, reporter, Market()
+        self._ended: list[int] = []
+
+    def step(
+        self, frames: Frames | None, time_s: float, wait: bool = True, bid: bool = True, previewed: bool = False
+    ) -> None:
+        """Take in the earlier answers and these frames, and ask for new looks.
+
+        With `wait` the result does not depend on the detector's speed: every earlier answer is awaited, and a photo
+        gets all its rounds of looks now. Without `bid` the tracks are carried on, but no look is asked for.
+        """
+        self.time_s = max(self.time_s, time_s)
+        holding = self._round(frames, wait, bid, previewed)
+        while holding and wait:
+            holding = self._round(None, wait, bid, previewed)
+
+    def end(self, number: int) -> None:
+        """Say that a camera has sent its last frame. The next steps end its visits."""
+        self._ended.append(number)
+
+    def close(self, wait: bool = True) -> None:
+        """End the visits of every camera."""
+        self._round(None, wait, bid=False, last=True)
+
+    def _round(self, frames: Frames | None, wait: bool, bid: bool, previewed: bool = False, last: bool = False) -> bool:
+        """Returns whether a photo still waits for answers."""
+        self.ticks += 1
+        answers, room = self._stages.answers(wait), self._stages.room()
+        price = self._market.price_at(self.time_s) if bid and room > 0 else None
+        given, self._ended = TickInput(answers, price, self._ended, last, previewed), []
+        outcomes = self._reported(self._stages.observe(frames, given))
+        if bids := [outcome.bids for outcome in outcomes if len(outcome.bids)]:
+            reply = self._stages.grant(np.concatenate(bids), self.time_s, room)
+            grants, self._market = reply or (np.zeros(0, GRANT), self._market)
+            self._reporter.grant(grants)
+            by_camera = grants[np.argsort(grants["camera"], kind="stable")]
+            outcomes += self._reported(self._stages.detect(by_camera, self.ticks))
+        return any(outcome.holding for outcome in outcomes)
+
+    def _reported(self, outcomes: Iterable[Outcome]) -> list[Outcome]:
+        """Each is reported as it comes, so that a stop while waiting for the next one loses nothing."""
+        taken = []
+        for outcome in outcomes:
+            self._reporter.add(outcome)
+            taken.append(outcome)
+        return taken

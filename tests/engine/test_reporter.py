@@ -1,0 +1,50 @@
+"""The totals, the warnings of overload, and the visits that outlive a tracker."""
+
+import pytest
+
+from foveate.engine.messages import Outcome
+from foveate.engine.open_visits import OpenVisits
+from foveate.engine.overload import PACE_SPAN_S, PaceMonitor
+from foveate.engine.reporter import Reporter
+from foveate.report import Report
+from foveate.settings import Camera
+from tests.stage import MODEL
+
+
+@pytest.mark.parametrize(("calls", "busy", "warned"), [(5, 0.9, 1), (5, 0.1, 0), (20, 0.9, 0)])
+def test_a_detector_too_slow_for_the_budget_is_reported_once(calls, busy, warned):
+    pace, report = PaceMonitor(budget=20), Report()
+    for second in range(int(3 * PACE_SPAN_S) + 1):
+        report.detector_calls, report.detector_seconds = calls * second, busy * second
+        pace.check(report, second, 1)
+    assert len(report.warnings) == warned
+    assert all("5.0 calls a second of the budget's 20" in text for text in report.warnings)
+
+
+def test_a_missed_revisit_is_reported_once_but_not_blamed_on_an_outage():
+    reporter = Reporter(MODEL, live=True)
+    reporter.add_camera(0, "gate", Camera(source="a", revisit=10), live=True)
+
+    def step(time_s, oldest_s):
+        record = {"camera": "gate", "time": time_s, "utc": "2026-01-01T00:00:00Z", "objects": []}
+        reporter.add(Outcome(records=[record], gauges={0: {"size": (640, 480), "oldest_unexamined_s": oldest_s}}))
+        return reporter.take().warnings
+
+    assert not step(0, 0) and not step(100, 100) and not step(101, 0)
+    assert len([text for second in range(1, 30) for text in step(101 + second, second)]) == 1
+    assert reporter.cameras[0].longest_unexamined_s == 29
+
+
+def test_an_end_whose_start_was_never_told_is_a_sighting():
+    OpenVisits().note_event(fields := {"event": "end", "camera": "gate", "id": 4})
+    assert fields["event"] == "sighting"
+
+
+def test_a_visit_that_a_restart_ends_lasts_from_its_first_sighting():
+    visits = OpenVisits()
+    for time_s in range(3, 10):
+        visits.note_record({"camera": "gate", "time": time_s, "objects": [{"id": 4, "unseen": 0.5}]})
+        if time_s == 6:
+            visits.note_event({"event": "start", "camera": "gate", "id": 4, "class": "person", "time": 6})
+    (end,) = visits.end({"camera": "gate", "time": 9})
+    assert (end.fields["duration"], visits.next_id("gate")) == (6.5, 5)
