@@ -182,7 +182,11 @@ class Camera(Section):
     priority: float = Field(1, ge=0.001, le=1000)
     revisit: Positive = 30
     min_size: float = Field(48, ge=4, le=10_000)
-    """In pixels. A frame's maps have cells of this size, so their memory grows as its inverse square."""
+    """In pixels. Unless it is in `model_fields_set`, a pose may lower it: policies read `Scene.min_size`."""
+    subject_size_m: float | None = Field(None, ge=0.01, le=1000)
+    """The subject's longer side. None: a person's, or a vehicle's if only vehicles are sought."""
+    thermal_model: bool = False
+    """The model was trained on thermal pictures, so thermal files can show it the subject."""
     classes: Classes | None = None
     min_score: float = Field(0.4, ge=0, le=1)
     """An object is confirmed, and so raises events, from this score."""
