@@ -7,6 +7,8 @@ import numpy as np
 from foveate.attention.answers import Request, Sightings, examined_tracks, in_frame_pixels
 from foveate.attention.bidding import bids_for
 from foveate.attention.bids import BID
+from foveate.attention.conditions import Conditions
+from foveate.attention.coverage import Coverage
 from foveate.attention.policy import Look, Policy
 from foveate.attention.scene import Scene, new_scene
 from foveate.boxes import Array, chained, shifted, sides
@@ -32,9 +34,12 @@ class Arbiter:
         self._wanted = np.isin(np.arange(len(model.names)), model.labels(camera.classes))
         self._offered: list[Look] = []
         self._earlier_views = np.zeros(2)
+        self._claimed_in: dict[int, Coverage] = {}
+        """By tick, the coverage that claimed each awaited request."""
+        self._conditions = Conditions(camera)
 
     def observe(self, frame: Frame, cues: Cues) -> None:
-        if cues.new_view or not self.begun or self.scene.lens.is_outdated(frame):
+        if new_view := cues.new_view or not self.begun or self.scene.lens.is_outdated(frame):
             self._begin_view(frame)
         scene = self.scene
         scene.time_s, scene.origins = frame.time_s, None
@@ -43,6 +48,9 @@ class Arbiter:
             scene.coverage.move(scene.origins, frame.time_s)
             for request in self.requests.values():
                 request.moment.shift = chained(request.moment.shift, cues.shift)
+        self._conditions.update(scene, frame, new_view)
+        if new_view:
+            self.policy = self._policy_class(scene)
         self.tracker.advance(frame, cues)
         self.policy.observe(frame, cues)
 
@@ -69,25 +77,26 @@ class Arbiter:
             look.scale *= max(size) / float(self._offered_size[n])
             request.views[n] = look.view or self.scene.lens.view(look.xyxy, tuple(size))
         looks = list(request.looks.values())
+        self._claimed_in[tick] = self.scene.coverage
         self.scene.coverage.claim(tick, [(look.xyxy, look.scale) for look in looks])
         self.policy.granted(looks)
         return looks, [view.cut(frame) for view in request.views.values()]
 
     def answer(self, tick: int, rows: Array | None) -> Sightings | None:
         """Take in what the looks of a tick found. None means that they failed, which teaches nothing."""
-        request = self.requests.pop(tick, None)
-        self.scene.coverage.settle(tick, answered=rows is not None)
+        request, coverage = self.requests.pop(tick, None), self._claimed_in.pop(tick, self.scene.coverage)
         if request is None or rows is None:
+            coverage.settle(tick, None, 0.0)
             return None
         scene, moment, looks = self.scene, request.moment, list(request.looks.values())
         found, cut_off = in_frame_pixels(scene, request, rows[self._wanted[rows["label"]]])
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
         ids = self.tracker.correct(moment, found, examined_tracks(scene, moment.xyxy, xyxy, scale, cut_off))
+        moved = list(zip(shifted(xyxy, moment.shift).tolist(), scale.tolist(), strict=True))
+        examined_xyxy = coverage.settle(tick, moved, moment.frame.time_s)
         if not request.stale:
-            for rect, look in zip(shifted(xyxy, moment.shift).tolist(), looks, strict=True):
-                scene.coverage.mark(rect, look.scale, moment.frame.time_s)
             self.policy.answered(looks, found, cut_off)
-        return Sightings(moment.frame, found, ids, xyxy[scene.coverage.suffices(scale)])
+        return Sightings(moment.frame, found, ids, examined_xyxy)
 
     def missed_share(self) -> float:
         """The share of all the ground seen that was never examined."""
@@ -101,6 +110,6 @@ class Arbiter:
         self.begun = True
         # What is with the detector still tells who was there, though no longer what has been examined.
         self.requests = {tick: replace(q, stale=True) for tick, q in self.requests.items() if same_camera}
+        self._claimed_in = {tick: self._claimed_in[tick] for tick in self.requests}
         self.scene = new_scene(frame, self.camera, self.model, self.tuning, self.tracker)
         self.tracker.wrap = self.scene.lens.wrap
-        self.policy = self._policy_class(self.scene)

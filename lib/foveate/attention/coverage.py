@@ -1,6 +1,7 @@
 """Which ground has been examined, when, and how closely. It stays fixed to the ground as the camera moves."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -9,59 +10,100 @@ import numpy as np
 from foveate.boxes import Array, Rect
 from foveate.grid import Grid, carried
 
+ROUNDING = 0.97
+"""Looks are rounded to whole pixels, so their scale may fall this short."""
+
 
 @dataclass(slots=True)
 class Claim:
-    """The cells that an awaited answer will examine, and the weight of those that have left the view."""
+    """The looks of one tick that are close enough to examine ground, while the detector has them."""
 
+    close: Array
+    """Which of the tick's looks those are."""
+    examined_xyxy: Array
+    """The parts of them that could show the subject, in the pixels of their own frame."""
+    usable: Array
+    """The cells that could show the subject in that frame."""
     cells: Array
+    """The cells that the answer will examine."""
     gone: float = 0.0
+    """The weight of those that have left the view."""
 
 
 class Coverage:
-    """*Examined* means looked at, with an answer, at `scale` or finer."""
+    """*Examined* means looked at, with an answer, at `scale` or finer, in a picture that could show the subject.
+
+    Policies plan by `finest` and `since_s`. A look at unusable ground sets those too, so that such ground costs no more
+    looks than any other. When the ground becomes usable, it is new to them again.
+    """
 
     def __init__(self, grid: Grid, weight: Array, scale: float, time_s: float) -> None:
         self.grid, self.scale = grid, scale
         self.weight = weight
         """Each cell's solid angle, and 0 where it is masked or has no picture."""
         self.finest = np.zeros(grid.shape, np.float32)
-        """The finest scale at which each cell was examined, or 0."""
+        """The finest scale at which each cell was looked at, or 0."""
         self.since_s = np.full(grid.shape, time_s)
-        """When each cell was last examined, or else came into view."""
+        """When each cell was last looked at closely enough, or else came into view."""
+        self.examined = np.zeros(grid.shape, np.uint8)
+        """1 for each cell that has been examined."""
+        self._usable = np.ones(grid.shape, np.uint8)
+        self._in_vain = np.zeros(grid.shape, np.uint8)
+        """1 for each cell whose last look could not have shown the subject."""
         self._watched = (weight > 0).astype(np.uint8)
         self._gone, self._gone_unexamined = 0.0, 0.0
         self._claims: dict[int, Claim] = {}
 
     def suffices(self, scale: Any) -> Any:
-        return scale >= 0.97 * self.scale  # sizes are rounded to whole pixels
+        return scale >= ROUNDING * self.scale
 
-    def mark(self, xyxy: Rect, scale: float, time_s: float) -> None:
-        if self.suffices(scale):
-            cells = self.grid.cells(xyxy, -0.25)
-            self.finest[cells] = np.maximum(self.finest[cells], scale)
-            self.since_s[cells] = np.maximum(self.since_s[cells], time_s)
+    def expose(self, usable: Array) -> None:
+        """Take the boolean map of the cells in which the current frame could show the subject."""
+        self._usable = usable.view(np.uint8)
+        if cv2.hasNonZero(self._in_vain):
+            self.finest[self._in_vain & self._usable > 0] = 0
+            self._in_vain &= ~self._usable
 
     def claim(self, tick: int, looks: list[tuple[Rect, float]]) -> None:
         """These looks are with the detector. Ground that leaves the view before their answer comes is not missed."""
         cells = np.zeros(self.grid.shape, np.uint8)
-        for xyxy, scale in looks:
-            cells[self.grid.cells(xyxy, -0.25)] |= bool(self.suffices(scale))
+        close, parts = self.suffices(np.array([scale for _, scale in looks])), []
+        for (xyxy, _), is_close in zip(looks, close.tolist(), strict=True):
+            if is_close:
+                cells[self.grid.cells(xyxy, -0.25)] = 1
+                parts += self._usable_parts(xyxy)
+        cells &= self._usable
         for earlier in self._claims.values():
             cells &= ~earlier.cells
-        self._claims[tick] = Claim(cells)
+        self._claims[tick] = Claim(close, np.reshape(parts, (-1, 4)), self._usable, cells)
 
-    def settle(self, tick: int, answered: bool) -> None:
-        if (claim := self._claims.pop(tick, None)) and answered:
-            self._gone_unexamined -= claim.gone
+    def settle(self, tick: int, looks: list[tuple[Rect, float]] | None, time_s: float) -> Array:
+        """Take the answer to a tick's looks, which were cut at `time_s`, and return the rectangles that it examined.
+
+        `looks` are the claimed ones, where the camera's movement has since put them, or None if the detector failed.
+        """
+        if (claim := self._claims.pop(tick, None)) is None or looks is None:
+            return np.zeros((0, 4))
+        self._gone_unexamined -= claim.gone
+        for (xyxy, scale), is_close in zip(looks, claim.close.tolist(), strict=True):
+            if is_close:
+                cells = self.grid.cells(xyxy, -0.25)
+                self.finest[cells] = np.maximum(self.finest[cells], scale)
+                self.since_s[cells] = np.maximum(self.since_s[cells], time_s)
+                self.examined[cells] |= claim.usable[cells]
+                self._in_vain[cells] = 1 - claim.usable[cells]
+        return claim.examined_xyxy
 
     def move(self, origins: Array, time_s: float) -> None:
         unexamined = self._unexamined()
         for claim in self._claims.values():
-            before = claim.cells & (self.finest == 0)
+            before = claim.cells & ~self.examined
             claim.cells = carried(before, origins, 0)
             claim.gone += float(self.weight[before > 0].sum() - self.weight[claim.cells > 0].sum())
+            if not claim.usable.all():
+                claim.usable = carried(claim.usable, origins, 0)
         self.finest, self.since_s = carried(self.finest, origins, 0), carried(self.since_s, origins, time_s)
+        self.examined, self._in_vain = carried(self.examined, origins, 0), carried(self._in_vain, origins, 0)
         entered = float(self.weight[carried(np.zeros(self.grid.shape, np.uint8), origins, 1) > 0].sum())
         self._gone += entered
         self._gone_unexamined += unexamined + entered - self._unexamined()
@@ -75,4 +117,22 @@ class Coverage:
         return np.array([max(self._gone_unexamined + self._unexamined(), 0), self._gone + whole]) / whole
 
     def _unexamined(self) -> float:
-        return float(self.weight[self.finest == 0].sum())
+        return float(self.weight[self.examined == 0].sum())
+
+    def _usable_parts(self, xyxy: Rect) -> list[Rect]:
+        """Rectangles that cover the usable cells of a look. Equal rows of cells share theirs."""
+        usable = self._usable[self.grid.cells(xyxy, 0.5)]
+        if usable.all():
+            return [xyxy]
+        (width, height), (rows, columns) = self.grid.cell_wh, usable.shape
+        left = max(np.ceil(xyxy[0] / width - 1), -np.inf if self.grid.wraps else 0)
+        top = max(np.ceil(xyxy[1] / height - 1), 0)
+        x = ((left + np.arange(columns + 1)) * width).clip(xyxy[0], xyxy[2]).tolist()
+        y = ((top + np.arange(rows + 1)) * height).clip(xyxy[1], xyxy[3]).tolist()
+        bands = [0, *(np.flatnonzero(np.diff(usable, axis=0).any(1)) + 1).tolist(), rows]
+        parts = [
+            (x[start], y[first], x[end], y[last])
+            for first, last in pairwise(bands)
+            for start, end in np.flatnonzero(np.diff(usable[first], prepend=0, append=0)).reshape(-1, 2).tolist()
+        ]
+        return [part for part in parts if part[0] < part[2] and part[1] < part[3]]

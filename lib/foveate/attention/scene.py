@@ -30,6 +30,12 @@ class Scene:
     coverage: Coverage
     tracker: Tracker
     time_s: float
+    min_size: float
+    """The longer side, in pixels, of the smallest object that must be found. It follows the pose, unless it was set."""
+    visible: Array
+    """The cells in which this frame could show an object. Each frame that changes it gets a new array."""
+    unusable: str | None = None
+    """Why most of the frame could not show an object, such as "dark" or "covered"."""
     origins: Array | None = None
     """How maps on the grid move with this frame (see `grid.carried`), or None if the camera is still."""
     awaited: list[tuple[Rect, float]] = field(default_factory=list)
@@ -43,4 +49,5 @@ def new_scene(frame: Frame, camera: Camera, model: Model, tuning: Tuning, tracke
     masked = grid.filled(camera.mask)
     weight = (lens.weights(grid.centres()) * ~masked).astype(np.float32)
     coverage = Coverage(grid, weight, model.detectable_px / camera.min_size, frame.time_s)
-    return Scene(camera, model, tuning, lens, grid, masked, coverage, tracker, frame.time_s)
+    visible = np.ones(grid.shape, bool)
+    return Scene(camera, model, tuning, lens, grid, masked, coverage, tracker, frame.time_s, camera.min_size, visible)

@@ -1,6 +1,7 @@
 """From pixels to places: where rays meet level ground, and how wrong that may be."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -27,7 +28,8 @@ FARTHEST_HEIGHTS = 10
 REACH_HEIGHTS, USUAL_HEIGHT_M = 3, 120.0
 """The nominal radius about a camera whose tilt or height is unknown."""
 
-_GRID = np.stack(np.meshgrid(np.linspace(0, 1, 17), np.linspace(0, 1, 17)), -1).reshape(-1, 2)
+_POINTS = 17
+_GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, _POINTS)] * 2), -1).reshape(-1, 2)
 
 
 def locate(
@@ -80,6 +82,27 @@ def footprint(pose: Pose | None, frame_size: Size, lens: Lens, xyxy: Rect) -> li
     lats, lons = moved(pose.lat, pose.lon, *hull_m.T)
     ring: list[list[float]] = np.column_stack([lons, lats]).round(7).tolist()
     return [*ring, ring[0]]
+
+
+def pixels_per_metre(pose: Pose | None, frame_size: Size, lens: Lens) -> tuple[Array, float | None] | None:
+    """How many pixels a metre on the ground has, across the line of sight, at a square lattice over the frame.
+
+    Returns those values, which are negative above the horizon, and the least value on the ground that is near enough
+    to count as seen, if any is. Returns None without a height or a field of view. Without a pitch, the camera is taken
+    to look straight down.
+    """
+    if pose is None or (height_m := _height_m(pose)) is None:
+        return None
+    pose = replace(pose, pitch_deg=-90.0) if pose.pitch_deg is None else pose
+    xy = _GRID * frame_size
+    if (rays := _rays(pose, frame_size, lens, np.stack([xy, xy + np.array([1, 0]), xy + np.array([0, 1])]))) is None:
+        return None
+    # A lens stretches the picture most along one axis, so the other is the one to count on.
+    radians_per_px = np.linalg.norm(rays[1:] - rays[0], axis=-1).max(0)
+    down, least_down = rays[0, :, 1], 1 / math.hypot(1, FARTHEST_HEIGHTS)
+    at_height = 1 / height_m / np.maximum(radians_per_px, 1e-9)
+    least = float((at_height * np.maximum(down, least_down)).min()) if (down > least_down).any() else None
+    return (at_height * down).reshape(_POINTS, _POINTS), least
 
 
 def _height_m(pose: Pose) -> float | None:

@@ -12,7 +12,7 @@ from foveate.pose import Pose, offset_m, signed_deg
 EVERY_S = 1.0
 STEP = 0.05
 """A line has one outline of the view, so it ends once the view has moved by this share of its width."""
-MOST_LOOKS_A_POSE = 2000
+MOST_LOOKS_A_POSE = 20_000
 
 
 class GroundLog:

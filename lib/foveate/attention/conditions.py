@@ -1,0 +1,54 @@
+"""Keeps a scene's viewing conditions current: the size that must be found, and where a frame could show it."""
+
+import numpy as np
+
+from foveate.attention.scene import Scene
+from foveate.attention.subject import Subject
+from foveate.attention.visibility import Visibility, is_thermal
+from foveate.boxes import Array
+from foveate.frame import Frame
+from foveate.settings import Camera
+
+UNUSABLE_SHARE = 0.5
+"""A camera's status names the cause once this share of its view could not show the subject."""
+
+
+class Conditions:
+    def __init__(self, camera: Camera) -> None:
+        self._camera, self._visibility = camera, Visibility()
+        self._subject = Subject(camera)
+        self._faults: dict[str, Array] = {}
+        self._too_far: Array | None = None
+        self._usable: Array = np.zeros(0, bool)
+
+    def update(self, scene: Scene, frame: Frame, new_view: bool) -> None:
+        """Set the scene's `min_size`, `visible` and `unusable` for this frame, and tell its coverage."""
+        camera = self._camera
+        if new_view:
+            self._subject = Subject(camera)
+        self._subject.update(frame.pose, scene.lens, scene.grid)
+        scene.min_size = self._subject.min_size
+        scene.coverage.scale = scene.model.detectable_px / scene.min_size
+
+        if not camera.thermal_model and is_thermal(frame.origin or camera.source):
+            faults = (
+                self._faults if "thermal" in self._faults and not new_view else {"thermal": np.ones_like(scene.visible)}
+            )
+        else:
+            moving = scene.origins is not None or (frame.pose is not None and camera.pose is None)
+            faults = self._visibility.faults(frame, scene.grid, scene.min_size, new_view, moving)
+        if new_view or faults is not self._faults or self._subject.too_far is not self._too_far:
+            self._faults, self._too_far = faults, self._subject.too_far
+            self._apply(scene)
+        scene.coverage.expose(self._usable)
+
+    def _apply(self, scene: Scene) -> None:
+        scene.visible, scene.unusable = np.ones(scene.grid.shape, bool), None
+        for cells in self._faults.values():
+            scene.visible &= ~cells
+        self._usable, causes = scene.visible, self._faults
+        if self._too_far is not None:
+            self._usable, causes = scene.visible & ~self._too_far, causes | {"too far": self._too_far}
+        weight = scene.coverage.weight
+        if causes and weight[~self._usable].sum() > UNUSABLE_SHARE * weight.sum():
+            scene.unusable = max(causes, key=lambda cause: weight[causes[cause]].sum())
