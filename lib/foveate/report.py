@@ -42,6 +42,10 @@ class CameraStatus:
     """Confirmed objects, by class."""
     missed_share: float = 0.0
     """The share of the ground that it saw which was never examined."""
+    unusable: str | None = None
+    """Why most of its picture could not show an object now, such as "dark" or "covered"."""
+    min_size: float | None = None
+    """The size in pixels that its looks must find now."""
     oldest_unexamined_s: float = 0.0
     longest_unexamined_s: float = 0.0
     """The most that `oldest_unexamined_s` has been: the revisit that the budget can keep."""

@@ -101,7 +101,7 @@ class Visibility:
             if _nearly_all(plain) and (np.median(grey) < DIM or _is_blank(frame, grey)):
                 covered = plain
             blurred = _soft(contrast, curvature) | (_is_smeared(curvature) or _is_melted(patches, curvature))
-            if blurred.any() and _undulates(patches):
+            if blurred.any() and _undulates(patches[:, :, blurred]):
                 blurred[:] = False
             for cause, places in ("blurred", blurred & ~covered), ("covered", covered):
                 if places.any():
@@ -210,4 +210,4 @@ def _undulates(patches: Array) -> bool:
     Then near places differ strongly, and as much as distant ones do, which no blur of the subject's size would leave.
     """
     near = min(abs(_differences(patches, y, x)).mean() for y, x in ((0, SAMPLES // 2), (SAMPLES // 2, 0)))
-    return bool(near > max(FULL_CONTRAST * abs(patches - patches[..., ::-1, ::-1]).mean(), EDGE))
+    return bool(near > max(FULL_CONTRAST * abs(patches - patches[..., ::-1]).mean(), EDGE))
