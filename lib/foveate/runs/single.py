@@ -1,0 +1,132 @@
+"""A run of one file or folder, in this process and without Ray.
+
+The caller's thread tracks and detects. One more thread decodes the next tick and finds its cues, and another encodes
+the annotated video.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+from foveate.boxes import Array, Boxes
+from foveate.detection.runtime import Detector
+from foveate.engine.cues import Watchers
+from foveate.engine.detectors import PROVIDER, Detect, checked
+from foveate.engine.messages import Batch, CameraSetup, CueBatch
+from foveate.engine.tick import Ticker
+from foveate.errors import Stopped
+from foveate.machine import MOST_THREADS, cores, detector_threads
+from foveate.report import Report
+from foveate.runs.loading import await_model
+from foveate.runs.plan import Plan
+from foveate.runs.runner import PREVIEW_EVERY_S, note_changes
+from foveate.runs.videos import Videos, add_video
+from foveate.sources.feeds import Feeds, News
+
+
+@dataclass(frozen=True, slots=True)
+class _Tick:
+    frames: Batch
+    cues: CueBatch
+    news: News
+
+
+@contextmanager
+def in_this_process(plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> Iterator["SingleProcess"]:
+    """A runner whose detector is ready. Its threads are gone at the end."""
+    with ExitStack() as stack:
+        yield SingleProcess(plan, stopping, watched, stack)
+
+
+class SingleProcess:
+    """See `Runner` in runner.py."""
+
+    fault: str | None = None
+
+    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], stack: ExitStack) -> None:
+        self._plan, self._stopping, self._watched = plan, stopping, watched
+        self._reporter, self._previewed_at = plan.reporter(), -math.inf
+        self._runtime: Detector | None = None
+        self._reader = stack.enter_context(ThreadPoolExecutor(1, "reader"))
+        self._encoder = stack.enter_context(ThreadPoolExecutor(1, "encoder"))
+        self._videos = Videos(self._reporter.numbers) if plan.settings.video else None
+        self._encoding: Future[dict[str, bytes]] | None = None
+        self._ticks = self._read()
+        self._coming = self._reader.submit(next, self._ticks, None)
+        starting = self._encoder.submit(self._start_detector, stack)  # while Numba loads, below
+
+        from foveate.engine.local import LocalStages
+
+        cameras = {n: CameraSetup(name, plan.cameras[n]) for n, name in enumerate(plan.names)}
+        self._stages = LocalStages(plan.setup, cameras, self._detect_unless_stopped)
+        self._ticker = Ticker(self._stages, self._reporter)
+        await_model(lambda wait_s: bool(futures.wait([starting], wait_s).done), lambda: False, plan.device or "cpu")
+        self._detect = starting.result()
+
+    def reports(self) -> Iterator[Report]:
+        with suppress(Stopped):
+            while not self._stopping() and (tick := self._coming.result()):
+                self._coming = self._reader.submit(next, self._ticks, None)
+                self._reporter.report.warnings += tick.news.warnings
+                self._ticker.step((tick.frames, tick.cues), tick.news.latest_s, previewed=self._preview_due())
+                self._stages.check()
+                note_changes(tick.news, self._reporter, self._ticker)
+                if self._videos:
+                    self._collect_video()
+                    self._encoding = self._encoder.submit(self._videos.add, tick.frames, self._reporter.report.records)
+                yield self._report()
+
+    def close(self, hurried: bool) -> Report:
+        self._ticker.close()
+        if self._videos:
+            self._collect_video()
+            add_video(self._reporter.report, self._videos.close())
+        return self._report()
+
+    def _read(self) -> Iterator[_Tick]:
+        plan, tick = self._plan, 0
+        feeds = Feeds(dict(enumerate(plan.cameras)), min(cores(), MOST_THREADS), plan.settings.duration, {})
+        watchers = Watchers(plan.settings.policy, dict(enumerate(plan.cameras)))
+        while True:
+            batch, news = feeds.read(tick * plan.file_tick_s)
+            yield _Tick(batch, watchers.watch(batch), news)
+            if news.next_s == math.inf:
+                return
+            tick = plan.tick_after(tick, news.next_s)
+
+    def _start_detector(self, stack: ExitStack) -> Detect:
+        plan = self._plan
+        if plan.function:
+            return checked(plan.function, len(plan.model.names))
+        self._runtime = Detector(plan.model, plan.device or "cpu", detector_threads(), plan.labels)
+        return self._runtime.detect
+
+    def _detect_unless_stopped(self, pictures: Array) -> list[Boxes]:
+        """A large photo may keep a CPU busy for a minute, so a stop is heeded between its calls."""
+        found, step = [], 1 if self._runtime and self._runtime.batch == 1 else len(pictures)
+        for first in range(0, len(pictures), step):
+            if self._stopping():
+                raise Stopped
+            found += self._detect(pictures[first : first + step])
+        return found
+
+    def _preview_due(self) -> bool:
+        due = self._watched() and time.monotonic() - self._previewed_at >= PREVIEW_EVERY_S
+        if due:
+            self._previewed_at = time.monotonic()
+        return due
+
+    def _collect_video(self) -> None:
+        encoding, self._encoding = self._encoding, None
+        if encoding:
+            add_video(self._reporter.report, encoding.result())
+
+    def _report(self) -> Report:
+        report = self._reporter.report
+        report.provider = self._runtime.provider if self._runtime else PROVIDER
+        report.detector_seconds = self._runtime.seconds if self._runtime else self._stages.detector_seconds
+        return self._reporter.take()

@@ -1,0 +1,31 @@
+"""Draws the records of some cameras on its frames and encodes them, for --video."""
+
+from collections import defaultdict
+
+from foveate.frame import Frame
+from foveate.outputs import video
+from foveate.report import Record, Report
+
+
+class Videos:
+    def __init__(self, numbers: dict[str, int]) -> None:
+        self._numbers = numbers
+        self._videos: dict[str, video.Recorder] = defaultdict(video.Recorder)
+
+    def add(self, batch: dict[int, list[Frame]], records: list[Record]) -> dict[str, bytes]:
+        """The next bytes of each camera's video."""
+        frames = {(number, frame.index): frame for number, own in batch.items() for frame in own}
+        encoded: dict[str, bytes] = defaultdict(bytes)
+        for record in records:
+            if frame := frames.get((self._numbers.get(record["camera"], -1), record["frame"])):
+                encoded[record["camera"]] += self._videos[record["camera"]].add(frame, record)
+        return encoded
+
+    def close(self) -> dict[str, bytes]:
+        return {name: recorder.close() for name, recorder in self._videos.items()}
+
+
+def add_video(report: Report, encoded: dict[str, bytes]) -> None:
+    """Put the bytes that `Videos` gave into a report."""
+    for name, data in encoded.items():
+        report.video[name] = report.video.get(name, b"") + data
