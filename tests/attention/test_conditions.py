@@ -81,7 +81,7 @@ def faults(picture, **fields):
 
 
 def scene_of(stage):
-    return stage.loop.group._streams[0].arbiter.scene
+    return stage.engine._stages.group._cameras[0]._arbiter.scene
 
 
 def missed(stage):
@@ -93,7 +93,7 @@ def test_footage_that_could_not_show_the_subject_is_missed_and_says_why(name):
     cause, picture = UNUSABLE[name][0], UNUSABLE[name][1]()
     stage = Stage(budget=None).play(lambda _: picture, 0.5)
     assert missed(stage) > 0.95
-    assert scene_of(stage).unusable == cause
+    assert stage.gauges[0]["unusable"] == cause
 
 
 @pytest.mark.parametrize("name", USABLE)
@@ -176,7 +176,7 @@ def test_small_people_seen_from_high_up_are_all_found_without_a_setting():
 def test_ground_whose_pixels_cannot_show_a_person_is_missed(settings):
     small = yard()[:180, :320]
     stage = Stage(settings, budget=None).play(lambda _: small, 0.1, still=True, pose=from_above(50))
-    assert (missed(stage), scene_of(stage).unusable) == (1, "too far")
+    assert (missed(stage), stage.gauges[0]["unusable"]) == (1, "too far")
 
 
 def test_an_oblique_view_misses_only_its_far_ground():

@@ -106,12 +106,13 @@ class CameraState:
         scene, width = self._arbiter.scene, min(PREVIEW_WIDTH, frame.size[0])
         picture = jpeg(frame.rgb(size=(width, max(width * frame.size[1] // frame.size[0], 1))))
         age = cv2.convertScaleAbs(frame.time_s - scene.coverage.since_s, alpha=255 / scene.camera.revisit)
-        layers = self._arbiter.policy.layers() | {"age": np.where(scene.coverage.finest > 0, age, np.uint8(255))}
+        layers = self._arbiter.policy.layers() | {"age": np.where(scene.coverage.examined, age, np.uint8(255))}
         return Preview(picture, record | {"looks": list(self._recent_looks)}, layers)
 
     def _gauges(self) -> dict[str, Any]:
         scene = self._arbiter.scene
         gauges: dict[str, Any] = {"size": scene.grid.size, "zones": self._records.zone_counts}
+        gauges |= {"unusable": scene.unusable, "min_size": round(scene.min_size, 1)}
         if scene.time_s - self._gauged_s >= GAUGE_EVERY_S:
             self._gauged_s = scene.time_s
             gauges["missed_share"] = round(self._arbiter.missed_share(), 4)

@@ -118,7 +118,7 @@ class Reporter:
             status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
         status.frames += 1
         status.time_s = record["time"]
-        zoom = self._model.detectable_px / entry.settings.min_size
+        zoom = self._model.detectable_px / (status.min_size or entry.settings.min_size)
         status.slicing_calls += _slicing_calls(status.size, self._model.size, zoom)
 
 
