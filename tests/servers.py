@@ -13,7 +13,9 @@ import time
 from collections import deque
 from contextlib import suppress
 from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgpack
 import psutil
@@ -178,6 +180,41 @@ class Mosquitto:
             self.process.wait()
 
 
+class WebReceiver:
+    """A webhook's receiver, inside a `with` block. It keeps each post, and answers only while `answering` is set."""
+
+    def __init__(self, port=0):
+        self.posts, self.status, self.answering = [], lambda alert: 200, threading.Event()
+        self.answering.set()
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(request):
+                body = request.rfile.read(int(request.headers["Content-Length"]))
+                post = SimpleNamespace(at=time.time(), path=request.path, headers=request.headers, body=body)
+                post.alert = json.loads(body)
+                status = self.status(post.alert)
+                self.posts.append(post)
+                self.answering.wait()
+                with suppress(OSError):
+                    request.send_response(status)
+                    request.end_headers()
+
+            def log_message(*_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.answering.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+
 class Listener:
     """A ZeroMQ subscriber, inside a `with` block. `records` holds the newest, each with the Unix time that it came."""
 
@@ -291,6 +328,6 @@ def unended(events):
     """The visits that break the rule: one start, then one end, and an id that no other track of the camera has."""
     visits = {}
     for event in events:
-        if "id" in event:
+        if event["event"] in ("start", "end", "sighting"):
             visits.setdefault((event["camera"], event["id"]), []).append(event["event"])
     return {key: kinds for key, kinds in visits.items() if kinds not in (["start", "end"], ["sighting"])}

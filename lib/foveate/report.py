@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
+from uuid import uuid4
 
 from foveate.boxes import Array, Size
 
@@ -18,6 +19,11 @@ class Event:
     pictures: dict[str, bytes] = field(default_factory=dict)
     clip_s: tuple[float, float] | None = None
     """The first and last time of the clip that an alert asks for, on its camera's clock."""
+
+    def __post_init__(self) -> None:
+        """Ids start again with each run, so each event gets a random `uid`. Never copy it to another event."""
+        if "uid" not in self.fields:
+            self.fields["uid"] = uuid4().hex
 
 
 @dataclass(slots=True)

@@ -1,13 +1,19 @@
 import json
+import re
+import socket
 import subprocess
 import sys
+import threading
 import time
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
 from foveate.outputs import broker
-from tests.outputs.made import documented, event, first_line, jpeg, report
+from foveate.report import Event
+from foveate.settings import Settings
+from tests.outputs.made import documented, event, fetch, first_line, jpeg, report
 from tests.servers import MOSQUITTO, Mosquitto, certificate, free_port, wait_for
 
 ZONED = {"gate": {"source": "gate.mp4", "zones": {"door": [[0, 0], [1, 0], [1, 1]]}}}
@@ -75,7 +81,8 @@ def test_events_raised_while_the_broker_is_down_arrive_in_order_when_it_returns(
 
 
 def test_events_sent_to_a_frozen_broker_are_sent_again(publish, mosquitto, monkeypatch):
-    monkeypatch.setattr(broker, "KEEPALIVE_S", 1)
+    monkeypatch.setattr(broker, "SILENT_S", 1)
+    monkeypatch.setattr(broker, "LEAST_BYTES_PER_S", 1e6)
     mosquitto.start()
     publisher = publish(live=True, outputs=mosquitto.outputs)
     says(mosquitto.subscribe(), status="online")
@@ -140,6 +147,7 @@ def test_the_urls_path_is_the_prefix_of_every_topic(publish, mosquitto):
     publisher.close()
     wait_for(lambda: ("sites/north/status", b"offline") in heard)
     tails = "status", "gate/status", "gate/events", "gate/picture", "gate/zones/door/person"
+    tails += tuple(f"gate/counts/zones/door/{last}" for last in ("now", "in", "out"))
     assert set(dict(heard)) == {f"sites/north/{tail}" for tail in tails}
 
 
@@ -189,8 +197,108 @@ def test_the_manuals_subscriber_works(publish, mosquitto):
     assert line.startswith("{'event': 'start', 'camera': 'gate'")
 
 
-def test_refused_connections_leak_no_descriptors(publish, guarded, tmp_path, monkeypatch):
+def test_a_rejected_password_is_not_tried_again_at_once(publish, guarded, tmp_path, monkeypatch):
     monkeypatch.setattr(broker, "RETRY_S", 0.001)
+    tries, connect = [], broker.Broker._connect
+    monkeypatch.setattr(broker.Broker, "_connect", lambda self: tries.append(1) or connect(self))
+    publisher = publish(outputs={"mqtt": f"mqtts://me:mistaken@127.0.0.1:{guarded}", "mqtt_ca": tmp_path / "ca.pem"})
+    wait_for(publisher.problems)
+    time.sleep(0.3)
+    publisher.close()
+    assert len(tries) == 1
+
+
+@contextmanager
+def slow_link(port, bytes_per_s):
+    """The port of a relay to the broker, whose way there carries only so many bytes a second."""
+
+    def carry(source, target, rate):
+        with suppress(OSError), source, target:
+            while data := source.recv(1000):
+                time.sleep(len(data) / rate)
+                target.sendall(data)
+
+    def accept():
+        with suppress(OSError):
+            while client := listener.accept()[0]:
+                server = socket.create_connection(("127.0.0.1", port))
+                for way in (client, server, bytes_per_s), (server, client, 1e9):
+                    threading.Thread(target=carry, args=way, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield listener.getsockname()[1]
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.mark.parametrize("breaks_the_connection", [False, True])
+def test_on_a_slow_link_pictures_give_way_to_events(publish, mosquitto, monkeypatch, breaks_the_connection):
+    """Each picture takes 0.4 s, or 40 s, which is too long for the connection."""
+    monkeypatch.setattr(broker, "SLOW_S", 0.2)
+    monkeypatch.setattr(broker, "SUBSCRIBERS_RETURN_S", 0)
+    monkeypatch.setattr(broker, "RETRY_S", 0.1)
+    if breaks_the_connection:
+        monkeypatch.setattr(broker, "SILENT_S", 1)
+        monkeypatch.setattr(broker, "LEAST_BYTES_PER_S", 1e9)
+    mosquitto.start()
+    heard, picture = mosquitto.subscribe(), bytes(4_000_000 if breaks_the_connection else 40_000)
+    with slow_link(mosquitto.port, 100_000) as port:
+        publisher = publish(live=True, outputs={"mqtt": f"mqtt://127.0.0.1:{port}"})
+        publisher.write(report(events=[Event(event(n).fields, {"picture": picture}) for n in range(40)]))
+        wait_for(lambda: 39 in ids(heard), 8)
+        publisher.close()
+    assert ids(heard) == list(range(40))
+    assert sum(topic.endswith("picture") for topic, _ in heard) < 5
+
+
+def test_totals_are_retained_and_an_alert_has_its_own_topic(publish, mosquitto):
+    mosquitto.start()
+    heard = mosquitto.subscribe()
+    cameras = {"gate": ZONED["gate"] | {"lines": {"sill": [[0, 0], [1, 1]]}}}
+    publisher = publish(live=True, outputs=mosquitto.outputs, cameras=cameras, serve="0")
+    crossings = [
+        event(n, "cross", pictures=False, line="sill", direction="left", **{"class": c})
+        for n, c in enumerate(["a", "a", "b"])
+    ]
+    publisher.write(report(events=[*crossings, event(5, "alert", rule="any")], zones={"door": {"a": 2, "b": 1}}))
+    says(
+        mosquitto.subscribe(),
+        gate_counts_lines_sill_left="3",
+        gate_counts_lines_sill_left_a="2",
+        gate_counts_lines_sill_right="0",
+        gate_counts_zones_door_now="3",
+    )
+    alert = json.loads(wait_for(lambda: dict(list(heard)).get("foveate/gate/alerts")))
+    assert (alert["rule"], fetch(alert["picture_url"])) == ("any", (200, jpeg()))
+
+
+def test_home_assistant_is_told_of_each_camera_zone_line_and_rule_and_of_their_removal(publish, mosquitto):
+    def configs():
+        latest = dict(list(heard)).items()
+        return {topic: json.loads(payload) for topic, payload in latest if topic.startswith("home") and payload}
+
+    mosquitto.start()
+    heard, outputs = mosquitto.subscribe("#"), mosquitto.outputs | {"home_assistant": True}
+    zones = {name: [[0, 0], [1, 0], [1, 1]] for name in ("Tür", "Tär")}
+    camera = {"source": "a.mp4", "zones": zones, "lines": {"{{ 1 }}": [[0, 0], [1, 1]]}, "alerts": {"night": {}}}
+    publisher = publish(live=True, outputs=outputs, cameras={"back yard": camera})
+    wait_for(lambda: len(configs()) == 13)
+    assert len({config["unique_id"] for config in configs().values()}) == 13
+    assert len({config["device"]["identifiers"][0] for config in configs().values()}) == 1
+    for topic, config in configs().items():
+        assert re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
+        if "sensor" in topic:
+            wait_for(lambda config=config: config["state_topic"] in dict(list(heard)))
+    publisher.configure(Settings(outputs=outputs, cameras={"back yard": camera | {"zones": {}}}))
+    publisher.write(report(camera="back yard"))
+    wait_for(lambda: len(configs()) == 5)
+    publisher.close()
+    publish(live=True, outputs=outputs, cameras={"back yard": {"source": "a.mp4"}})
+    wait_for(lambda: {config["name"] for config in configs().values()} == {"Stream", "Last picture"})
+
+
+def test_refused_connections_leak_no_descriptors(publish, guarded, tmp_path, monkeypatch):
+    monkeypatch.setattr(broker, "LOGIN_RETRY_S", 0.001)
     tries, connect = [], broker.Broker._connect
     monkeypatch.setattr(broker.Broker, "_connect", lambda self: tries.append(1) or connect(self))
     publish(outputs={"mqtt": f"mqtts://me:mistaken@127.0.0.1:{guarded}", "mqtt_ca": tmp_path / "ca.pem"})

@@ -12,11 +12,13 @@ import pytest
 import zmq
 
 from foveate.frame import Frame
-from foveate.outputs import folder, retention, store
+from foveate.outputs import folder, retention, room, store
 from foveate.outputs.video import Recorder
-from foveate.report import Report
+from foveate.report import Event, Report
 from tests.outputs.made import event, lines, record, report
 from tests.servers import free_port, wait_for
+
+LIVE = {"gate": {"source": "rtsp://127.0.0.1/gate"}}
 
 
 def frames_of(run):
@@ -33,6 +35,14 @@ def fill(publisher, reports=300):
         time.sleep(0.001)
     publisher.close()
     return publisher.folder
+
+
+def with_clip(publisher, number):
+    """Sends an alert and then its clip of 50 kB. Returns its uid."""
+    alert = Event(event(number, "alert", rule="any").fields, clip_s=(0, number))
+    publisher.write(report(events=[alert]))
+    publisher.write(Report(clips={alert.fields["uid"]: bytes(50_000)}))
+    return alert.fields["uid"]
 
 
 @pytest.fixture
@@ -133,6 +143,7 @@ def test_a_stuck_disk_holds_up_a_run_of_files_which_loses_nothing(publish, stuck
 
 def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, monkeypatch):
     monkeypatch.setattr(store, "SUMMARY_EVERY_S", 0.1)
+    monkeypatch.setattr(room.Room, "check", lambda *_: None)  # as when another program takes the rest at once
     (small_disk / "other").write_bytes(bytes(400_000))
     address = f"tcp://127.0.0.1:{free_port()}"
     publisher = publish(live=True, out=small_disk / "run", outputs={"zmq": address})
@@ -153,6 +164,39 @@ def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, m
     assert frames_of(publisher.folder)[-1] == 101
     assert [line["id"] for line in lines(publisher.folder / "events.jsonl")] == list(range(100))
     assert publisher.failed
+
+
+def test_a_live_run_stops_its_records_and_clips_before_the_disk_is_full_and_keeps_its_events(
+    publish, small_disk, monkeypatch
+):
+    monkeypatch.setattr(room, "RESERVE_SHARE", 0.3)
+    (small_disk / "other").write_bytes(bytes(200_000))
+    publisher = publish(live=True, out=small_disk / "run", cameras=LIVE)
+    for frame in range(200):
+        publisher.write(report([record(frame, objects=20)], [event(frame, pictures=False)]))
+    with_clip(publisher, 200)
+    wait_for(lambda: len(lines(publisher.folder / "events.jsonl")) == 201)
+    time.sleep(0.2)
+    (problem,) = publisher.problems()
+    assert "nearly full" in problem
+    kept = frames_of(publisher.folder)
+    assert kept == list(range(len(kept))) and 10 < len(kept) < 100
+    assert shutil.disk_usage(small_disk).free > 80_000
+    (small_disk / "other").unlink()
+    publisher.write(report([record(300)]))
+    publisher.close()
+    assert "stored again" in publisher.problems()[0]
+    assert frames_of(publisher.folder) == [*kept, 300]
+    assert not list(publisher.folder.rglob("*.mp4"))
+
+
+def test_a_limit_covers_clips(publish):
+    publisher = publish(live=True, outputs={"keep_gb": 0.0004}, cameras=LIVE)
+    alerts = [time.sleep(0.002) or with_clip(publisher, number) for number in range(30)]
+    publisher.close()
+    clips = list(publisher.folder.rglob("*.mp4"))
+    assert 200_000 < sum(path.stat().st_size for path in clips) <= 400_000
+    assert any(alerts[-1] in path.name for path in clips)
 
 
 def test_many_events_end_a_period_so_that_a_stop_has_few_to_read(publish, monkeypatch):

@@ -9,10 +9,11 @@ import ssl
 import threading
 import time
 from collections import deque
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
 from foveate.errors import UsageError
@@ -26,14 +27,38 @@ PORTS = {"mqtt": 1883, "mqtts": 8883}
 BACKLOG_EVENTS = 10_000
 BACKLOG_BYTES = 256 << 20
 IN_FLIGHT = 20
-KEEPALIVE_S = 4
-"""A broker that goes silent is noticed within twice this."""
-RETRY_S = 1.0
+IN_FLIGHT_BYTES = 32 << 10
+"""About four pictures. On a slow link, an event waits for all that was sent before it."""
+KEEPALIVE_S = 30
+"""Both ends hang up if one message takes longer than this, so it must leave time for a picture on a slow link."""
+CONNECT_S = 4
+SILENT_S, LEAST_BYTES_PER_S = 8.0, 1000
+"""A broker is given up after this long with no acknowledgement, and the time to send what is on its way."""
+SLOW_S, PICTURE_REST = 2.0, 4
+"""A picture that takes longer shows a slow link. Events then go without pictures for so many times as long."""
+RETRY_S, LOGIN_RETRY_S = 1.0, 60.0
 SUBSCRIBERS_RETURN_S = 2.0
 """A restarted broker has lost its subscribers too. The backlog gives them this long to come back."""
 CLOSE_S = 1.5
 
-Messages = list[tuple[str, bytes]]
+Message = tuple[str, bytes]
+_REJECTED = "Bad user name or password", "Not authorized"
+
+
+class LoginRejected(ConnectionError):
+    """Trying the same login again and again can lock the account, or get the address banned."""
+
+
+@dataclass(slots=True)
+class Parcel:
+    """One event's messages, and the picture that goes just before them if the link has room for it."""
+
+    messages: list[Message]
+    picture: Message | None = None
+    sent_s: float = 0.0
+
+    def __len__(self) -> int:
+        return sum(len(payload) for _, payload in self.messages) + (len(self.picture[1]) if self.picture else 0)
 
 
 class Login:
@@ -67,7 +92,7 @@ class Login:
 
     def client(self) -> Client:
         client = Client(CallbackAPIVersion.VERSION2, self._id, reconnect_on_failure=False)
-        client.connect_timeout = KEEPALIVE_S
+        client.connect_timeout = CONNECT_S
         client.username_pw_set(self._user, self._password)
         client.on_connect = _check_answer
         if self._tls:
@@ -81,34 +106,36 @@ class Login:
         except (OSError, UnicodeError) as error:
             why = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
             raise ConnectionError(why.rstrip(".")) from None
+        deadline_s = time.monotonic() + SILENT_S
         while not client.is_connected():
-            if client.loop(timeout=0.05):
+            if client.loop(timeout=0.05) or time.monotonic() > deadline_s:
                 raise ConnectionError("no broker answered there; check the port, and whether it is mqtt:// or mqtts://")
         return client
 
 
 class Broker:
-    def __init__(self, login: Login, troubles: Troubles, retained: dict[str, str], counts: list[str]) -> None:
-        """`counts` are topic filters: what an earlier run left retained under them is set to 0."""
+    def __init__(self, login: Login, troubles: Troubles, retained: dict[str, str], stale: dict[str, str]) -> None:
+        """`stale` has topic filters, and the payload that replaces what an earlier run left retained under each."""
         self.retained = retained
         """By topic. Replace it whole; what has changed is sent."""
-        self._troubles, self._counts = troubles, counts
+        self._troubles, self._stale = troubles, stale
         self._login, self._name, self._status = login, login.name, f"{login.root}/status"
         self._lock = threading.Lock()
-        self._backlog: deque[Messages] = deque()
+        self._backlog: deque[Parcel] = deque()
         self._backlog_bytes = 0
-        self._unacknowledged: deque[Messages] = deque()
+        self._unacknowledged: deque[Parcel] = deque()
+        self._pictures_from_s = 0.0
         self._reached = False
         self._closing, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         self._thread.start()
 
-    def send(self, event: Messages) -> None:
+    def send(self, event: Parcel) -> None:
         with self._lock:
             self._backlog.append(event)
-            self._backlog_bytes += _size(event)
+            self._backlog_bytes += len(event)
             while len(self._backlog) > BACKLOG_EVENTS or self._backlog_bytes > BACKLOG_BYTES:
-                self._backlog_bytes -= _size(self._backlog.popleft())
+                self._backlog_bytes -= len(self._backlog.popleft())
                 message = f"Too many events wait for {self._name}: the oldest are dropped. events.jsonl has them all."
                 self._troubles.begin("mqtt backlog", message, failed=True)
 
@@ -129,9 +156,14 @@ class Broker:
             except OSError as error:
                 waiting = f"Up to {BACKLOG_EVENTS:,} events wait for it."
                 self._troubles.begin("mqtt", f"Can't reach {self._name}: {error}. {waiting}")
+                rejected = isinstance(error, LoginRejected)
+            for parcel in self._unacknowledged:  # A picture gets one try: it may be what broke the connection.
+                self._note_pace(parcel)
+                parcel.picture = None
             if last_try:
                 return None
-            self._closing.wait(RETRY_S)
+            if self._closing.wait(LOGIN_RETRY_S if rejected else RETRY_S) and rejected:
+                return None
 
     def _session(self) -> None:
         """Runs until the sink closes, or raises OSError."""
@@ -140,20 +172,26 @@ class Broker:
         self._troubles.end("mqtt", f"Reached {self._name} again.")
         self._reached = True
         _publish(client, self._status, "online", retain=True)
-        for topic in self._status, *self._counts:
+        for topic in self._status, *self._stale:
             client.subscribe(topic)
         told: dict[str, str] = {}
         receipts: deque[MQTTMessageInfo] = deque()
+        heard_s = time.monotonic()
         while not self._closed.is_set():
             closing, retained = self._closing.is_set(), self.retained
             # States wait behind unsent bytes, so that a slow broker gets the latest and no pile of old ones.
-            if closing or not client.want_write():
+            if retained is not told and (closing or not client.want_write()):
                 for topic, value in retained.items() - told.items():
                     _publish(client, topic, value, retain=True)
                 told = retained
             while receipts and receipts[0].is_published():
                 receipts.popleft()
-                self._unacknowledged.popleft()
+                self._note_pace(self._unacknowledged.popleft())
+                heard_s = time.monotonic()
+            if not receipts:
+                heard_s = time.monotonic()
+            elif time.monotonic() - heard_s > SILENT_S + sum(map(len, self._unacknowledged)) / LEAST_BYTES_PER_S:
+                raise ConnectionError("it has stopped answering")
             if closing or time.monotonic() >= hold_until_s:
                 self._send_backlog(client, receipts)
             if closing and not receipts:
@@ -172,10 +210,26 @@ class Broker:
                     if not self._backlog:
                         self._troubles.end("mqtt backlog", f"No more events are dropped on the way to {self._name}.")
                         return
+                    if sum(map(len, self._unacknowledged)) >= IN_FLIGHT_BYTES:
+                        return
                     self._unacknowledged.append(self._backlog.popleft())
-                    self._backlog_bytes -= _size(self._unacknowledged[-1])
-            sent = [_publish(client, *message) for message in self._unacknowledged[len(receipts)]]
-            receipts.append(sent[-1])
+                    self._backlog_bytes -= len(self._unacknowledged[-1])
+            parcel = self._unacknowledged[len(receipts)]
+            if time.monotonic() < self._pictures_from_s:
+                parcel.picture = None
+            parcel.sent_s = time.monotonic()
+            messages = [parcel.picture, *parcel.messages] if parcel.picture else parcel.messages
+            receipts.append([_publish(client, *message) for message in messages][-1])
+
+    def _note_pace(self, parcel: Parcel) -> None:
+        """Takes a parcel that has just been acknowledged, or whose connection has broken."""
+        if parcel.picture is None:
+            return
+        if (took_s := time.monotonic() - parcel.sent_s) > SLOW_S:
+            self._pictures_from_s = time.monotonic() + PICTURE_REST * took_s
+            self._troubles.begin("mqtt pictures", f"A picture was slow to reach {self._name}: some events go without.")
+        elif parcel.sent_s > self._pictures_from_s + KEEPALIVE_S:
+            self._troubles.end("mqtt pictures", f"The link to {self._name} has room for pictures again.")
 
     def _connect(self) -> Client:
         client = self._login.client()
@@ -189,13 +243,16 @@ class Broker:
         if message.topic == self._status:
             if message.payload == b"offline" and not self._closing.is_set():
                 client.publish(self._status, "online", qos=1, retain=True)
-        elif message.retain and message.payload != b"0" and message.topic not in self.retained:
-            client.publish(message.topic, "0", qos=1, retain=True)
+        elif message.retain and message.topic not in self.retained:
+            for topics, payload in self._stale.items():
+                if topic_matches_sub(topics, message.topic) and message.payload != payload.encode():
+                    client.publish(message.topic, payload, qos=1, retain=True)
 
 
 def _check_answer(_client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
     if reason.is_failure:
-        raise ConnectionError(f"it answered '{reason}'; check outputs.mqtt_user and outputs.mqtt_password")
+        kind = LoginRejected if str(reason) in _REJECTED else ConnectionError
+        raise kind(f"it answered '{reason}'; check outputs.mqtt_user and outputs.mqtt_password")
 
 
 def _publish(client: Client, topic: str, payload: str | bytes, retain: bool = False) -> MQTTMessageInfo:
@@ -207,7 +264,3 @@ def _publish(client: Client, topic: str, payload: str | bytes, retain: bool = Fa
 def _turn(client: Client) -> None:
     if client.loop(timeout=0.05):
         raise ConnectionError("the connection was lost")
-
-
-def _size(event: Messages) -> int:
-    return sum(len(payload) for _, payload in event)

@@ -7,6 +7,7 @@ from operator import attrgetter
 from pkgutil import resolve_name
 from typing import Any
 
+from foveate.errors import UsageError
 from foveate.outputs import folder as disk
 from foveate.outputs.results import Results
 from foveate.outputs.retention import Retention
@@ -20,7 +21,8 @@ SINKS: dict[str, Callable[[Run], Sink]] = {
     "serve": lambda run: resolve_name("foveate.outputs.pages.live:LivePage")(run),
     "outputs.zmq": lambda run: resolve_name("foveate.outputs.zeromq:ZmqSink")(run.settings.outputs.zmq),
     "outputs.cot": lambda run: resolve_name("foveate.outputs.cot:CotSink")(run.settings.outputs.cot, run.troubles),
-    "outputs.mqtt": lambda run: resolve_name("foveate.outputs.mqtt:MqttSink")(run.settings, run.troubles),
+    "outputs.mqtt": lambda run: resolve_name("foveate.outputs.mqtt:MqttSink")(run),
+    "outputs.webhook": lambda run: resolve_name("foveate.outputs.webhook:WebhookSink")(run),
 }
 """The setting that asks for a sink, and what makes it; only then is its library imported. Those that may find
 their port in use come first, so that a second copy of a service ends before it has told the broker anything."""
@@ -33,16 +35,18 @@ class Publisher:
         self._summary = Summary(settings, live, self._troubles)
         self._run = Run(settings, self._summary.fields, self._troubles)
         self.notices = self._run.notices
+        if settings.outputs.home_assistant and not settings.outputs.mqtt:
+            raise UsageError("outputs.home_assistant needs the broker that Home Assistant uses: set outputs.mqtt.")
         with ExitStack() as opened:
             self._sinks: dict[str, Sink] = {
                 setting: opened.enter_context(closing(make(self._run)))
                 for setting, make in SINKS.items()
                 if attrgetter(setting)(settings)
             }
-            self.folder = disk.claim(settings.out)
+            self.folder = self._run.folder = disk.claim(settings.out)
             opened.pop_all()
         retention = Retention(self.folder, settings.outputs, settings.out) if live else None
-        self._store = Store(self.folder, retention, self._summary.json, self._troubles)
+        self._store = Store(self.folder, retention, self._summary.json, self._run)
         if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
             self.notices.append("keep_days and keep_gb apply to live runs: this run of files deletes nothing.")
 
@@ -53,6 +57,11 @@ class Publisher:
     def failures(self) -> list[str]:
         """How results were lost."""
         return list(self._troubles.failures.values())
+
+    def configure(self, settings: Settings) -> None:
+        """Takes new cameras and rules, between two reports. The outputs themselves stay as they were opened."""
+        self._summary.configure(settings)
+        self._run.settings = settings
 
     def write(self, report: Report) -> None:
         report = replace(report, events=[self._store.filed(event) for event in report.events])

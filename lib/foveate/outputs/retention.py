@@ -20,6 +20,9 @@ PERIODS_IN_LIMIT = 8
 ENDED_AFTER_S = 60
 """A run whose summary is this old is no longer going."""
 ROTATED = (FRAMES, EVENTS, GROUND, VIDEO)
+CLIPS = "clips"
+BY_PERIOD = (PICTURES, CLIPS)
+"""Events name these files, so they never move. Each period has a folder of its own in both."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,11 @@ class Period:
     def of(cls, *paths: Path) -> "Period":
         stats = [file.stat() for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
         return cls(max((stat.st_mtime for stat in stats), default=0), sum(stat.st_size for stat in stats), paths)
+
+
+def runs_in(root: Path | None) -> list[Path]:
+    """Returns the run folders at the `out` that a user named: that folder itself, and those directly in it."""
+    return [path.parent for pattern in (SUMMARY, f"*/{SUMMARY}") for path in sorted(root.glob(pattern))] if root else []
 
 
 def period_name(now_s: float) -> str:
@@ -62,6 +70,10 @@ class Retention:
         for name in (FRAMES, EVENTS):
             (self._folder / name).touch()
 
+    def recount(self, period: str) -> None:
+        """Note that a period has gained a file since it ended."""
+        self._closed.pop(self._folder / ARCHIVE / period, None)
+
     def prune(self, current: str) -> None:
         """Delete the oldest periods that are past a limit, leaving room for the one being written."""
         if not self._limited:
@@ -80,15 +92,16 @@ class Retention:
         earlier = self._earlier_runs(now_s)
         archives = {archive for run in (self._folder, *earlier) for archive in run.glob(f"{ARCHIVE}/*")}
         # A period that a full disk kept from being archived still has its pictures.
-        archives |= {self._folder / ARCHIVE / path.name for path in self._folder.glob(f"{PICTURES}/*")}
+        archives |= {self._folder / ARCHIVE / path.name for path in _period_folders(self._folder)}
         self._closed = {
-            archive: self._closed.get(archive) or Period.of(archive, archive.parents[1] / PICTURES / archive.name)
+            archive: self._closed.get(archive)
+            or Period.of(archive, *(archive.parents[1] / kind / archive.name for kind in BY_PERIOD))
             for archive in archives - {self._folder / ARCHIVE / current}
         }
         last = [
             Period.of(
                 *(run / name for name in (*ROTATED, REPORT, *exports.FINDS, *exports.GROUND)),
-                *(path for path in run.glob(f"{PICTURES}/*") if run / ARCHIVE / path.name not in self._closed),
+                *(path for path in _period_folders(run) if run / ARCHIVE / path.name not in self._closed),
             )
             for run in earlier
         ]
@@ -97,10 +110,14 @@ class Retention:
     def _earlier_runs(self, now_s: float) -> list[Path]:
         """Those that have ended, and that were themselves made under a limit."""
         runs = []
-        for path in (self._root / SUMMARY, *self._root.glob(f"*/{SUMMARY}")) if self._root else ():
+        for path in (run / SUMMARY for run in runs_in(self._root)):
             with suppress(OSError, ValueError, TypeError):
                 summary = dict(orjson.loads(path.read_bytes()))
                 ended = summary.get("finished") or now_s - path.stat().st_mtime > ENDED_AFTER_S
                 if path.parent != self._folder and ended and summary.get("retention"):
                     runs.append(path.parent)
         return runs
+
+
+def _period_folders(run: Path) -> list[Path]:
+    return [path for kind in BY_PERIOD for path in run.glob(f"{kind}/*")]

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import orjson
@@ -12,6 +13,8 @@ from foveate.settings import Settings
 from foveate.sources.address import printable
 
 KEPT_WARNINGS = 100
+FILE_FIELDS = "picture", "view", "clip"
+"""The fields of an event that name a file in the run folder."""
 
 
 class Sink(Protocol):
@@ -62,11 +65,22 @@ class Run:
     """What a sink is made from, and may add to."""
 
     settings: Settings
+    """Replaced whole when the config is reloaded."""
     summary: Callable[[], dict[str, Any]]
     troubles: Troubles
     notices: list[str] = field(default_factory=list)
     """Lines to show when the run starts."""
     watched: Callable[[], bool] = lambda: False
+    folder: Path | None = None
+    """The run folder, from before the first report."""
+    link: Callable[[str], str] | None = None
+    """Gives the web address of a path in the run folder, if the run is served."""
+
+    def linked(self, event: dict[str, Any]) -> dict[str, Any]:
+        """Returns the event with `picture_url`, `view_url` and `clip_url`, for those of the files that it has."""
+        if self.link is None:
+            return event
+        return event | {f"{name}_url": self.link(event[name]) for name in FILE_FIELDS if name in event}
 
 
 def to_json(value: Any, option: int = 0) -> bytes:

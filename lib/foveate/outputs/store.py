@@ -9,11 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from foveate.errors import SourceError
+from foveate.geo.fleet import OBJECT_EVENTS
 from foveate.outputs import folder as disk
+from foveate.outputs.counts import COUNTS, CountsFile, counted
 from foveate.outputs.lines import later
-from foveate.outputs.retention import Retention, period_name
-from foveate.outputs.sink import Troubles, to_lines
+from foveate.outputs.retention import CLIPS, Retention, period_name
+from foveate.outputs.room import Room
+from foveate.outputs.sink import Run, to_lines
 from foveate.report import Event, Record, Report
+from foveate.sources.address import is_live
+from foveate.sources.clips import Span, clip_of_file
 
 WAITING_BYTES = 64 << 20
 """How far the disk may fall behind. Past it files wait, and a live run keeps only its events."""
@@ -21,6 +27,7 @@ HELD_EVENT_BYTES = 16 << 20
 """The lines of events.jsonl that wait for a full disk to have room again."""
 PERIOD_EVENT_BYTES = 4 << 20
 """A stop reads the last period's events for the report, and must stay quick."""
+AWAITED_CLIPS = 10_000
 SUMMARY_EVERY_S = 2.0
 PRUNE_EVERY_S = 60.0
 LIVE_CLOSE_S = 2.0
@@ -35,17 +42,23 @@ class Batch:
     events: bytes
     pictures: dict[str, bytes]
     logs: dict[str, bytes]
+    clips: dict[str, bytes]
+    file_clips: dict[str, tuple[Path, Span]]
+    """Clips still to be copied: each one's video file, and its span there."""
+    counted: list[dict[str, Any]]
 
     def __len__(self) -> int:
-        return len(self.events) + sum(map(len, (*self.pictures.values(), *self.logs.values())))
+        return len(self.events) + sum(map(len, (*self.pictures.values(), *self.logs.values(), *self.clips.values())))
 
 
 class Store:
-    def __init__(
-        self, folder: Path, retention: Retention | None, summary: Callable[[], bytes], troubles: Troubles
-    ) -> None:
+    def __init__(self, folder: Path, retention: Retention | None, summary: Callable[[], bytes], run: Run) -> None:
         """Only a live run has a `retention`."""
-        self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, troubles
+        self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, run.troubles
+        self._source_of = lambda camera: run.settings.cameras[camera].source if camera in run.settings.cameras else ""
+        self._room, self._counts = Room(folder, run.troubles), CountsFile(folder / COUNTS, live=retention is not None)
+        self._awaited_clips: dict[str, str] = {}
+        """The path of each live camera's clip that is still being recorded, by its alert's `uid`."""
         self._lost, self._lost_at_s = 0, 0.0
         self._started: dict[tuple[str, int], dict[str, str]] = {}
         self._origins: dict[tuple[str, str | None], dict[str, Any]] = {}
@@ -62,12 +75,17 @@ class Store:
         self._thread.start()
 
     def filed(self, event: Event) -> Event:
-        """The event with the paths of its pictures."""
+        """Returns the event with the paths of its pictures and its clip."""
         fields = event.fields
-        if "id" not in fields:
+        if fields["event"] == "alert":
+            stem = f"{fields['camera']}/{fields['id']}-alert-{fields['uid']}"
+            paths = {kind: self._path(disk.PICTURES, f"{stem}-{kind}.jpg") for kind in event.pictures}
+            paths |= {"clip": self._path(CLIPS, f"{stem}.mp4")} if event.clip_s and self._room.for_bulk else {}
+            return replace(event, fields=fields | paths)
+        if fields["event"] not in OBJECT_EVENTS:
             return event
         key = (fields["camera"], fields["id"])
-        stem = Path(disk.PICTURES, self._period, fields["camera"], f"{fields['id']}-{fields['event']}").as_posix()
+        stem = self._path(disk.PICTURES, f"{fields['camera']}/{fields['id']}-{fields['event']}")
         paths = self._started.pop(key, {}) | {kind: f"{stem}-{kind}.jpg" for kind in event.pictures}
         if fields["event"] == "start":
             self._started[key] = paths
@@ -86,6 +104,8 @@ class Store:
             to_lines(events),
             {event.fields[kind]: jpeg for event in report.events for kind, jpeg in event.pictures.items()},
             {name: data for name, data in logs.items() if data},
+            *self._clips(report, events),
+            [fields for fields in events if counted(fields)],
         )
         with self._changed:
             if not self._retention:
@@ -94,7 +114,7 @@ class Store:
                         raise RuntimeError("the thread that writes it has ended")
             elif self._waiting_bytes >= WAITING_BYTES:
                 self._lose(batch.records, "the disk is too slow")
-                batch.records, batch.logs = 0, {}
+                batch.records, batch.logs, batch.clips = 0, {}, {}
                 if self._waiting_bytes >= 2 * WAITING_BYTES:
                     return
             if size := len(batch):
@@ -117,6 +137,28 @@ class Store:
         self._thread.join(LIVE_CLOSE_S if self._retention else None)
         if self._thread.is_alive() or self._queue:
             self._lose(sum(batch.records for batch in list(self._queue)), "the disk did not take the last ones")
+
+    def _path(self, kind: str, name: str) -> str:
+        return Path(kind, self._period, name).as_posix()
+
+    def _clips(
+        self, report: Report, events: list[dict[str, Any]]
+    ) -> tuple[dict[str, bytes], dict[str, tuple[Path, Span]]]:
+        """Returns the clips that live cameras have finished, and those to copy from files, by path."""
+        of_files = {}
+        for event, fields in zip(report.events, events, strict=True):
+            if event.clip_s is None or "clip" not in fields:
+                continue
+            if is_live(source := self._source_of(fields["camera"])):
+                self._awaited_clips[fields["uid"]] = fields["clip"]
+                if len(self._awaited_clips) > AWAITED_CLIPS:  # Those of a reader that died never come.
+                    del self._awaited_clips[next(iter(self._awaited_clips))]
+            else:
+                start_s = fields.get("origin_start", 0)
+                span_s = event.clip_s[0] - start_s, event.clip_s[1] - start_s
+                of_files[fields["clip"]] = Path(source, fields.get("origin", "")), span_s
+        made = {self._awaited_clips.pop(uid): mp4 for uid, mp4 in report.clips.items() if uid in self._awaited_clips}
+        return made, of_files
 
     def _note_origin(self, record: Record) -> None:
         """When each file of a folder began, so that a find can be shown at its place in its own file."""
@@ -164,15 +206,38 @@ class Store:
                 summary_due_s = now_s + SUMMARY_EVERY_S
                 self._checkpoint()
         self._save_events(b"")
+        self._try(self._counts.save)
 
     def _save(self, batch: Batch) -> None:
-        for name, jpeg in batch.pictures.items():
-            self._try(disk.append, self._folder / name, jpeg)
+        if self._retention:
+            self._room.check(len(batch))
+        for name, jpeg in batch.pictures.items() if self._room.for_pictures else ():
+            self._try(self._put, name, jpeg)
         self._save_events(batch.events)
+        self._counts.add(batch.counted)
         for name, data in batch.logs.items():
-            saved = self._try(disk.append, self._folder / name, data, self._video_heads.get(name, b""))
+            wanted = self._room.for_bulk or name == disk.GROUND
+            saved = wanted and self._try(disk.append, self._folder / name, data, self._video_heads.get(name, b""))
             if name == disk.FRAMES and not saved:
                 self._lost += batch.records
+        if self._room.for_bulk:
+            self._save_clips(batch)
+
+    def _save_clips(self, batch: Batch) -> None:
+        for name, mp4 in batch.clips.items():
+            self._try(self._put, name, mp4)
+            if self._retention:
+                self._retention.recount(Path(name).parts[1])  # A clip goes with its alert's period, which may be over.
+        for name, (path, span_s) in batch.file_clips.items():
+            try:
+                self._try(self._put, name, clip_of_file(path, span_s))
+            except SourceError as error:
+                self._troubles.begin(f"clips of {path}", f"{path}: {error}.")
+
+    def _put(self, name: str, data: bytes) -> None:
+        """A file appears whole or not at all, as the live page may serve it at any moment."""
+        (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        disk.replace(self._folder / name, data)
 
     def _save_events(self, lines: bytes) -> None:
         if len(self._held_events) < HELD_EVENT_BYTES:
@@ -181,7 +246,9 @@ class Store:
             self._held_events.clear()
 
     def _checkpoint(self) -> None:
-        # The last summary stays if this one can't be written: on Windows, whenever someone is reading it.
+        # The last version of a file stays if this one can't be written: on Windows, whenever someone is reading it.
+        with suppress(OSError):
+            self._counts.save()
         with suppress(OSError):
             disk.replace(self._folder / disk.SUMMARY, self._summary())
             if "disk" in self._troubles.now and time.monotonic() - self._lost_at_s > SUMMARY_EVERY_S:

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from foveate.outputs.counts import DIRECTIONS, Count, counted
 from foveate.outputs.sink import KEPT_WARNINGS, Troubles, to_json
 from foveate.report import CameraStatus, Report, utc_text
 from foveate.settings import Settings
@@ -17,13 +18,26 @@ VERSION = 1
 class Summary:
     def __init__(self, settings: Settings, live: bool, troubles: Troubles) -> None:
         self._settings, self._live, self._troubles = settings, live, troubles
+        self._sources = {name: camera.source for name, camera in settings.cameras.items()}
+        self._counts: Counter[Count] = Counter()
+        self._alerts: Counter[tuple[str, str]] = Counter()
         self._started = utc_text(time.time())
         self._started_s = time.monotonic()
         self._last = Report(cameras={name: CameraStatus() for name in settings.cameras})
         self._warnings: list[str] = []
         self._finished = False
 
+    def configure(self, settings: Settings) -> None:
+        """Takes the settings of a reloaded config."""
+        self._sources = self._sources | {name: camera.source for name, camera in settings.cameras.items()}
+        self._settings = settings
+
     def write(self, report: Report) -> None:
+        for fields in (event.fields for event in report.events):
+            if count := counted(fields):
+                self._counts[count] += 1
+            elif fields["event"] == "alert":
+                self._alerts[fields["camera"], fields["rule"]] += 1
         if report.cameras:
             self._last = report
         if report.warnings:
@@ -38,8 +52,16 @@ class Summary:
         cameras, restarts = orjson.loads(to_json([last.cameras, last.restarts]))
         found: Counter[str] = Counter()
         for name, camera in cameras.items():
-            camera["source"] = printable(settings.cameras[name].source)
+            camera["source"] = printable(self._sources[name])
+            camera["counts"], camera["alerts"] = {kind: {} for kind in DIRECTIONS}, {}
             found.update(camera["found"])
+        for (name, kind, place, class_name, direction), total in self._counts.copy().items():
+            if name in cameras:
+                classes = cameras[name]["counts"][kind].setdefault(place, {})
+                classes.setdefault(class_name, dict.fromkeys(DIRECTIONS[kind], 0))[direction] = total
+        for (name, rule), total in self._alerts.copy().items():
+            if name in cameras:
+                cameras[name]["alerts"][rule] = total
         limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
         return {
             "version": VERSION,

@@ -3,16 +3,14 @@
 import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from difflib import get_close_matches
-from functools import cache
+from dataclasses import dataclass
 from heapq import nlargest
 from pathlib import Path
 
-from foveate.attention.policies import POLICIES, file_tick_s
-from foveate.detection.devices import choose_device
-from foveate.detection.model import Model, load_model
+from foveate.attention.policies import file_tick_s
 from foveate.boxes import Size
+from foveate.detection.devices import choose_device
+from foveate.detection.model import Model
 from foveate.engine.detectors import DetectFunction
 from foveate.engine.messages import Setup
 from foveate.engine.reporter import Reporter
@@ -21,7 +19,6 @@ from foveate.errors import UsageError
 from foveate.settings import Camera, Settings
 from foveate.sources.folder import footage, is_photo
 from foveate.sources.open import SourceInfo, inspect
-from foveate.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -85,9 +82,7 @@ class Plan:
         return round(total)
 
 
-def make_plan(
-    settings: Settings, function: DetectFunction | None = None, input_size: int | Size | None = None
-) -> Plan:
+def make_plan(settings: Settings, function: DetectFunction | None = None, input_size: int | Size | None = None) -> Plan:
     """Raises UsageError for anything that would stop the run. The model comes last, as it may need a download."""
     check_policy(settings)
     sources = [inspect(camera) for camera in settings.cameras.values()]

@@ -3,6 +3,7 @@
 import time
 from base64 import b64encode
 from collections import deque
+from functools import partial
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -11,6 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from foveate.outputs.pages.html import page
+from foveate.outputs.pages.media import Media
 from foveate.outputs.pages.metrics import Metrics, health
 from foveate.outputs.pages.server import Server, json_response
 from foveate.outputs.sink import Run
@@ -25,7 +27,7 @@ WARNING_SHOWN_S = 120.0
 
 class LivePage:
     def __init__(self, run: Run) -> None:
-        settings = self._settings = run.settings
+        settings, self._run, self._media = run.settings, run, Media(run)
         self._summary, self._troubles = run.summary, run.troubles
         self._progress_s: float | None = None
         self._tick = 0
@@ -38,17 +40,20 @@ class LivePage:
             Route("/api/live", self._news),
             Route("/metrics", self._metrics),
             Route("/health", self._health),
+            *self._media.routes,
         ]
         token = settings.token.get_secret_value() if settings.token else None
         self._server = Server(routes, settings.serve or "", token)
         run.notices.append(f"Live page: {self._server.url}")
-        run.watched = self.watched
+        run.watched, run.link = self.watched, partial(self._server.link, origin=settings.outputs.public_url)
 
     def watched(self) -> bool:
         return time.monotonic() - self._asked_s < WATCHED_S
 
     def write(self, report: Report) -> None:
         tick = self._tick + 1
+        for event in report.events:
+            self._media.expect(event)
         self._warnings.extend((time.monotonic() + WARNING_SHOWN_S, text) for text in report.warnings)
         self._events.extend((tick, event) for event in report.events if event.fields["event"] != "sighting")
         if self.watched():
@@ -64,7 +69,9 @@ class LivePage:
         self._server.close()
 
     async def _page(self, _: Request) -> Response:
-        outlines = {name: {"mask": c.mask, "zones": c.zones} for name, c in self._settings.cameras.items()}
+        outlines = {
+            name: c.model_dump(include={"mask", "zones", "lines"}) for name, c in self._run.settings.cameras.items()
+        }
         data = {"summary": self._summary(), "outlines": outlines}
         return HTMLResponse(page("live", data))
 

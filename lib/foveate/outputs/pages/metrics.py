@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 STALLED_S = 15.0
-OUTPUTS = ("disk", "retention", "mqtt", "cot")
+OUTPUTS = ("disk", "room", "retention", "mqtt", "webhook", "cot")
 OF_CAMERAS = (
     ("frames", Counter, "frames", "Frames processed."),
     ("dropped", Counter, "dropped_frames", "Frames dropped because the machine fell behind."),
@@ -18,6 +18,7 @@ OF_CAMERAS = (
     ("lag_s", Gauge, "lag_seconds", "From the decoding of the last frame to its record."),
     ("oldest_unexamined_s", Gauge, "oldest_unexamined_seconds", "Age of the place that has waited longest."),
 )
+COUNTS = (("zone", "zone_passages", "Entries and exits."), ("line", "line_crossings", "Crossings of a line."))
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,33 @@ class Metrics:
         yield _family(Gauge, "camera_up", "1 while the camera sends frames.", ["camera"], rows)
         found = {(camera, kind): count for camera, status in cameras for kind, count in status["found"].items()}
         yield _family(Counter, "found", "Confirmed objects.", ["camera", "class"], found)
+        yield from self._counts()
         restarts = {(actor,): count for actor, count in self.summary["restarts"].items()}
         yield _family(Counter, "restarts", "Actors that died and were restarted.", ["actor"], restarts)
         failing = {(output,): output in self.troubles for output in OUTPUTS}
         yield _family(Gauge, "output_failing", "1 while the output does not work.", ["output"], failing)
         yield Counter("foveate_detector_calls", "Model-sized inputs run.", self.summary["detector_calls"])
         yield Counter("foveate_detector_seconds", "Time inside the runtime.", self.summary["detector_seconds"])
+
+    def _counts(self) -> Iterator[Metric]:
+        cameras = self.summary["cameras"].items()
+        for kind, name, meaning in COUNTS:
+            totals = {
+                (camera, place, class_name, direction): count
+                for camera, status in cameras
+                for place, classes in status["counts"][f"{kind}s"].items()
+                for class_name, directions in classes.items()
+                for direction, count in directions.items()
+            }
+            yield _family(Counter, name, meaning, ["camera", kind, "class", "direction"], totals)
+        inside = {
+            (camera, zone): sum(classes.values())
+            for camera, status in cameras
+            for zone, classes in status["zones"].items()
+        }
+        yield _family(Gauge, "zone_objects", "Confirmed objects now in the zone.", ["camera", "zone"], inside)
+        alerts = {(camera, rule): count for camera, status in cameras for rule, count in status["alerts"].items()}
+        yield _family(Counter, "alerts", "Alerts raised.", ["camera", "rule"], alerts)
 
 
 def health(summary: dict[str, Any], troubles: dict[str, str], silent_s: float | None) -> tuple[int, dict[str, Any]]:

@@ -1,14 +1,16 @@
 """The web server behind the live page and the review, and who may use it."""
 
+import hmac
 import ipaddress
 import os
 import secrets
 import socket
 import threading
 from collections.abc import Sequence
-from hashlib import sha256
+from functools import cached_property
+from hashlib import scrypt, sha256
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import uvicorn
 from starlette.applications import Starlette
@@ -43,36 +45,60 @@ class Server:
         shown = socket.gethostname() if ip.is_unspecified else f"[{host}]" if ip.version == 6 else host
         self.url = f"http://{shown}:{port}/" + (f"?token={made}" if made else "?token=YOUR_TOKEN" if token else "")
         """It holds a token that was made here, but never the user's own."""
-        app = Starlette(routes=routes, middleware=[Middleware(Guard, token or made, f"foveate-{port}")])
+        self._links, self._origin = Links(token or made), f"http://{shown}:{port}"
+        app = Starlette(routes=routes, middleware=[Middleware(Guard, token or made, f"foveate-{port}", self._links)])
         config = uvicorn.Config(app, log_config=None, log_level="error", access_log=False, lifespan="off", ws="none")
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), name="web", daemon=True)
         self._thread.start()
+
+    def link(self, path: str, origin: str | None = None) -> str:
+        """An address that opens this one path without the token. `origin` replaces the server's own name and port."""
+        return f"{origin or self._origin}/{quote(path)}?key={self._links.key(f'/{path}')}"
 
     def close(self) -> None:
         self._server.should_exit = self._server.force_exit = True
         self._thread.join(1)
 
 
+class Links:
+    """Signs paths, so that a link can be passed on without giving away the token. A new token ends all old links."""
+
+    def __init__(self, token: str | None) -> None:
+        self._token = token
+
+    def key(self, path: str) -> str:
+        return hmac.new(self._secret, path.encode(errors="replace"), sha256).hexdigest()[:32]
+
+    @cached_property
+    def _secret(self) -> bytes:
+        """Slow to derive, so that a short token can't be guessed from a link."""
+        if self._token is None:
+            return secrets.token_bytes()
+        return scrypt(self._token.encode(), salt=b"foveate links", n=2**14, r=8, p=1)
+
+
 class Guard:
     """Keeps out strangers on the network, and other web sites that are open in the user's browser."""
 
-    def __init__(self, app: ASGIApp, token: str | None, cookie: str) -> None:
-        self._app, self._token, self._cookie = app, token, cookie
+    def __init__(self, app: ASGIApp, token: str | None, cookie: str, links: Links) -> None:
+        self._app, self._token, self._cookie, self._links = app, token, cookie, links
         self._session = sha256(f"{cookie} {token}".encode()).hexdigest()  # An open page outlasts a restart.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
+        key = request.query_params.get("key") if request.method in ("GET", "HEAD") else None
+        signed = key is not None and secrets.compare_digest(key.encode(), self._links.key(scope["path"]).encode())
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(HEADERS)
+                headers.update(HEADERS | ({"Cross-Origin-Resource-Policy": "cross-origin"} if signed else {}))
                 if self._is_token(request.query_params.get("token", "")):
                     headers["Set-Cookie"] = f"{self._cookie}={self._session}; Path=/; HttpOnly; SameSite=Lax"
             await send(message)
 
-        await (self._refusal(request) or self._app)(scope, receive, send_guarded)
+        await (self._app if signed else self._refusal(request) or self._app)(scope, receive, send_guarded)
 
     def _refusal(self, request: Request) -> Response | None:
         headers = request.headers
