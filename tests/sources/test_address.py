@@ -38,6 +38,12 @@ def test_no_part_of_a_password_is_shown_however_it_is_typed(password):
         ("rtsp://10.0.0.2:554/live@1", "rtsp://10.0.0.2:554/***"),
         ("rtmp://server/live/key", "rtmp://server/live/***"),
         ("rtsp://cam/user=admin_password=abc_channel=1.sdp", "rtsp://cam/user=admin_password=***"),
+        ("rtsp://cam/user=admin&psw=a/b&ch=1", "rtsp://cam/user=admin&psw=***"),
+        ("http://cam/loginuse=admin&loginpas=abc", "http://cam/loginuse=admin&loginpas=***"),
+        ("rtsp://cam/live;u=admin;p=abc", "rtsp://cam/live;u=admin;p=***"),
+        ("rtsp://cam:554/admin:abc/main", "rtsp://cam:554/admin:***"),
+        ("rtsp://cam/ch1/user1:abc/main", "rtsp://cam/ch1/user1:***"),
+        ("rtsp://cam/channel=1&group=2&fps=5", "rtsp://cam/channel=1&group=2&fps=5"),
         ("rtsps://nvr:7441/aB3dE6gH9jK2mN5p?enableSrtp", "rtsps://nvr:7441/***?***"),
     ],
 )

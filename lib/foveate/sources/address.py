@@ -9,11 +9,14 @@ SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "udp", "http", "https")
 HIDDEN = "***"
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DEVICE = re.compile(r"/dev/(video\d+|v4l/.+)")
 _QUERY = re.compile(r"/[^?@]*\?[\w-]+=")
 _HOST_THEN_PATH = re.compile(r"(localhost|[\d.]+|\[[^\]]*\]|[\w-]+(\.[\w-]+)+):\d+/")
 _LOGIN = re.compile(r"([^:/?#\[]*)(?::(.*))?@", re.DOTALL)
-_KEY_IN_PATH = re.compile(r"(pass\w*|pwd|token|key|secret|auth)=.*", re.IGNORECASE)
+_KEY_IN_PATH = re.compile(r"(pas\w*|psw\w*|pw\w*|token|key|secret|auth|(?<![a-z])(?:p|pin))(=|%3D).*", re.IGNORECASE)
+_LOGIN_IN_PATH = re.compile(r"(/[^/:]*?)(:|%3A).*", re.IGNORECASE)
+"""Such as /admin:secret/main. The password may hold a slash, so the rest of the path is hidden too."""
 _TOKEN_IN_PATH = re.compile(r"(?<![\w-])(?=[\w-]*(\d|[A-Z]))(?=[\w-]*[A-Za-z0-9]{12})[\w-]{16,}")
 
 
@@ -35,11 +38,12 @@ def is_live(source: str) -> bool:
 
 
 def printable(text: str) -> str:
-    r"""Text that JSON and msgpack can carry, though it holds a file's name that is not UTF-8.
+    r"""Text that is safe for JSON and for a terminal, though a file's name in it is not UTF-8 or holds escape codes.
 
-    >>> print(printable("caf\udce9.jpg"))
-    caf\xe9.jpg
+    >>> print(printable("caf\udce9\x1b[2J.jpg"))
+    caf\xe9\x1b[2J.jpg
     """
+    text = _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     return text.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
 
 
@@ -64,7 +68,7 @@ def split_address(typed: str) -> Address:
     path = parts.path
     if scheme.startswith("rtmp"):  # What follows the application's name is the stream key.
         path = re.sub(r"^(/[^/]*/).+", rf"\1{HIDDEN}", path)
-    path = _TOKEN_IN_PATH.sub(HIDDEN, _KEY_IN_PATH.sub(rf"\1={HIDDEN}", path))
+    path = _TOKEN_IN_PATH.sub(HIDDEN, _KEY_IN_PATH.sub(rf"\1={HIDDEN}", _LOGIN_IN_PATH.sub(rf"\1:{HIDDEN}", path)))
     if "@" in path:  # It may be the end of a password that looked like a port and a path.
         path = f"/{HIDDEN}"
     shown = f"{scheme}://{parts.netloc}{path}" + (f"?{HIDDEN}" if parts.query or parts.fragment else "")
