@@ -209,7 +209,9 @@ def test_the_commands_of_a_main_page_run(name, home):
 
 def test_the_tables_of_keys_hold_every_setting_with_its_default_and_nothing_else():
     defaults = [
-        (name, each.default) for part in (Settings, Camera, Rule, Outputs) for name, each in part.model_fields.items()
+        (name.rstrip("_"), each.default)
+        for part in (Settings, Camera, Rule, Outputs)
+        for name, each in part.model_fields.items()
     ]
     defaults += [(each.name, each.default) for each in fields(Tuning)]
     assert set(keys()) == {name for name, _ in defaults} - {"secret_url", "classes_typed_at"} | {"defaults"}

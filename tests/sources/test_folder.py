@@ -55,3 +55,15 @@ def test_a_folder_of_too_many_files_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "MAX_FILES", 10)
     with pytest.raises(UsageError, match="over the limit of 10 files"):
         inspect(Camera(source=str(tmp_path)))
+
+
+def test_a_video_beside_a_photo_of_its_name_is_read_or_named(tmp_path):
+    names = ["ch01.f4v", "ch01.jpg", "ch01.m2v"]
+    found, [warning] = listed(tmp_path, dict.fromkeys([*names, "ch01.HEIC", "ch01.rw2", "ch01.xyz", "ch01.LRF"], LARGE))
+    assert found == names
+    assert "skipped ch01.xyz:" in warning
+
+
+def test_a_gopros_chapters_play_in_order(tmp_path):
+    wanted = ["GOPR0001.MP4", "GP010001.MP4", "GH010002.MP4", "GH020002.MP4", "GOPR0003.JPG", "GX010004.MP4"]
+    assert listed(tmp_path, dict.fromkeys([*wanted, "GL020002.LRV"], LARGE)) == (wanted, [])

@@ -6,18 +6,22 @@ import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from io import BytesIO
+from socketserver import StreamRequestHandler, TCPServer
 
 import av
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 from foveate.errors import SourceError
 from foveate.settings import Camera
 from foveate.sources import live, stream
 from foveate.sources.live import QUEUE_FRAMES, LiveSource, probe, push_addresses
 from tests.servers import PASSWORD, USER, MediaServer, ffmpeg, free_port, publish, wait_for
+from tests.sources.recordings import record
 
 
 @pytest.fixture(scope="module")
@@ -295,3 +299,60 @@ def test_a_certificate_that_is_checked_must_come_from_a_trusted_authority(tmp_pa
             probe(Camera(source=source, verify_tls=True))
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
         assert probe(Camera(source=source, verify_tls=True))[0].size == (160, 120)
+
+
+@contextmanager
+def answering(status, headers, body=b""):
+    """A camera that gives every request this answer. Yields its HOST:PORT."""
+
+    class Camera(StreamRequestHandler):
+        def handle(self):
+            while request := b"".join(iter(lambda: self.rfile.readline().strip(b"\n") or b"\r", b"\r")).decode():
+                echoed = [line for line in request.split("\r") if line.startswith("CSeq")]
+                lines = [status, *echoed, *headers, f"Content-Length: {len(body)}", "", ""]
+                self.wfile.write("\r\n".join(lines).encode() + body)
+
+    with TCPServer(("127.0.0.1", 0), Camera) as server:
+        server.handle_error = lambda *_: None
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield "{}:{}".format(*server.server_address)
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(("kind", "path"), [("jpeg", "snapshot.jpg"), ("jpeg", "snap.cgi?ch=1"), ("png", "picture")])
+def test_an_address_that_gives_single_pictures_is_polled(kind, path):
+    Image.effect_noise((64, 48), 30).convert("RGB").save(picture := BytesIO(), kind)
+    with answering("HTTP/1.1 200 OK", [f"Content-Type: image/{kind}"], picture.getvalue()) as address:
+        with Watched(f"http://{address}/{path}", fps=8) as source:
+            frames = source.take(6)
+        assert source.changes == [("up", None)]
+        assert 0.12 <= steps_s(frames).mean() < 0.3
+        assert probe(Camera(source=f"http://{address}/{path}", fps=50))[0].size == (64, 48)
+
+
+@pytest.mark.parametrize("scheme", ["rtsp", "http"])
+@pytest.mark.parametrize(
+    ("algorithms", "said"),
+    [(["SHA-256"], "asks for SHA-256"), (["MD5", "SHA-256"], "asks for SHA-256"), (["SHA-256", "MD5"], "not accepted")],
+)
+def test_a_digest_that_ffmpeg_cannot_answer_is_not_called_a_wrong_password(scheme, algorithms, said):
+    challenges = [f'WWW-Authenticate: Digest realm="a", nonce="b", algorithm="{name}"' for name in algorithms]
+    version = "RTSP/1.0" if scheme == "rtsp" else "HTTP/1.1"
+    with answering(f"{version} 401 Unauthorized", challenges) as address, pytest.raises(SourceError, match=said):
+        probe(Camera(source=f"{scheme}://admin:hunter2@{address}/main"))
+
+
+def test_min_stay_works_live_and_loses_no_frame_of_the_arrival(server, tmp_path):
+    video = record(tmp_path / "a.mp4", 12, (6.3, 12), g="10")
+    with publish(video, server.url("quiet")), Watched(server.url("quiet"), min_stay=1) as source:
+        source.until(lambda: source.frames and source.frames[-1].luma[70:118, 100:118].mean() < 50)
+    seen = [frame.luma[75:115, :118].min() < 50 for frame in source.frames]
+    arrival = seen.index(True)
+    assert source.frames[arrival].luma[70:118, :18].mean() < 50
+    assert steps_s(source.frames[arrival - 3 :]) == pytest.approx(0.1, abs=0.002)
+    assert steps_s(source.frames[: arrival - 2])[-1] == pytest.approx(1, abs=0.002)
+    recent = source.frames[arrival - 4 :]
+    assert np.diff([frame.utc_s for frame in recent]) == pytest.approx(steps_s(recent), abs=0.25)
+    assert source.tally.decoded < source.tally.frames - 15

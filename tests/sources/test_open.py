@@ -12,6 +12,7 @@ from foveate.errors import SourceError, UsageError
 from foveate.settings import Camera
 from foveate.sources import decoding
 from foveate.sources.open import inspect, read_frames
+from tests.servers import ffmpeg
 
 RGB = np.random.default_rng(0).integers(30, 226, (2, 3, 3), np.uint8).repeat(32, 0).repeat(32, 1)
 
@@ -211,7 +212,8 @@ def test_reading_goes_on_past_damage_and_reports_it(tmp_path):
         ("notes.txt", b"hello\n" * 5000, "no video|not a video"),
         ("a.srt", b"1\n00:00:00,000 --> 00:00:01,000\nhello\n", "no video"),
         ("text.jpg", b"hello", "not a photo"),
-        ("a.HEIC", b"x", "export it as JPEG"),
+        ("a.DNG", b"x", "export it as JPEG"),
+        ("a.HEIC", b"x", "not a photo"),
         ("cut.mp4", b"\0\0\0\x10ftypisom\0\0\0\0\0\0\0\0mdat" + bytes(999), "cut off"),
         ("huge.y4m", b"YUV4MPEG2 W14000 H14000 F25:1 C420\nFRAME\n", "over the limit"),
     ],
@@ -247,7 +249,7 @@ def test_a_card_is_read_in_natural_order_without_its_previews(tmp_path):
     video, media = write(tmp_path / "a.mp4", 3), tmp_path / "card/DCIM/100MEDIA"
     wanted = ["100MEDIA/DJI_2.MP4", "100MEDIA/DJI_10.MP4", "100MEDIA/dji_11.jpg", "101MEDIA/DJI_1.MP4"]
     previews = ["100MEDIA/DJI_2.LRF", "100MEDIA/._DJI_2.MP4", "100MEDIA/a_thumb.jpg", "../MISC/THM/a.jpg", ".x/a.mp4"]
-    for name in [*wanted, *previews, "runs/1/frames.jsonl", "runs/1/video/a.mp4", "100MEDIA/dji_11.DNG", "b.heic"]:
+    for name in [*wanted, *previews, "runs/1/frames.jsonl", "runs/1/video/a.mp4", "100MEDIA/dji_11.DNG", "b.nef"]:
         (path := media.parent / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(RGB).save(path) if name.endswith("jpg") else shutil.copy(video, path)
     warnings = []
@@ -255,7 +257,7 @@ def test_a_card_is_read_in_natural_order_without_its_previews(tmp_path):
     assert list(dict.fromkeys(frame.origin for frame in frames)) == [f"DCIM/{name}" for name in wanted]
     assert times_s(frames) == [0, 0.1, 0.2, 0.3, 0.4, 0.5, 1.5, 2.5, 2.6, 2.7]
     assert [(frame.index, frame.still) for frame in frames] == [(i, i == 6) for i in range(10)]
-    assert len(warnings) == 2 and "skipped DCIM/b.heic:" in warnings[0] and "DJI_2.MP4: no .SRT" in warnings[1]
+    assert len(warnings) == 2 and "skipped DCIM/b.nef:" in warnings[0] and "DJI_2.MP4: no .SRT" in warnings[1]
     info = inspect(Camera(source=str(tmp_path / "card")))
     assert (info.still, info.frames, info.duration_s) == (False, 10, pytest.approx(1.9))
 
@@ -339,3 +341,87 @@ def test_pixels_that_are_not_square_stay_as_stored_and_the_frame_knows_their_sha
     write(path := tmp_path / "dvr.mp4", count=2, prepare=squeeze)
     camera = Camera(source=str(path))
     assert [(frame.size, frame.pixel_aspect) for frame in read_frames(camera)] == [(size, aspect)] * 2
+
+
+@pytest.mark.parametrize(
+    ("size", "stated", "setting", "aspect"),
+    [
+        ((960, 1080), None, None, 2),
+        ((704, 288), None, None, 0.5),
+        ((960, 1080), 1, None, 1),
+        ((960, 1080), 1, 2, 2),
+        ((480, 540), None, None, 1),
+        ((480, 540), None, 2, 2),
+    ],
+)
+def test_a_recorders_squeezed_sizes_are_known_and_a_setting_covers_the_rest(tmp_path, size, stated, setting, aspect):
+    def state(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(stated or 0)
+
+    path = write(tmp_path / "dvr.mp4", 2, rgb=np.zeros((*size[::-1], 3), np.uint8), prepare=state)
+    warnings = []
+    frames = read_frames(Camera(source=str(path), pixel_aspect=setting), warn=warnings.append)
+    assert [frame.pixel_aspect for frame in frames] == [aspect] * 2
+    assert ["set `pixel_aspect: 2`" in text for text in warnings] == [True] * bool(stated and not setting)
+
+
+def test_a_cover_picture_that_lost_its_mark_is_not_taken_for_the_video(tmp_path):
+    Image.new("RGB", (640, 480)).save(tmp_path / "cover.jpg")
+    inputs = "-i", tmp_path / "cover.jpg", "-i", write(tmp_path / "a.mp4")
+    path, warnings = ffmpeg(*inputs, "-map", 0, "-map", 1, "-c", "copy", tmp_path / "a.mkv"), []
+    assert [frame.size for frame in read(path, warn=warnings.append)] == [(96, 64)] * 20
+    assert inspect(Camera(source=str(path))).size == (96, 64) and not warnings
+
+
+def test_a_second_video_track_is_named(tmp_path):
+    path = ffmpeg("-i", write(tmp_path / "a.mp4"), "-map", 0, "-map", 0, "-c", "copy", tmp_path / "a.mkv")
+    warnings = []
+    assert len(read(path, warn=warnings.append)) == 20
+    assert len(warnings) == 1 and "2 video tracks" in warnings[0] and "-map 0:1" in warnings[0]
+
+
+@pytest.mark.parametrize(("muxer", "cut"), [({}, 0), ({}, 100), ({"live": "1"}, 100)])
+def test_an_mkv_whose_recorder_was_killed_gives_its_frames_and_then_an_error(tmp_path, muxer, cut):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    with av.open(tmp_path / "a.mkv", "w", options=muxer | {"flush_packets": "1"}) as container:
+        stream = container.add_stream("libx264", 10, {"g": "1", "tune": "zerolatency"}, width=96, height=64)
+        for _ in range(20):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(noise)))
+        so_far = (tmp_path / "a.mkv").read_bytes()
+    (tmp_path / "half.mkv").write_bytes(so_far[: len(so_far) - cut])
+    frames, error = read_until_broken(tmp_path / "half.mkv")
+    assert len(frames) >= 10 and "half.mkv: it is cut off" in error
+
+
+def test_a_whole_mkv_may_have_padding_after_it(tmp_path):
+    with write(tmp_path / "a.mkv").open("ab") as file:
+        file.write(bytes(4096))
+    assert len(read(tmp_path / "a.mkv")) == 20
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_a_video_of_few_bits_in_sixteen_is_not_dark(tmp_path, bits):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 10, width=96, height=64, pix_fmt="gray16le")
+        picture = av.VideoFrame.from_ndarray(RGB[..., 0].astype(np.uint16) << bits - 8, "gray16le")
+        container.mux(stream.encode(picture) + stream.encode())
+    assert error_of(read(tmp_path / "a.mkv")[0], RGB[..., [0, 0, 0]]) <= 2
+
+
+def test_consecutive_frames_saved_as_photos_are_noticed_and_can_be_read_as_a_video(tmp_path):
+    for number in range(12):
+        Image.fromarray(np.roll(RGB, number // 2, 1)).save(tmp_path / f"frame{number}.jpg")
+    warnings = []
+    assert all(frame.still for frame in read(tmp_path, warn=warnings.append))
+    assert len(warnings) == 1 and "--sequence-fps" in warnings[0]
+    camera = Camera(source=str(tmp_path), sequence_fps=25)
+    frames, info = list(read_frames(camera, warn=pytest.fail)), inspect(camera)
+    assert times_s(frames) == pytest.approx(np.arange(12) / 25) and not any(frame.still for frame in frames)
+    assert (info.still, info.fps, info.frames, info.duration_s) == (False, 25, 12, pytest.approx(0.48))
+    assert [frame.index for frame in read_frames(camera.model_copy(update={"fps": 5}))] == [0, 5, 10]
+
+
+def test_photos_of_different_things_are_not_called_a_video(tmp_path):
+    for number in range(12):
+        Image.fromarray(np.roll(RGB, 32 * number, 1)).save(tmp_path / f"{number}.jpg")
+    assert len(read(tmp_path, warn=pytest.fail)) == 12

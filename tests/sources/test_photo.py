@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -64,3 +65,50 @@ def test_a_cut_off_photo_is_refused_by_name(tmp_path):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(UsageError, match=r"cut\.jpg: the photo can't be read"):
         read_rgb(path)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize("name", ["grey.png", "grey.tif", "grey.pgm", "rgb.png", "rgb.tif", "rgb.ppm"])
+def test_a_picture_of_few_bits_in_sixteen_is_not_dark(tmp_path, name, bits):
+    twin = RGB if name.startswith("rgb") else np.dstack([GREY] * 3)
+    cv2.imwrite(tmp_path / name, (RGB[..., ::-1] if twin is RGB else GREY).astype(np.uint16) << bits - 8)
+    assert np.abs(read_rgb(tmp_path / name).astype(int) - twin).max() <= 1
+
+
+def test_a_dark_picture_of_eight_bits_stays_dark(tmp_path):
+    Image.fromarray(RGB // 8).save(tmp_path / "a.png")
+    assert np.array_equal(read_rgb(tmp_path / "a.png"), RGB // 8)
+
+
+def test_a_heic_is_read_upright_with_its_position(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (46.0, 30.0, 0.0), 3: "E", 4: (8.0, 15.0, 0.0)}
+    Image.fromarray(np.rot90(RGB)).save(path := tmp_path / "a.HEIC", exif=exif.tobytes(), quality=95)
+    (frame,) = read_frames(Camera(source=str(tmp_path)), warn=id)
+    assert np.abs(frame.rgb().astype(int) - RGB)[8::16, 8::16].max() <= 6
+    assert (frame.pose.lat, photo_info(path).size) == (46.5, (96, 64))
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(UsageError, match=r"a\.HEIC"):
+        read_rgb(path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "times_s", "still"),
+    [("tif", [0, 1, 2], True), ("webp", [0, 0.04, 0.24], False), ("png", [0, 0.04, 0.24], False), ("mpo", [0], True)],
+)
+def test_every_page_and_every_frame_of_an_animation_is_read(tmp_path, suffix, times_s, still):
+    first, *rest = (Image.new("RGB", (32, 16), (grey,) * 3) for grey in (50, 100, 150))
+    first.save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=rest, duration=[40, 200, 40])
+    frames = list(read_frames(Camera(source=str(path))))
+    assert [frame.time_s for frame in frames] == pytest.approx(times_s)
+    assert [frame.luma.mean() for frame in frames] == pytest.approx([50, 100, 150][: len(frames)], abs=3)
+    assert {frame.still for frame in frames} == {still} == {photo_info(path).still}
+    assert photo_info(path).frames == len(frames)
+
+
+def test_a_tiffs_overview_is_no_page(tmp_path):
+    small = Image.new("RGB", (8, 8))
+    small.encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    Image.fromarray(RGB).save(tmp_path / "a.tif", save_all=True, append_images=[small])
+    assert [frame.size for frame in read_frames(Camera(source=str(tmp_path / "a.tif")))] == [(96, 64)]

@@ -33,7 +33,7 @@ _FAULTS = {
     "string_type": "it should be one line of text: put one that starts with [ or {{ in 'single quotes'",
     "dict_type": "it should be lines of the form `NAME: VALUE`, indented under it",
     "too_short": "it is empty: fill it in, or leave it out",
-    "too_long": "it has {actual_length} entries, over the limit of {max_length}",
+    "too_long": "it has more than the limit of {max_length} entries",
     "missing": "it is missing",
 }
 """By pydantic's type of error, where its own words are a programmer's."""
@@ -64,6 +64,7 @@ def fields_of(typed: Any, known: Collection[str], about: str = "") -> Fields:
     fields: Fields = {}
     for key, value in typed.items():
         proper = re.sub(r"[-\s]", "_", str(key).lower())
+        proper += "_" * (f"{proper}_" in known)  # `from` is a keyword of Python.
         if proper not in known:
             raise UsageError(f"{place_of(key)}{_unknown(proper, value, known)}")
         proper = Key(proper, key.where) if isinstance(key, Key) else proper
@@ -87,10 +88,10 @@ def _unknown(key: str, value: Any, known: Collection[str]) -> str:
     close = get_close_matches(_OTHER_WORDS.get(key, key[:60]), known, 1)
     close = close or [other for other in sorted(known) if key.startswith(other)]
     if close:
-        return f"{shown(key)} is not a setting: did you mean {close[0]!r}?"
+        return f"{shown(key)} is not a setting: did you mean {close[0].rstrip('_')!r}?"
     if value is None:  # It may be the tail of {password: one,two}.
         return "a word here is not a setting: put a value that holds a comma in 'single quotes'"
-    return f"{shown(key)} is not a setting: choose from {', '.join(sorted(known))}"
+    return f"{shown(key)} is not a setting: choose from {', '.join(sorted(other.rstrip('_') for other in known))}"
 
 
 def validated(model: type[S], fields: Fields, name: str | None = None, noun: str = "camera") -> S:
@@ -105,7 +106,7 @@ def validated(model: type[S], fields: Fields, name: str | None = None, noun: str
         if isinstance(step, str) and step != "[key]":
             key = next((key for key in value if key == step), step) if isinstance(value, dict) else step
             place, value = place_of(key) or place, value.get(key) if isinstance(value, dict) else None
-            steps.append(shown(key)[1:-1])
+            steps.append("from" if key == "from_" else shown(key)[1:-1])
     fault = _FAULTS.get(error["type"], "").format_map(error.get("ctx", {}))
     fault = fault or error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     about = ("" if name is None else f"{noun} {shown(name)}: ") + (f"{'.'.join(steps)}: " if steps else "")

@@ -21,6 +21,7 @@ from pydantic import (
 
 from foveate.names import checked_name
 from foveate.sources.address import SCHEMES, is_url, split_address
+from foveate.sources.wallclock import parse_moment, zone_of
 
 MAX_CAMERAS = 1000
 MAX_POLYGONS = 100
@@ -83,6 +84,16 @@ def _polygon(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[floa
     return corners
 
 
+def _moment(typed: Any) -> str:
+    parse_moment(str(typed))
+    return str(typed).strip()
+
+
+def _time_zone(name: str) -> str:
+    zone_of(name)
+    return name
+
+
 def _joinable(address: str) -> str:
     if not re.fullmatch(r"auto|[^/]+:\d+", address.strip()):  # For `local`, Ray would listen on every network.
         raise ValueError("give `auto` or the head's HOST:PORT, on a node of the cluster; leave it out to run here")
@@ -107,6 +118,7 @@ _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*")
 AnyCase = BeforeValidator(_lower)
 Name = Annotated[str, AfterValidator(checked_name)]
 Classes = Annotated[list[str], BeforeValidator(_comma_list), Field(min_length=1)]
+Moment = Annotated[str, BeforeValidator(_moment)]
 Positive = Annotated[float, Field(gt=0)]
 Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=MAX_CORNERS), WrapValidator(_polygon)]
 """Corners as shares of the frame's width and height, so that it survives a change of resolution."""
@@ -178,7 +190,18 @@ class Camera(Section):
     lens: Annotated[Literal["flat", "equirect", "fisheye"], AnyCase] | None = None
     """None: equirect where the file's metadata says so, else flat."""
     fps: float = Field(10, ge=0.01)
-    """A live camera is thinned to this rate."""
+    """A live camera is thinned to this rate, and so is a file if it is set."""
+    min_stay: Positive | None = None
+    """Whatever stays this many seconds is found. While nothing changes, only key frames are decoded."""
+    from_: Moment | None = None
+    to: Moment | None = None
+    """The stretch of a recording to read. In a config, `from_` is written `from`."""
+    timezone: Annotated[str, AfterValidator(_time_zone)] | None = None
+    """That of the times in file names, `from` and `to`. None: this machine's."""
+    sequence_fps: float | None = Field(None, ge=0.001, le=1000)
+    """Photos are the frames of a video of this rate."""
+    pixel_aspect: float | None = Field(None, ge=0.25, le=4)
+    """A pixel's width over its height. None: as the video states."""
     priority: float = Field(1, ge=0.001, le=1000)
     revisit: Positive = 30
     min_size: float = Field(48, ge=4, le=10_000)
@@ -206,6 +229,16 @@ class Camera(Section):
     hardware_decode: bool = False
     listen: bool = False
     """Wait at an rtmp:// source for a push. The host 0.0.0.0 implies it."""
+
+    @property
+    def file_fps(self) -> float | None:
+        """`fps`, if it was set."""
+        return self.fps if "fps" in self.model_fields_set else None
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether only a stretch of it is read."""
+        return self.from_ is not None or self.to is not None
 
     @model_validator(mode="before")
     @classmethod

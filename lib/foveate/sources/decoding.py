@@ -18,12 +18,21 @@ from foveate.boxes import Array
 from foveate.errors import SourceError
 from foveate.frame import Frame
 from foveate.pose import Pose
-from foveate.sources.info import MAX_PIXELS, check_size
+from foveate.settings import Camera
+from foveate.sources.info import MAX_PIXELS, check_size, used_bits
 
 _COLOURS = {1: "bt709", 7: "bt709", 9: "bt2020", 10: "bt2020"}
 """By AVColorSpace. The rest, and untagged video, are BT.601, as FFmpeg takes them."""
 _TEXT_ART = ("ansi", "bintext", "xbin", "idf")
 """FFmpeg plays text files as video."""
+_RECORDERS_PIXEL_ASPECTS = {
+    **dict.fromkeys([(640, 720), (944, 1080), (960, 1080), (960, 1088), (1024, 1536), (1280, 1440)], 2.0),
+    **dict.fromkeys([(1344, 1520), (1280, 1944), (1296, 1944), (1920, 2160), (352, 480), (352, 576)], 2.0),
+    **dict.fromkeys([(704, 240), (704, 288), (720, 240), (720, 288)], 0.5),
+}
+"""By size: the half-width formats from 720N to 4K-N, half D1, and the half-height 2CIF."""
+_SIXTEEN_BITS = {"gray16": "gray16le", "rgb48": "rgb48le", "rgba64": "rgb48le", "gbrp16": "rgb48le"}
+"""Formats in which cameras store 10 or 12 bits unscaled, and the form in which NumPy gets each."""
 
 
 def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = False, **more: Any) -> InputContainer:
@@ -44,22 +53,31 @@ def open_file(path: Path, hardware: bool = False, quick: bool = False) -> InputC
     return open_input(f"file:{path}", {"protocol_whitelist": "file"}, hardware, quick)
 
 
-def video_stream(container: InputContainer, threads: int, live: bool = False) -> av.VideoStream:
-    """The largest video stream, ready to decode: cameras put previews and cover pictures beside it."""
-    streams = [
+def video_streams(container: InputContainer) -> list[av.VideoStream]:
+    """Those that can be decoded, without the ones that are marked as cover pictures."""
+    return [
         stream
         for stream in container.streams.video
         if stream.codec_context is not None
         and stream.codec_context.name not in _TEXT_ART
         and not stream.disposition & av.stream.Disposition.attached_pic
     ]
+
+
+def video_stream(
+    container: InputContainer, threads: int, at_once: bool = False, streams: list[av.VideoStream] | None = None
+) -> av.VideoStream:
+    """The largest video stream, or of `streams`, ready to decode: cameras put previews beside it.
+
+    Each frame thread holds a picture back. `at_once` does without them, as a live camera can't wait.
+    """
+    streams = streams or video_streams(container)
     if not streams:
         raise SourceError("it holds no video that can be decoded")
     stream = max(streams, key=lambda stream: stream.width * stream.height)
     check_size(stream.width, stream.height)
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-    # Each frame thread holds a picture back, and a live camera can't wait for that.
-    stream.thread_count, stream.thread_type = threads, "SLICE" if live else "AUTO"
+    stream.thread_count, stream.thread_type = threads, "SLICE" if at_once else "AUTO"
     return stream
 
 
@@ -82,9 +100,53 @@ def codec_of(stream: av.VideoStream) -> str:
     return stream.codec_context.codec.canonical_name
 
 
-def pixel_aspect_of(stream: av.VideoStream) -> float:
-    """A live stream may state it only with its first picture, to the decoder."""
-    return float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+def pixel_aspect_of(stream: av.VideoStream, camera: Camera, warn: Callable[[str], object]) -> float:
+    """A pixel's width over its height: as the camera's settings say, or else the stream, or else its size.
+
+    A live stream may state it only with its first picture, to the decoder.
+    """
+    if camera.pixel_aspect:
+        return camera.pixel_aspect
+    stated = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
+    usual = _RECORDERS_PIXEL_ASPECTS.get((stream.width, stream.height))
+    if usual and stated == 1:
+        warn(
+            f"{stream.width}×{stream.height} is a size that recorders squeeze pictures into, but it states square "
+            f"pixels: if people look too {'thin' if usual > 1 else 'wide'} in it, set `pixel_aspect: {usual:g}`"
+        )
+    return float(stated or usual or 1)
+
+
+class Decoder:
+    """Decodes one stream's packets, and goes on past those that are damaged."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._codec, self._begun = stream.codec_context, False
+        self.damaged = 0
+        """Packets that failed after the first picture. A stream may begin between two key frames."""
+
+    @property
+    def reorders(self) -> bool:
+        """Whether pictures are shown in another order than their packets come in."""
+        return self._codec.has_b_frames
+
+    def decode(self, packet: av.Packet | None, only_if_referenced: bool = False) -> list[av.VideoFrame]:
+        """The pictures that are now ready. `only_if_referenced` skips a picture that no other depends on."""
+        if self._codec.name == "h264":  # In HEVC, a "non-reference" picture may serve a higher temporal layer.
+            self._codec.skip_frame = "NONREF" if only_if_referenced else "DEFAULT"
+        try:
+            pictures = self._codec.decode(packet)
+        except av.FFmpegError:
+            self.damaged += self._begun
+            return []
+        self._begun |= bool(pictures)
+        return pictures
+
+    def drain(self) -> list[av.VideoFrame]:
+        """The pictures that it still holds. The next packet must be a key frame."""
+        pictures = self.decode(None)
+        self._codec.flush_buffers()
+        return pictures
 
 
 def lens_of(picture: av.VideoFrame) -> Literal["flat", "equirect"]:
@@ -97,7 +159,7 @@ class Converter:
     """Makes frames of one stream's pictures. Upright, progressive yuv420p is not copied."""
 
     def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
+        self._reformatter, self._bits = VideoReformatter(), 8
 
     def __call__(
         self, picture: av.VideoFrame, pose: Pose | None = None, pixel_aspect: float = 1, **fields: Any
@@ -130,6 +192,10 @@ class Converter:
         )
 
     def _as_yuv420p(self, picture: av.VideoFrame) -> av.VideoFrame:
+        if plain := _SIXTEEN_BITS.get(picture.format.name[:-2]):
+            deep: Array = picture.to_ndarray(format=plain)
+            self._bits = max(self._bits, used_bits(int(deep.max())))  # It never falls, or the video would flicker.
+            picture = av.VideoFrame.from_ndarray((deep << 16 - self._bits).view(np.uint16), plain)
         rgb = picture.format.is_rgb or picture.format.has_palette
         full = rgb or picture.format.name.startswith("gray") or _is_full_range(picture)
         return self._reformatter.reformat(

@@ -10,6 +10,7 @@ from foveate.errors import SourceError
 from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.address import is_live, printable
+from foveate.sources.info import Tally
 from foveate.sources.live import LiveSource
 from foveate.sources.open import read_frames
 from foveate.sources.shedding import Shedder
@@ -38,6 +39,8 @@ class News:
     frames: dict[int, int] = field(default_factory=dict)
     next_index: dict[int, int] = field(default_factory=dict)
     dropped: dict[int, int] = field(default_factory=dict)
+    tallies: dict[int, Tally] = field(default_factory=dict)
+    """The frames that have gone by since the last news, decoded or not."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -47,7 +50,8 @@ class Feeds:
     ) -> None:
         """`resume` gives the index and time with which a camera goes on, where an earlier reader died."""
         self._cameras, self._threads, self._resume = cameras, threads, resume
-        self._end_s = duration_s or math.inf
+        self._duration_s, self._end_s = duration_s or math.inf, dict[int, float]()
+        self._tallies: dict[int, Tally] = {}
         self._news = News()
         self._warnings: deque[str] = deque(maxlen=1000)  # A live camera's thread adds to them too.
         priorities = {number: camera.priority for number, camera in cameras.items() if is_live(camera.source)}
@@ -79,6 +83,7 @@ class Feeds:
         news.warnings = [printable(self._warnings.popleft()) for _ in range(len(self._warnings))]
         news.changes = [(number, state, why and printable(why)) for number, state, why in news.changes]
         news.frames = {number: len(frames) for number, frames in batch.items()}
+        news.tallies = {number: new for number, tally in self._tallies.items() if (new := tally.news()) != Tally()}
         news.next_index = {number: frames[-1].index + 1 for number, frames in batch.items()}
         news.latest_s = max((frames[-1].time_s for frames in batch.values()), default=0.0)
         news.next_s = until_s if self._live else min((frame.time_s for frame in self._next.values()), default=math.inf)
@@ -106,10 +111,12 @@ class Feeds:
         index, time_s = self._resume.get(number, (0, 0.0))
         if is_live(camera.source):
             self._live[number] = LiveSource(camera, self._threads, index, time_s, self._warnings.append)
+            self._tallies[number] = self._live[number].tally
         elif number in self._resume:
             self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
         else:
-            frames = read_frames(camera, self._threads, self._warnings.append)
+            self._tallies[number] = Tally()
+            frames = read_frames(camera, self._threads, self._warnings.append, self._tallies[number])
             # With no core to spare, working ahead would only cost memory.
             self._files[number] = self._ahead(frames) if self._threads > 1 else frames
             self._news.changes.append((number, "up", None))
@@ -128,7 +135,7 @@ class Feeds:
         except SourceError as error:
             self._news.changes.append((number, "failed", str(error)))
         else:
-            if frame is not None and frame.time_s < self._end_s:
+            if frame is not None and frame.time_s < self._end_s.setdefault(number, frame.time_s + self._duration_s):
                 self._next[number] = frame
                 return
             self._news.changes.append((number, "done", None))

@@ -6,18 +6,26 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-PHOTOS = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".pgm", ".ppm"}
+PHOTOS = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".avif", ".bmp", ".pgm", ".ppm"),
+    *(".heic", ".heif", ".hif"),
+}
 VIDEOS = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".asf", ".mxf", ".dav", ".ogv", ".vob"),
     *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".h264", ".264", ".h265", ".265", ".hevc", ".mjpg", ".mjpeg"),
+    *(".m2v", ".m1v", ".m2t", ".f4v", ".3g2", ".divx", ".dv", ".y4m"),
 }
-UNSUPPORTED = {".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".insv", ".insp", ".360", ".osv"}
-"""Footage in forms that would be misread: FFmpeg gives one tile of a HEIC, and Pillow the thumbnail of a raw."""
+UNSUPPORTED = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".insv", ".insp", ".360", ".osv"}
+"""Footage in forms that would be misread: Pillow gives the thumbnail of a raw, and FFmpeg one lens of two."""
 MAX_FILES = 200_000
 SMALL_BYTES = 100_000
 """No thumbnail is larger, and no camera's photo or video is smaller."""
 
 _LOGS = {".txt", ".csv", ".json", ".xml", ".kml", ".gpx", ".log", ".db", ".bin", ".mrk", ".nav", ".obs", ".rtk"}
+_RAW_PHOTOS = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".rw2", ".raf", ".orf", ".pef", ".srw", ".gpr", ".raw", ".insp"}
+_BESIDE_VIDEOS = {".lrf", ".lrv", ".srt", ".thm", ".scr", ".wav", ".aac", ".idx", ".insv", ".360", ".osv"}
+_GOPRO = re.compile(r"G(?:OPR|[HXPLS](\d\d))(\d{4})", re.IGNORECASE)
+"""The chapter comes before the recording's number."""
 _SKIPPED_FOLDER = re.compile(
     r"\..*|[$#@]recycle.*|@eadir|@.*snapshots?|__macosx|system volume information|thm|thmbnl", re.IGNORECASE
 )
@@ -39,12 +47,16 @@ def footage(folder: Path, warn: Callable[[str], object]) -> list[Path]:
             others.append(path)
         elif not _is_preview(path, folder):
             found.append(path)
-    twins = {_without_suffix(path) for path in found}
-    if left := [path for path in others if _without_suffix(path) not in twins and _may_be_footage(path, folder)]:
+    jpegs = {_stem(path) for path in found if path.suffix.lower() in (".jpg", ".jpeg")}
+    found = [
+        path for path in found if path.suffix.lower() not in (".heic", ".heif", ".hif") or _stem(path) not in jpegs
+    ]
+    twins = {(_stem(path), is_photo(path)) for path in found}
+    if left := [path for path in others if not _is_companion(path, twins) and _may_be_footage(path, folder)]:
         names = ", ".join(sorted(path.relative_to(folder).as_posix() for path in left)[:3])
         more = f" and {len(left) - 3} more" if len(left) > 3 else ""
         warn(f"{folder}: skipped {names}{more}: only videos and photos such as MP4 and JPEG are read")
-    return sorted(found, key=lambda path: ([_natural(part) for part in path.with_suffix("").parts], path))
+    return sorted(found, key=lambda path: ([_natural(part) for part in Path(_stem(path)).parts], path))
 
 
 def _walk(folder: Path, warn: Callable[[str], object]) -> Iterator[Path]:
@@ -72,6 +84,12 @@ def _is_preview(path: Path, folder: Path) -> bool:
     return is_photo(path) and bool(_THUMBNAIL.search(str(path).removeprefix(str(folder)))) and _is_small(path)
 
 
+def _is_companion(path: Path, twins: set[tuple[str, bool]]) -> bool:
+    """Whether it is a photo's raw, or a video's preview, sound or telemetry. `twins` says which stems are photos."""
+    suffix = path.suffix.lower()
+    return (suffix in _RAW_PHOTOS or suffix in _BESIDE_VIDEOS) and (_stem(path), suffix in _RAW_PHOTOS) in twins
+
+
 def _may_be_footage(path: Path, folder: Path) -> bool:
     """A preview or an .SRT with no video beside it counts, as that video was not copied."""
     suffix, parts = path.suffix.lower(), [part.upper() for part in path.relative_to(folder).parts]
@@ -85,7 +103,10 @@ def _is_small(path: Path) -> bool:
     return path.is_file() and path.stat().st_size < SMALL_BYTES
 
 
-def _without_suffix(path: Path) -> str:
+def _stem(path: Path) -> str:
+    """The path without its suffix, in lower case. A GoPro's name becomes its recording's number, then its chapter."""
+    if gopro := _GOPRO.fullmatch(path.stem):
+        path = path.with_stem(f"GOPR{gopro[2]}-{gopro[1] or '00'}")
     return str(path).removesuffix(path.suffix).casefold()
 
 

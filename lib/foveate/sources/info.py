@@ -1,6 +1,8 @@
-"""What is known of a source before it is read, and how large its pictures may be."""
+"""What is known of a source and its files, how much of it has been read, and how large its pictures may be."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from foveate.boxes import Size
@@ -25,8 +27,52 @@ class SourceInfo:
     codec: str | None = None
     lens: Literal["flat", "equirect"] = "flat"
     """As the metadata says. `Camera.lens` overrides it."""
+    created_s: float | None = None
+    """The Unix time in a video's header."""
+
+
+@dataclass(slots=True)
+class Part:
+    """One file of a camera. Its length is the header's estimate until it has been read."""
+
+    path: Path
+    frames: int = 0
+    length_s: float = 0.0
+    last_s: float = 0.0
+    """The time of its last frame, from its first."""
+    still: bool = False
+    index: int = 0
+    start_s: float = 0.0
+    utc_s: float | None = None
+    """The number, the camera's time and the Unix time of its first frame."""
+    from_s: float = -math.inf
+    to_s: float = math.inf
+    """The stretch that is wanted, in seconds from its first frame."""
+
+
+@dataclass(slots=True)
+class Tally:
+    """How many of a camera's frames have gone by, and how many of those were decoded."""
+
+    frames: int = 0
+    decoded: int = 0
+    _told: tuple[int, int] = field(default=(0, 0), init=False, repr=False, compare=False)
+
+    def news(self) -> "Tally":
+        """What has been added since the last call. Another thread may be counting meanwhile."""
+        before, self._told = self._told, (self.frames, self.decoded)
+        return Tally(self._told[0] - before[0], self._told[1] - before[1])
 
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise SourceError(f"{TOO_LARGE} ({width}×{height}): scale them down")
+
+
+def used_bits(brightest: int) -> int:
+    """How many bits a sensor filled of a 16-bit picture, going by its brightest sample.
+
+    >>> used_bits(200), used_bits(1023), used_bits(3000), used_bits(40_000)
+    (8, 10, 12, 16)
+    """
+    return max((brightest.bit_length() + 1) // 2 * 2, 8)

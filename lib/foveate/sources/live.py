@@ -16,9 +16,9 @@ from foveate.settings import Camera
 from foveate.sources.address import is_live
 from foveate.sources.clips import ClipBuffer
 from foveate.sources.decoding import Converter, lens_of
-from foveate.sources.info import SourceInfo
+from foveate.sources.info import SourceInfo, Tally
 from foveate.sources.open import Warn, inspect, read_frames
-from foveate.sources.stream import Connection, push_addresses
+from foveate.sources.stream import CATCH_UP_S, LEAP_S, Connection, push_addresses
 from foveate.sources.telemetry import live_poses
 from foveate.sources.timing import Backlog, Thinner, Timeline
 
@@ -28,8 +28,8 @@ Change = tuple[Literal["up", "down"], str | None]
 QUEUE_FRAMES = 4
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 2.0
 _LOGIN_RETRY_S = 60.0
-_LEAP_S = 2.0
-"""A timestamp that gains this much on the clock in one step has jumped."""
+_ROOM_S = 0.25
+"""How long a frame that `min_stay` held back waits for room in the queue, before it displaces another."""
 
 
 class LiveSource:
@@ -47,10 +47,11 @@ class LiveSource:
         self._backlog, self._share, self._credit = Backlog(), 1.0, 0.0
         self._pose_at = live_poses(camera, warn)
         self.clips = ClipBuffer(camera, warn)
-        self._decoded_at, self._login_worked = time.monotonic(), False
+        self._warn, self._told, self.tally = warn, set[str](), Tally()
+        self._arrived_at, self._login_worked = time.monotonic(), False
         self._reasons: set[str] | None = set()
         """Those given since it went down. None while it is up."""
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._frames: deque[Frame] = deque(maxlen=QUEUE_FRAMES)
         self._changes: deque[Change] = deque(maxlen=100)
         self._dropped = 0.0
@@ -69,6 +70,7 @@ class LiveSource:
             self._frames.clear()
             self._changes.clear()
             self._dropped %= 1
+            self._lock.notify()
         return news
 
     def finished_clips(self, everything: bool = False) -> dict[str, bytes]:
@@ -94,7 +96,8 @@ class LiveSource:
         while not self._closed.is_set():
             began = time.monotonic()
             try:
-                self._read(Connection(self._camera, self._threads, self._closed.is_set, self._skipped))
+                closed = self._closed.is_set
+                self._read(Connection(self._camera, self._threads, closed, self._skipped, self._tell, self.tally))
             except SourceError as error:
                 self._down(str(error))
                 retry_s = _LOGIN_RETRY_S if isinstance(error, LoginError) else retry_s
@@ -109,19 +112,27 @@ class LiveSource:
         convert, due = Converter(), -math.inf
         self._timeline.forget_stamps()
         self._backlog, connection.clips, connection.login_worked = connection.backlog, self.clips, self._login_worked
-        for picture, stamp_s in connection:
-            waited_s, last_s = time.monotonic() - self._decoded_at, self._timeline.time_s
-            time_s = self._timeline.advance(stamp_s, waited_s, waited_s + _LEAP_S)
+        for picture, stamp_s, age_s in connection:
+            waited_s, last_s = time.monotonic() - age_s - self._arrived_at, self._timeline.time_s
+            # A stream that comes in bursts may skip as far as `min_stay` in no time.
+            time_s = self._timeline.advance(stamp_s, waited_s, waited_s + LEAP_S + (self._camera.min_stay or 0))
             self.clips.shown(time_s, stamp_s)
-            if connection.in_bursts:  # Play them out, a little fast so as to catch up, or most would be dropped.
+            late = age_s > CATCH_UP_S
+            # Play bursts out, a little fast so as to catch up, or most of their frames would be dropped.
+            if connection.in_bursts and not late:
                 due = max(due + 0.95 * (time_s - last_s), time.monotonic() - 0.1)
                 self._closed.wait(due - time.monotonic())
-            self._decoded_at, self._login_worked = time.monotonic(), True
+            self._arrived_at, self._login_worked = time.monotonic() - age_s, True
             if self._thinner.keeps(time_s) and not self._sheds():
-                utc_s = time.time()
+                utc_s = time.time() - age_s
                 pose, aspect = self._pose_at(utc_s), connection.pixel_aspect
-                self._put(convert(picture, pose, aspect, index=self._index, time_s=time_s, utc_s=utc_s))
+                self._put(convert(picture, pose, aspect, index=self._index, time_s=time_s, utc_s=utc_s), late)
                 self._index += 1
+
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._warn(f"{self._camera.source}: {message}")
 
     def _sheds(self) -> bool:
         kept, self._credit = divmod(self._credit + self._share, 1)
@@ -131,8 +142,10 @@ class LiveSource:
                 self._dropped += 1
         return not kept
 
-    def _put(self, frame: Frame) -> None:
+    def _put(self, frame: Frame, late: bool) -> None:
         with self._lock:
+            if late:  # The frames since the last key frame come all at once, and they show the arrival.
+                self._lock.wait_for(lambda: len(self._frames) < QUEUE_FRAMES, _ROOM_S)
             if self._reasons is not None:
                 self._changes.append(("up", None))
                 self._reasons = None
@@ -160,12 +173,13 @@ def probe(camera: Camera) -> tuple[SourceInfo, Frame]:
             raise SourceError(str(error)) from None
         with closing(read_frames(camera, warn=lambda _: None)) as frames:
             return info, next(frames)
+    camera = camera.model_copy(update={"min_stay": None})
     connection, times_s = Connection(camera, 1, lambda: False, lambda _: None), []
     with closing(iter(connection)) as pictures:
-        for picture, stamp_s in pictures:
+        for picture, stamp_s, _ in pictures:
             times_s.append((stamp_s, time.monotonic()))
             if len(times_s) > 2 and (times_s[-1][1] - times_s[0][1] > 1 or len(times_s) > 30):
-                frame = Converter()(picture, utc_s=time.time())
+                frame = Converter()(picture, None, connection.pixel_aspect, utc_s=time.time())
                 break
     # The first pictures may lack a timestamp, and come in a burst.
     steps_s = [b[1] - a[1] if a[0] is None or b[0] is None else b[0] - a[0] for a, b in pairwise(times_s)]

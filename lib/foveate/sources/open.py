@@ -12,70 +12,78 @@ from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.address import is_live, printable
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
-from foveate.sources.info import SourceInfo
-from foveate.sources.photo import photo_info, read_rgb
-from foveate.sources.telemetry import photo_pose, video_poses
+from foveate.sources.info import Part, SourceInfo, Tally
+from foveate.sources.photo import photo_info
+from foveate.sources.schedule import parts
+from foveate.sources.stills import Stills
+from foveate.sources.telemetry import video_poses
 from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.video import video_frames, video_info
 
 __all__ = ["SourceInfo", "Warn", "inspect", "read_frames"]
 
 _MOST_VIDEOS_INSPECTED = 100
-"""Adding up the lengths of more would delay the start."""
+"""Adding up the lengths of more would delay the start, so the rest is estimated from the files' sizes."""
 _THERMAL = re.compile(r"DJI_.*\d_(T|THRM)(_.*)?", re.IGNORECASE)
 
 
 def inspect(camera: Camera) -> SourceInfo:
-    """Raises UsageError if nothing in it can be read. It does not connect to a live source."""
+    """What a camera holds between its `from` and `to`. It does not connect to a live source.
+
+    Raises UsageError if nothing there can be read.
+    """
     if is_live(camera.source):
         if camera.poses and not re.fullmatch(r"tcp://[\w.:\[\]-]+:\d+|ipc://.+", camera.poses.strip()):
             raise UsageError(f"poses: {camera.poses} is not a ZeroMQ address: write it like tcp://127.0.0.1:5557")
+        if camera.is_cut:
+            raise UsageError(f"{camera.source}: `from` and `to` are for recordings: `duration` limits a live run")
         return SourceInfo(live=True)
-    paths = _files(Path(camera.source), lambda _: None)
-    first, rest = _first_readable(paths)
-    videos = [path for path in rest if not is_photo(path)]
-    first = replace(first, still=first.still and not videos)
-    if len(videos) > _MOST_VIDEOS_INSPECTED:
-        return replace(first, duration_s=None, frames=None)
-    infos, photos = [first], len(rest) - len(videos)
-    for path in videos:
-        with suppress(SourceError):  # Reading reports it.
-            infos.append(video_info(path, decode=False))
-    if not all(info.frames for info in infos):
-        return replace(first, duration_s=None, frames=None)
-    duration_s = photos + sum(info.duration_s or 0 for info in infos)
-    return replace(first, duration_s=duration_s, frames=photos + sum(info.frames or 0 for info in infos))
+    first, paths = _first_readable(_files(Path(camera.source), lambda _: None))
+    videos = [path for path in paths if not is_photo(path)]
+    first = replace(first, still=first.still and not videos and not camera.sequence_fps)
+    if is_photo(paths[0]) and camera.sequence_fps:
+        first = replace(first, fps=camera.sequence_fps)
+    elif len(paths) == 1 and not camera.is_cut:
+        return first
+    scale = 1.0
+    if len(videos) > _MOST_VIDEOS_INSPECTED and not camera.is_cut:
+        sample = videos[:: len(videos) // _MOST_VIDEOS_INSPECTED + 1]
+        paths, scale = [*filter(is_photo, paths), *sample], _bytes(videos) / max(_bytes(sample), 1)
+    frames, duration_s, chosen, faults = 0.0, 0.0, 0, list[str]()
+    for part in parts(camera, paths, lambda _: None, faults.append):
+        if not part.frames:
+            return replace(first, duration_s=None, frames=None)
+        share = (min(part.to_s, part.length_s) - max(part.from_s, 0)) / part.length_s
+        share *= 1 if is_photo(part.path) else scale
+        frames, duration_s, chosen = frames + share * part.frames, duration_s + share * part.length_s, chosen + 1
+    if faults and not chosen:
+        raise UsageError(faults[0])
+    return replace(first, duration_s=duration_s, frames=round(frames))
 
 
-def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) -> Generator[Frame]:
-    """Every frame that can be read, in order. Then SourceError, if any file was broken."""
-    source = Path(camera.source)
+def read_frames(
+    camera: Camera, threads: int = 1, warn: Warn = warnings.warn, tally: Tally | None = None
+) -> Generator[Frame]:
+    """The camera's frames in order: all of them, unless `fps`, `min_stay`, `from` or `to` leaves some out.
+
+    A frame has the same number and time either way. `tally` counts the frames as they go by. After the last
+    frame comes SourceError, if any file was broken.
+    """
+    source, faults, tally = Path(camera.source), list[str](), tally or Tally()
+    stills, placed = Stills(camera, tally, warn), dict[str | None, bool]()
     try:
-        paths = _files(source, warn)
+        for part in parts(camera, _files(source, warn), warn, faults.append):
+            origin = None if part.path == source else printable(part.path.relative_to(source).as_posix())
+            try:
+                for frame in _frames(part, camera, threads, warn, tally, stills):
+                    placed[origin] = placed.get(origin) or frame.pose is not None
+                    index, time_s = part.index + frame.index, round(part.start_s + frame.time_s, 6)
+                    utc_s = frame.utc_s or (part.utc_s and part.utc_s + frame.time_s)
+                    yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, origin=origin)
+            except (SourceError, UsageError) as error:
+                faults.append(str(error))
     except UsageError as error:
-        raise SourceError(str(error)) from None
-    index, time_s, step_s, faults = 0, 0.0, 0.0, []
-    placed: dict[str | None, bool] = {}
-    for path in paths:
-        origin = None if path == source else printable(path.relative_to(source).as_posix())
-        start_s = None
-        if _THERMAL.fullmatch(path.stem):
-            once(warn, camera, path)("it is thermal, and a model that learnt from colour pictures finds little in it")
-        try:
-            # A card may hold panoramas among flat photos.
-            lens = camera.lens or (photo_info(path) if is_photo(path) else video_info(path)).lens
-            own = camera.model_copy(update={"lens": lens})
-            for frame in _photo(path, own, warn) if is_photo(path) else _video(path, own, threads, warn):
-                if start_s is None:
-                    start_s = time_s + (1.0 if frame.still and index else step_s)
-                # A file lasts as long past its last frame as that came after the one before.
-                step_s = start_s + frame.time_s - time_s if frame.time_s else 1.0
-                time_s = round(start_s + frame.time_s, 6)
-                placed[origin] = placed.get(origin) or frame.pose is not None
-                yield replace(frame, index=index, time_s=time_s, origin=origin, lens=lens)
-                index += 1
-        except (SourceError, UsageError) as error:
-            faults.append(str(error))
+        faults.append(str(error))
     if any(placed.values()) and (lost := [origin for origin, known in placed.items() if not known]):
         warn(
             f"{source}: no position is known for {len(lost)} of its {len(placed)} files, such as {lost[0]}, "
@@ -86,14 +94,26 @@ def read_frames(camera: Camera, threads: int = 1, warn: Warn = warnings.warn) ->
         raise SourceError("; ".join(faults[:3]) + more)
 
 
-def _photo(path: Path, camera: Camera, warn: Warn) -> Iterator[Frame]:
-    frame = Frame.from_rgb(read_rgb(path), still=True)
-    pose, utc_s = photo_pose(path, camera, warn)
-    yield replace(frame, pose=pose, utc_s=utc_s)
+def _frames(part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, stills: Stills) -> Iterator[Frame]:
+    """The frames of one file, numbered and timed from its first."""
+    path, tell = part.path, once(warn, camera, part.path)
+    if _THERMAL.fullmatch(path.stem):
+        tell("it is thermal, and a model that learnt from colour pictures finds little in it")
+    if is_photo(path):
+        yield from stills.frames(part)
+        return
+    lens = camera.lens or video_info(path).lens  # A card may hold panoramas among flat videos.
+    own = camera.model_copy(update={"lens": lens})
+    for frame in video_frames(path, own, threads, video_poses(path, own, warn), part, tally, tell):
+        yield replace(frame, lens=lens)
 
 
-def _video(path: Path, camera: Camera, threads: int, warn: Warn) -> Iterator[Frame]:
-    return video_frames(path, threads, camera.hardware_decode, video_poses(path, camera, warn))
+def _bytes(paths: list[Path]) -> int:
+    total = 0
+    for path in paths:
+        with suppress(OSError):  # Reading reports it.
+            total += path.stat().st_size
+    return total
 
 
 def _files(source: Path, warn: Warn) -> list[Path]:
@@ -118,11 +138,11 @@ def _files(source: Path, warn: Warn) -> list[Path]:
 
 
 def _first_readable(paths: list[Path]) -> tuple[SourceInfo, list[Path]]:
-    """What the first readable file holds, and the files after it."""
+    """What the first readable file holds, and the files from it on."""
     faults = []
     for position, path in enumerate(paths):
         try:
-            return photo_info(path) if is_photo(path) else video_info(path), paths[position + 1 :]
+            return photo_info(path) if is_photo(path) else video_info(path), paths[position:]
         except (SourceError, UsageError) as error:
             faults.append(str(error))
     raise UsageError(faults[0])

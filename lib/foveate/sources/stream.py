@@ -7,7 +7,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Generator, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import av
@@ -17,21 +17,30 @@ import psutil
 from foveate.errors import LoginError, SourceError
 from foveate.settings import Camera
 from foveate.sources.address import HIDDEN, is_url, with_login
+from foveate.sources.challenge import unanswerable_digest
 from foveate.sources.clips import ClipBuffer
-from foveate.sources.decoding import codec_of, open_input, packets, pixel_aspect_of, video_stream
-from foveate.sources.timing import Backlog
+from foveate.sources.decoding import Decoder, codec_of, open_input, packets, pixel_aspect_of, video_stream
+from foveate.sources.info import Tally
+from foveate.sources.skimming import Coded, Skimmer
+from foveate.sources.timing import Backlog, PacketClock
 
 TIMEOUT_S = 5.0
 """For opening, and for each packet of video."""
 _SEGMENT_S = 15.0
 """HLS is silent from one segment to the next."""
 _KEY_FRAME_S = 30.0
+SNAPSHOT_FPS = 2.0
+"""How often an address that gives single pictures is asked, unless `fps` is set."""
+LEAP_S = 2.0
+"""A timestamp that gains this much on the clock in one step has jumped."""
+CATCH_UP_S = 0.25
+"""A picture that is older than this was held back by `min_stay`."""
 _ACCEPT_S = 2
 """A listener comes back this often, to see whether it was closed."""
 _PROTOCOLS = "rtsp,rtsps,rtmp,rtmps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"
 """Without `file`: a server's playlist must not name files on this machine."""
-_UNSTAMPED = ("mpjpeg", "mjpeg", "jpeg_pipe", "image2", "h264", "hevc")
-"""These carry no timestamps, and FFmpeg makes up 25 a second."""
+_UNSTAMPED = ("mpjpeg", "mjpeg", "image2", "h264", "hevc")
+"""These and piped pictures carry no timestamps, and FFmpeg makes up 25 a second."""
 _LOCAL_HOST = re.compile(r"[^.]*|.*[.:]\d+|.*\.(local|localhost|localdomain|lan|home|corp|internal|arpa)")
 """Addresses and names for which no public authority gives a camera a certificate."""
 _NO_ROUTE = errno.ENETUNREACH, errno.EHOSTUNREACH
@@ -65,13 +74,30 @@ def push_addresses(camera: Camera) -> list[str]:
     return [f"rtmp://{host}:{url.port or 1935}{path}" for host in hosts or ["127.0.0.1"]]
 
 
-class Connection:
-    """Iterating connects, and gives each picture with its timestamp. It ends with SourceError, or when told."""
+class Picture(NamedTuple):
+    decoded: av.VideoFrame
+    stamp_s: float | None
+    age_s: float = 0.0
+    """How long ago it arrived, if `min_stay` held it back."""
 
-    def __init__(self, camera: Camera, threads: int, closed: Callable[[], bool], skipped: Callable[[float], Any]):
+
+class Connection:
+    """Iterating connects, and gives each picture. It ends with SourceError, or when told."""
+
+    def __init__(
+        self,
+        camera: Camera,
+        threads: int,
+        closed: Callable[[], bool],
+        skipped: Callable[[float], Any],
+        warn: Callable[[str], object] = lambda _: None,
+        tally: Tally | None = None,
+    ):
         """`skipped` hears of each picture that was not decoded for lack of time, and how long it lasted."""
         self._camera, self._threads, self._closed, self._skipped = camera, threads, closed, skipped
-        hls = urlsplit(camera.source).path.lower().endswith(".m3u8")
+        self._warn, self._tally = warn, tally or Tally()
+        self._url = camera.secret_url.get_secret_value() if camera.secret_url else camera.source
+        hls = urlsplit(self._url).path.lower().endswith(".m3u8")
         self._timeout_s = max(_SEGMENT_S if hls else TIMEOUT_S, 2 / camera.fps)
         self._frozen = f"the stream froze: no picture for {self._timeout_s:g} s"
         self.codec: str | None = None
@@ -85,24 +111,46 @@ class Connection:
         self.in_bursts = False
         """Its pictures come a segment at a time, faster than they were taken."""
 
-    def __iter__(self) -> Generator[tuple[av.VideoFrame, float | None]]:
-        began = time.monotonic()
-        try:
-            with self._open() as container:
-                stream = video_stream(container, self._threads, live=True)
-                stamped = container.format.name not in _UNSTAMPED
-                self.codec, self.in_bursts = codec_of(stream), stamped and self._camera.source.startswith("http")
-                for picture in self._pictures(container, stream, stamped):
-                    self.pixel_aspect = pixel_aspect_of(stream)
-                    yield picture, picture.time if stamped and picture.pts is not None else None
-        except av.FFmpegError as error:
-            fault = self._explain(error, time.monotonic() - began)
-        else:
-            fault = "the stream ended"
-        kind = (
-            LoginError if fault == _REJECTED or (fault.startswith(_REFUSED) and not self.login_worked) else SourceError
-        )
-        raise kind(fault)  # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
+    def __iter__(self) -> Generator[Picture]:
+        fault = None
+        while fault is None:
+            began, count = time.monotonic(), 0
+            try:
+                with self._open() as container:
+                    stream = video_stream(container, self._threads, at_once=True)
+                    kind = container.format.name
+                    stamped = kind not in _UNSTAMPED and not kind.endswith("_pipe")
+                    self.codec, self.in_bursts = codec_of(stream), stamped and self._camera.source.startswith("http")
+                    for picture in self._pictures(container, stream, stamped):
+                        self.pixel_aspect, count = pixel_aspect_of(stream, self._camera, self._warn), count + 1
+                        self._tally.decoded += 1
+                        yield picture
+            except av.FFmpegError as error:
+                fault = self._explain(error, time.monotonic() - began)
+            else:
+                if count != 1 or stamped or not self._await_snapshot(began):
+                    fault = "the stream ended"
+        login = fault == _REJECTED or (fault.startswith(_REFUSED) and not self.login_worked)
+        if fault == _REJECTED and (digest := unanswerable_digest(self._url, self._tls(), TIMEOUT_S)):
+            fault = (
+                f"it asks for {digest} digest authentication, and FFmpeg can answer only MD5: "
+                "in the camera's security settings, set the digest algorithm to MD5 alone"
+            )
+        # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
+        raise (LoginError if login else SourceError)(fault)
+
+    def _await_snapshot(self, last_at: float) -> bool:
+        """Waits until the next single picture is due. Returns False if it was closed meanwhile."""
+        self.codec, due = None, last_at + 1 / (self._camera.file_fps or SNAPSHOT_FPS)
+        while (left_s := due - time.monotonic()) > 0 and not self._closed():
+            time.sleep(min(left_s, 0.1))
+        return not self._closed()
+
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=_authorities())
+        if not verifies(self._camera):
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
 
     def _open(self) -> av.container.InputContainer:
         camera = self._camera
@@ -111,7 +159,7 @@ class Connection:
         timeout = (TIMEOUT_S + (_ACCEPT_S if listens(camera) else 0), self._timeout_s)
         if not is_url(camera.source):
             return open_input(camera.source, options, camera.hardware_decode, format="v4l2", timeout=timeout)
-        url = camera.secret_url.get_secret_value() if camera.secret_url else camera.source
+        url = self._url
         scheme, host = urlsplit(url).scheme, urlsplit(url).hostname or ""
         options["protocol_whitelist"] = _PROTOCOLS
         if listens(camera):
@@ -125,11 +173,12 @@ class Connection:
             options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"} if "rtsp" in scheme else {}
             options |= {"live_start_index": "-1", "tcp_nodelay": "1", "tls_verify": str(int(verifies(camera)))}
             if verifies(camera):
-                options["ca_file"] = ssl.get_default_verify_paths().cafile or certifi.where()
+                options["ca_file"] = _authorities()
         return open_input(url, options, camera.hardware_decode, timeout=timeout)
 
-    def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[av.VideoFrame]:
-        busy_s, stamp_s = 0.0, None
+    def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[Picture]:
+        busy_s, stamp_s, decode = 0.0, None, self._decoder(stream, stamped)
+        caught_up = False
         packet_at = picture_at = time.monotonic()
         if self.clips:
             self.clips.begin(stream)
@@ -153,16 +202,37 @@ class Connection:
             if stamped and packet.dts is not None:
                 last_s, stamp_s = stamp_s, float(packet.dts * packet.time_base)
                 step_s = step_s if last_s is None or not 0 < stamp_s - last_s < 2 else stamp_s - last_s
-            if self.backlog.skips(busy_s, step_s, packet.is_keyframe):
+            self._tally.frames += 1
+            # Going back to the last key frame takes a moment, and is no sign that the machine is too slow.
+            if self.backlog.skips(0 if caught_up else busy_s, step_s, packet.is_keyframe):
                 self._skipped(step_s)
             else:
-                try:
-                    pictures = packet.decode()
-                except av.FFmpegError:  # Packets get lost, and a connection starts between key frames.
-                    pictures = []
-                picture_at = now if pictures else picture_at
-                yield from pictures
+                caught_up = False
+                for picture in decode(packet, now):
+                    picture_at, caught_up = now, caught_up or picture.age_s > CATCH_UP_S
+                    yield picture
             packet_at, busy_s = now, time.monotonic() - now
+
+    def _decoder(self, stream: av.VideoStream, stamped: bool) -> Callable[[av.Packet, float], Iterator[Picture]]:
+        """A function from a packet and the moment of its arrival to the pictures that are then ready."""
+        decoder, clock, last_at = Decoder(stream), PacketClock(), time.monotonic()
+        skimmer = Skimmer(decoder, self._camera, self._warn) if self._camera.min_stay else None
+
+        def seconds(stamp: int | None) -> float | None:
+            return float(stamp * (stream.time_base or 0)) if stamped and stamp is not None else None
+
+        def decode(packet: av.Packet, now: float) -> Iterator[Picture]:
+            nonlocal last_at
+            if skimmer is None:
+                yield from (Picture(picture, seconds(picture.pts)) for picture in decoder.decode(packet))
+                return
+            waited_s, last_at = now - last_at, now
+            time_s = clock.advance(seconds(packet.pts), waited_s, waited_s + LEAP_S, decoder.reorders)
+            for picture, coded in skimmer.decode(Coded(packet, time_s)):
+                age_s = clock.latest_s - coded.time_s + time.monotonic() - now
+                yield Picture(picture, seconds(coded.packet.pts), age_s)
+
+        return decode
 
     def _explain(self, error: av.FFmpegError, lasted_s: float) -> str:
         silent = isinstance(error, av.ExitError | TimeoutError)
@@ -193,6 +263,10 @@ class Connection:
         if self._camera.source.startswith("rtmp") and has_login and error.errno not in _NO_ROUTE:
             return _REFUSED + trust
         return f"it can't be opened ({error.strerror}): check the host's name, the path and the login{trust}"
+
+
+def _authorities() -> str:
+    return ssl.get_default_verify_paths().cafile or certifi.where()
 
 
 def _own_hosts() -> list[str]:

@@ -4,6 +4,8 @@ import math
 
 _LEAST_STEP_S = 0.001
 _MOST_CREDIT_S = 10.0
+_MOST_REORDERED = 18
+"""Encoders put at most 16 B-frames in a row."""
 
 
 class Timeline:
@@ -27,8 +29,58 @@ class Timeline:
         self._stamp_s = None
 
 
+class PacketClock:
+    """The time at which each packet's picture is shown, known before it is decoded. It agrees with `Timeline`."""
+
+    def __init__(self, start_s: float = 0.0) -> None:
+        self._time_s = self.latest_s = start_s
+        self._started = False
+        self._stamp_s: float | None = None
+
+    def advance(self, stamp_s: float | None, guess_s: float, longest_s: float, reorders: bool) -> float:
+        """As `Timeline.advance`. With `reorders`, a stamp may go back a little, as those of B-frames do."""
+        if self._started:
+            step_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
+            believed = step_s != 0 and -max(_MOST_REORDERED * guess_s, 1) * reorders <= step_s <= longest_s
+            self._time_s = self._time_s + step_s if believed else self.latest_s + max(guess_s, _LEAST_STEP_S)
+        self._started, self._stamp_s, self.latest_s = True, stamp_s, max(self.latest_s, self._time_s)
+        return round(self._time_s, 6)
+
+
+class Slots:
+    """Thins a recording to `fps` by keeping the first picture of each 1/`fps` seconds, within a stretch."""
+
+    def __init__(self, fps: float | None, from_s: float, to_s: float) -> None:
+        self._fps, self._from_s, self._to_s = fps, max(from_s, 0) - 1e-6, to_s - 1e-6
+        self._earliest_s: dict[int, float] = {}
+        self._kept = -1
+
+    def holds(self, time_s: float) -> bool:
+        return self._from_s <= time_s < self._to_s
+
+    def may_keep(self, time_s: float) -> bool:
+        """Asked of packets, in any order: False only if `keeps` will not want this picture."""
+        if not self._fps or not self.holds(time_s):
+            return self.holds(time_s)
+        slot = self._slot(time_s)
+        if slot not in self._earliest_s and len(self._earliest_s) > _MOST_REORDERED:
+            del self._earliest_s[min(self._earliest_s)]
+        self._earliest_s[slot] = min(self._earliest_s.get(slot, time_s), time_s)
+        return self._earliest_s[slot] == time_s
+
+    def keeps(self, time_s: float) -> bool:
+        """Asked of pictures, in order of time."""
+        if not self._fps or not self.holds(time_s):
+            return self.holds(time_s)
+        before, self._kept = self._kept, self._slot(time_s)
+        return self._kept > before
+
+    def _slot(self, time_s: float) -> int:
+        return math.floor((time_s + _LEAST_STEP_S) * (self._fps or 0))  # Matroska rounds times to milliseconds.
+
+
 class Thinner:
-    """Keeps at most `fps` pictures a second, evenly.
+    """Keeps at most `fps` pictures a second of a live camera, evenly.
 
     A picture may come almost a period early, so a camera at just that rate loses none to jitter. The
     tolerance is not a whole period, or the pictures of a camera at a multiple of the rate would sit on its edge.

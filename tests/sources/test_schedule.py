@@ -1,0 +1,162 @@
+import shutil
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from foveate.errors import UsageError
+from foveate.report import utc_text
+from foveate.settings import Camera
+from foveate.settings.load import make_settings
+from foveate.sources.feeds import Feeds
+from foveate.sources.open import inspect
+from foveate.sources.wallclock import named_time, parse_moment
+from tests.sources.recordings import assert_among, read, record
+
+NIGHT = ["20270102_031500.mp4", "20270102_031504.mp4", "20270102_041500.mp4"]
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("clip") / "a.mp4", 3)
+
+
+@pytest.fixture
+def night(tmp_path, clip):
+    for name in NIGHT:
+        shutil.copy(clip, tmp_path / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("20270102_031500.mp4", "ch01_20270102031500.mp4", "VID_20270102_031500123.mp4", "2027-01-02 03-15-00.mkv"),
+        *("NVR_ch1_main_20270102031500_20270102033000.dav", "DJI_20270102031500_0001_D.MP4", "2027_0102_031500_F.MOV"),
+        *("gate-2027-01-02T03:15:00.ts", "2027-01-02_03h15m00s.mp4", "Screen Recording 2027-01-02 at 03.15.00.mov"),
+        *("2027-01-02/001/dav/03/03.15.00-03.30.00[R][0@0][0].dav", "20270102/031500.mp4", "2001_20270102-031500.avi"),
+    ],
+)
+def test_recorders_names_give_their_time(name):
+    assert named_time(Path(name)) == datetime(2027, 1, 2, 3, 15)
+
+
+@pytest.mark.parametrize("name", ["20271302_031500.mp4", "20270102.mp4", "00020270102031500.mp4", "GH010001.MP4"])
+def test_other_numbers_are_no_time(name):
+    assert named_time(Path(name)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "timezone", "utc"),
+    [
+        ("20270102_031500.mp4", None, "europe/berlin", "2027-01-02T02:15:00.100Z"),
+        ("20270702_031500.mp4", None, "Europe/Berlin", "2027-07-02T01:15:00.100Z"),
+        ("20270102_031500.mp4", "2027-02-03T10:00:00Z", "-5", "2027-01-02T08:15:00.100Z"),
+        ("20270102_031500.mp4", "2027-01-01T21:45:01Z", None, "2027-01-01T21:45:01.100Z"),
+        ("20270102T031500Z.mp4", None, "Asia/Tokyo", "2027-01-02T03:15:00.100Z"),
+        ("a.mkv", "2027-01-02T03:15:00Z", "Asia/Tokyo", "2027-01-02T03:15:00.100Z"),
+        ("a.mkv", "1970-01-01T00:01:00Z", None, None),
+    ],
+)
+def test_wall_clock_time_comes_from_the_name_or_the_header(tmp_path, name, header, timezone, utc):
+    path = record(tmp_path / name, 0.2, metadata=header and {"creation_time": header})
+    frames, warnings, _ = read(path, timezone=timezone)
+    assert (frames[1].utc_s and utc_text(frames[1].utc_s), warnings) == (utc, [])
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone can't be changed there")
+def test_without_a_timezone_names_are_in_this_machines_and_that_is_said_once(night, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Asia/Tokyo")
+        time.tzset()
+        frames, [warning], _ = read(night)
+    time.tzset()
+    assert utc_text(frames[0].utc_s) == "2027-01-01T18:15:00.000Z"
+    assert "JST" in warning and "`timezone`" in warning
+
+
+@pytest.mark.parametrize("settings", [{}, {"fps": 0.2}, {"min_stay": 2}])
+def test_a_gap_between_files_is_a_gap_in_time_but_a_rounded_second_is_not(night, settings):
+    frames, *_ = read(night, timezone="UTC", **settings)
+    firsts = {frame.origin: (frame.index, frame.time_s) for frame in reversed(frames)}
+    assert [firsts[name] for name in NIGHT] == [(0, 0), (30, 3), (60, pytest.approx(3600, abs=1))]
+
+
+def test_time_never_goes_back_and_a_gopros_chapters_follow_on(tmp_path):
+    for name, minute in {"GH010001": 15, "GH020001": 15, "GH030001": 15, "GH010002": 16, "GH010003": 10}.items():
+        record(tmp_path / f"{name}.MP4", 3, metadata={"creation_time": f"2027-01-02T03:{minute}:00Z"})
+    frames, zero_s = read(tmp_path)[0][::30], datetime(2027, 1, 2, 3, 15, tzinfo=UTC).timestamp()
+    assert [frame.time_s for frame in frames] == pytest.approx([0, 3, 6, 60, 63])
+    assert [frame.utc_s - zero_s for frame in frames] == pytest.approx([0, 3, 6, 60, -300], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("stretch", "numbers"),
+    [
+        ({"from_": 2, "to": 4}, range(20, 40)),
+        ({"from_": "10:00"}, range(60, 90)),
+        ({"to": "0:00:01.5"}, range(15)),
+        ({"from_": "2027-01-02 3:15:05", "to": "20270102_041501"}, range(40, 70)),
+        ({"from_": "2027-01-02T02:15:02Z", "to": "2027-01-02 04:00"}, range(20, 60)),
+        ({"from_": "03:15:02", "to": "4:15:02"}, range(20, 80)),
+        ({"from_": "02:00:00", "to": "03:30:00"}, range(60)),
+    ],
+)
+def test_from_and_to_choose_a_stretch_of_a_folder(night, stretch, numbers):
+    frames, _, tally = read(night, timezone="+01:00", **stretch)
+    assert [frame.index for frame in frames] == list(numbers)
+    assert_among(frames, read(night, timezone="+01:00")[0])
+    assert inspect(Camera(source=str(night), timezone="+01:00", **stretch)).frames == tally.frames == len(numbers)
+
+
+def test_photos_are_chosen_by_their_seconds(tmp_path):
+    for number in range(5):
+        Image.new("RGB", (8, 8)).save(tmp_path / f"{number}.jpg")
+    assert [frame.origin for frame in read(tmp_path, from_=1, to=3)[0]] == ["1.jpg", "2.jpg"]
+
+
+def test_duration_counts_from_the_start_of_the_stretch(clip):
+    feeds = Feeds({0: Camera(source=str(clip), from_=1)}, 1, 0.5, {})
+    batch, news = feeds.read(99)
+    assert [frame.index for frame in batch[0]] == [10, 11, 12, 13, 14]
+    assert news.tallies[0].frames == pytest.approx(5, abs=1) and not feeds.read(99)[1].tallies
+
+
+@pytest.mark.parametrize(
+    ("source", "stretch", "said"),
+    [
+        ("night", {"from": "03:15"}, "write '2027-01-02 03:15:00' for the first, or 195 for the second"),
+        ("night", {"from": "2027-01-03 03:15"}, "lasts 1:00:02, and ends at 2027-01-02 04:15:03"),
+        ("clip", {"from": 5}, "nothing in it lies between `from` and `to`: it lasts 0:00:03"),
+        ("clip", {"from": 2, "to": 1}, "nothing in it lies between"),
+        ("clip", {"to": "2027-01-03 03:15"}, "hold no date and time"),
+        ("clip", {"from": "01/02/2027"}, "from: write it as seconds"),
+        ("clip", {"timezone": "Berlin"}, "not a time zone"),
+        ("clip", {"timezone": "../../etc"}, "not a time zone"),
+        ("live", {"to": 5}, "are for recordings"),
+    ],
+)
+def test_a_stretch_that_is_ambiguous_or_empty_is_refused_before_the_run(night, clip, source, stretch, said):
+    source = {"night": night, "clip": clip, "live": "rtsp://127.0.0.1/a"}[source]
+    with pytest.raises(UsageError, match=said):
+        inspect(make_settings({"a": source}, **stretch).cameras["a"])
+
+
+@given(st.text("0123456789:-. TZ+_", max_size=25))
+def test_any_text_is_a_moment_or_is_refused(text):
+    try:
+        moment = parse_moment(text)
+    except ValueError as error:
+        assert "write it as" in str(error)
+    else:
+        assert (moment.timestamp() if isinstance(moment, datetime) else moment) >= 0
+
+
+def test_a_folder_of_very_many_videos_has_an_estimated_total(tmp_path, clip):
+    for number in range(230):
+        (tmp_path / f"{number}.mp4").hardlink_to(clip)
+    assert inspect(Camera(source=str(tmp_path))).frames == 230 * 30
