@@ -46,6 +46,22 @@ def test_the_field_of_view_follows_zoom_and_orientation(read):
     assert read(shot={}, hfov=60)[0].hfov_deg == pytest.approx(60)
 
 
+@pytest.mark.parametrize(("stated_mm", "zoom", "true_mm"), [(81, 1.16, 81), (48, 2, 48), (648, 4, 648), (162, 2, 324)])
+def test_the_digital_zoom_counts_once(read, stated_mm, zoom, true_mm):
+    zoomed = read(shot={Base.FocalLengthIn35mmFilm: stated_mm, Base.DigitalZoomRatio: zoom})[0]
+    assert zoomed.hfov_deg == pytest.approx(read(shot={Base.FocalLengthIn35mmFilm: true_mm})[0].hfov_deg)
+
+
+def test_gimbal_angles_that_are_all_zero_are_unknown(read):
+    angles = ("GimbalYawDegree", "GimbalPitchDegree", "GimbalRollDegree")
+    mini = GIMBAL | dict.fromkeys(angles, "+0.00") | {"FlightYawDegree": "+150.00"}
+    assert read(dji=mini, pitch=-90)[0] == read(dji=mini | dict(zip(angles, (150, -90, 0), strict=True)))[0]
+    assert not read.warnings
+    assert read(dji=mini)[0].pitch_deg is None
+    assert "set `pitch`" in read.warnings[0]
+    assert read(dji=mini | {"GimbalPitchDegree": -90})[0].yaw_deg == 0
+
+
 def test_xmp_gives_the_position_where_exif_has_none(read):
     pose, _ = read(gps={}, dji=GIMBAL | {"GpsLatitude": "+1.5", "GpsLongtitude": "-2.5"})
     assert (pose.lat, pose.lon) == (1.5, -2.5)

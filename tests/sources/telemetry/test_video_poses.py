@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from dataclasses import astuple
@@ -151,6 +152,18 @@ def test_poses_between_readings_take_the_short_way_round(flight):
 def test_each_frame_has_its_own_focal_length_and_zoom(flight, hfov, expected):
     at = flight(subtitles(cue(), cue(zoom="2.00"), cue(focal="162.00")), hfov=hfov)
     assert [at(time_s)[0].hfov_deg for time_s in (0.9, 1, 2)] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("focal", "zoom"), [("81.20", "1.16"), ("48.00", "2.00"), ("810.00", "2.00")])
+def test_a_focal_length_that_includes_the_digital_zoom_is_not_multiplied_by_it(flight, focal, zoom):
+    at = flight(subtitles(cue(focal=focal, zoom=zoom), cue(focal=focal)))
+    assert at(0)[0].hfov_deg == pytest.approx(at(1)[0].hfov_deg)
+
+
+def test_a_video_whose_gimbal_angles_are_always_zero_takes_the_configs_pitch_and_its_course(flight):
+    cues = [re.sub(r"(gb_\w+): [-\d.]+", r"\1: 0.0", cue(lon=f"8.500{n}00")) for n in range(3)]
+    pose, _ = flight(subtitles(*cues), pitch=-90)(1)
+    assert (pose.yaw_deg, pose.pitch_deg) == pytest.approx((90, -90))
 
 
 def test_the_configs_hfov_is_not_applied_to_a_file_from_the_tele_lens(flight):

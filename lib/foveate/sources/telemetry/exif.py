@@ -13,7 +13,16 @@ from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from foveate.pose import Pose, is_fix
-from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once
+from foveate.sources.telemetry.readings import (
+    FILM_WIDTH_MM,
+    Reading,
+    Warn,
+    completed,
+    fixed_pose,
+    has_no_gimbal,
+    lens_mm,
+    once,
+)
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
@@ -41,7 +50,8 @@ def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, f
     focal_mm, zoom = (_number(shot.get(tag)) or 0 for tag in (Base.FocalLengthIn35mmFilm, Base.DigitalZoomRatio))
     # The equivalent is by the sensor's diagonal; a picture wider than 3:2 is a crop of its full width.
     film_mm = min(FILM_DIAGONAL_MM / math.hypot(width, height), FILM_WIDTH_MM / max(width, height)) * width
-    reading = Reading(0, pose, focal_mm=max(focal_mm, 0), zoom=max(zoom, 1))
+    zoom = max(zoom, 1)
+    reading = Reading(0, pose, focal_mm=lens_mm(max(focal_mm, 0), zoom), zoom=zoom)
     return completed(reading, camera, tell, film_mm), _utc_s(gps, shot, dji)
 
 
@@ -54,6 +64,10 @@ def _pose(gps: Mapping[int, Any], dji: Mapping[str, str]) -> Pose | None:
         return None
     names = ("RelativeAltitude", "GimbalYawDegree", "GimbalPitchDegree", "GimbalRollDegree")
     height_m, yaw_deg, pitch_deg, roll_deg = (_number(dji.get(name)) for name in names)
+    if has_no_gimbal(yaw_deg, pitch_deg, roll_deg):
+        yaw_deg = pitch_deg = None
+    if yaw_deg is None:  # A gimbal that tells no heading points where the drone does.
+        yaw_deg = _number(dji.get("FlightYawDegree"))
     if yaw_deg is None and gps.get(GPS.GPSImgDirectionRef) == "T":
         yaw_deg = _number(gps.get(GPS.GPSImgDirection))
     return Pose(lat, lon, height_m, yaw_deg, pitch_deg, roll_deg or 0)

@@ -18,6 +18,8 @@ Warn = Callable[[str], None]
 FILM_WIDTH_MM = 36
 ROUNDING_S = 0.002
 """Subtitles are timed to the millisecond, so a frame's own may seem to begin just after it."""
+DJI_LENSES_MM = (24, 28, 40, 48, 70, 162, 166, 168)
+"""The focal lengths of the fixed lenses on DJI's drones that zoom digitally, as on 35 mm film."""
 JUMP_DEG = 45
 """Straight down, yaw and roll may both flip at once, and nothing between the two readings is true."""
 
@@ -29,8 +31,29 @@ class Reading(NamedTuple):
     clock_s: float | None = None
     """The camera's own date and time, in seconds since 1970."""
     focal_mm: float | None = None
-    """As on 35 mm film."""
+    """Of the lens, without the digital zoom, as on 35 mm film."""
     zoom: float = 1.0
+
+
+def lens_mm(focal_mm: float, zoom: float) -> float:
+    """The lens's own focal length, from a stated one that may or may not include the digital zoom.
+
+    It is taken to include the zoom, unless that would leave a lens wider than any, or only the stated one is a lens.
+
+    >>> [round(lens_mm(*stated), 1) for stated in ((81.2, 1.16), (48, 2), (24, 2), (162, 2))]
+    [70.0, 24.0, 24, 162]
+    """
+    unzoomed_mm = focal_mm / zoom
+    stated_is_lens, unzoomed_is_lens = (
+        any(math.isclose(length_mm, known_mm, rel_tol=tolerance) for known_mm in DJI_LENSES_MM)
+        for length_mm, tolerance in ((focal_mm, 0.001), (unzoomed_mm, 0.02))
+    )
+    return unzoomed_mm if unzoomed_is_lens or (unzoomed_mm > min(DJI_LENSES_MM) and not stated_is_lens) else focal_mm
+
+
+def has_no_gimbal(yaw_deg: float | None, pitch_deg: float | None, roll_deg: float | None) -> bool:
+    """Whether these are the zeros that a drone such as the Mini 2 writes in place of its gimbal's angles."""
+    return yaw_deg == pitch_deg == 0 and not roll_deg
 
 
 def once(warn: Warn, camera: "Camera", path: Path) -> Warn:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import chain, pairwise
 
 from foveate.pose import GPS_ERROR_M, Pose, is_fix, metres_per_degree
-from foveate.sources.telemetry.readings import Reading
+from foveate.sources.telemetry.readings import Reading, lens_mm
 
 Cue = tuple[float, float, str]
 """Start, end and text."""
@@ -48,10 +48,12 @@ def read_cue(time_s: float, text: str) -> Reading:
     fields = {name: _pointed(number) for name, number in _FIELD.findall(text)}
     # Models that write no decimal point count in tenths of a millimetre and ten-thousandths of the zoom.
     focal_mm = float(fields.get("focal_len", 0))
-    if focal_mm >= 100 and "." not in fields["focal_len"]:
-        focal_mm /= 10
     zoom = float(fields.get("dzoom_ratio") or fields.get("dzoom") or 1)
     zoom = max(zoom / 10_000 if zoom >= 1000 else zoom, 1)
+    if "." in fields.get("focal_len", ""):
+        focal_mm = lens_mm(focal_mm, zoom)
+    elif focal_mm >= 100:
+        focal_mm /= 10
     return Reading(time_s, _pose(text, fields), _clock_s(text), focal_mm if focal_mm > 0 else None, zoom)
 
 

@@ -19,7 +19,16 @@ from foveate.errors import SourceError
 from foveate.pose import GPS_ERROR_M, Pose, offset_m, signed_deg
 from foveate.sources.decoding import file_packets, open_file
 from foveate.sources.telemetry import klv, srt
-from foveate.sources.telemetry.readings import FILM_WIDTH_MM, Reading, Warn, completed, fixed_pose, once, reading_at
+from foveate.sources.telemetry.readings import (
+    FILM_WIDTH_MM,
+    Reading,
+    Warn,
+    completed,
+    fixed_pose,
+    has_no_gimbal,
+    once,
+    reading_at,
+)
 from foveate.sources.video import PoseAt, video_info
 
 if TYPE_CHECKING:
@@ -40,6 +49,8 @@ def video_poses(path: Path, camera: "Camera", warn: Warn) -> PoseAt:
     readings, reach_s, zone_s = _load(path, warn, tell)
     if not readings:
         return lambda _: (None, None)
+    if all(has_no_gimbal(r.pose.yaw_deg, r.pose.pitch_deg, r.pose.roll_deg) for r in readings if r.pose):
+        readings = [r._replace(pose=r.pose and replace(r.pose, yaw_deg=None, pitch_deg=None)) for r in readings]
     if camera.pitch is not None or any(reading.pose and reading.pose.pitch_deg is not None for reading in readings):
         readings = _with_course(readings, tell)
     widest_mm = min((reading.focal_mm for reading in readings if reading.focal_mm), default=None)
