@@ -83,11 +83,15 @@ def test_confirmed_finds_rank_before_sightings_and_open_tracks_count():
     assert [(find.key, find.confirmed) for find in finds] == [("a/3", True), ("a/2", True), ("a/1", False)]
 
 
-def test_a_key_and_a_verdict_survive_later_merging():
+def test_a_key_survives_later_merging():
     (find,) = merge_finds(track("b", 4, geo(0, 0), event="sighting") + track("a", 1, geo(1, 0, 3), score=0.9))
-    verdicts = {"b/4": {"verdict": "dismissed", "note": "a rock"}}
-    assert (find.key, find.confirmed, find.verdict(verdicts)) == ("b/4", True, verdicts["b/4"])
-    assert find.verdict(verdicts | {"a/1": {"verdict": "confirmed"}})["verdict"] == "confirmed"
+    assert (find.key, find.confirmed) == ("b/4", True)
+
+
+def test_tracks_that_were_split_are_not_joined_again_through_a_third():
+    events = track("a", 1, geo(0, 0)) + track("b", 1, geo(3, 0)) + track("c", 1, geo(1, 0))
+    finds = merge_finds(events, splits=[("b/1", "a/1"), ("b/1", "gone/1")])
+    assert sorted(find.members for find in finds) == [("a/1", "c/1"), ("b/1",)]
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.floats(0, 9), st.integers(0, 40), st.integers(1, 20)), max_size=25))

@@ -9,12 +9,21 @@ import pytest
 import shapely
 
 from foveate.geo.fleet import merge_finds
-from foveate.outputs import coverage
-from foveate.outputs.exports import FINDS, GROUND, write_exports
+from foveate.outputs import coverage, exports
+from foveate.outputs.exports import FINDS, GROUND
+from foveate.outputs.finds import reviewed
+from foveate.outputs.verdicts import Remarks
 from tests.geo.world import HOME, degrees, geo, track
 
 FIJI = (-16.8, 180)
 ODD = '=1+1 <b>&amp; "Zoë", ]]>'
+
+
+def write_exports(folder, finds, verdicts):
+    remarks = Remarks()
+    for key, said in verdicts.items():
+        remarks.add({"keys": [key]} | said)
+    return exports.write_exports(folder, reviewed(finds, remarks))
 
 
 def ring(x0, y0, x1, y1, home=HOME):
@@ -43,8 +52,8 @@ def test_exports_hold_confirmed_objects_and_follow_the_reviewer(tmp_path):
     verdicts = {"a/2": {"verdict": "dismissed", "note": ""}, "a/4": {"verdict": "confirmed", "note": "red coat"}}
     assert write_exports(tmp_path, merge_finds(events), verdicts) == [tmp_path / name for name in FINDS]
     rows = table(tmp_path / "finds.csv")
-    assert [(row["name"], row["note"]) for row in rows] == [("person a/1", ""), ("person a/4", "red coat")]
-    assert features(tmp_path / "finds.geojson")[0]["geometry"]["coordinates"] == list(degrees(50, 0))[::-1]
+    assert [(row["name"], row["note"]) for row in rows] == [("person a/4", "red coat"), ("person a/1", "")]
+    assert features(tmp_path / "finds.geojson")[1]["geometry"]["coordinates"] == list(degrees(50, 0))[::-1]
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(FINDS)
 
 
@@ -52,7 +61,7 @@ def test_a_find_with_no_place_keeps_its_camera_and_times(tmp_path):
     start, end = track("uav1", 1, None, 12.5, 20)
     write_exports(tmp_path, merge_finds([start | {"utc": "2025-01-01T10:00:00Z"}, end | {"utc": "later"}]), {})
     (row,) = table(tmp_path / "finds.csv")
-    assert (row["camera"], row["utc"], row["time_s"], row["lat"]) == ("uav1", "2025-01-01T10:00:00Z", "12.5", "")
+    assert (row["camera"], row["utc"], row["time_s"], row["lat"]) == ("uav1", "2025-01-01T10:00:00.000Z", "12.5", "")
     assert features(tmp_path / "finds.geojson")[0]["geometry"] is None
 
 

@@ -1,6 +1,8 @@
 import csv
 import json
 import random
+import subprocess
+import sys
 from codecs import BOM_UTF8
 
 import pytest
@@ -49,7 +51,75 @@ def test_a_verdict_does_not_unite_the_ground_again(run):
 
 def test_verdicts_that_notepad_saved_still_count(run):
     (run / "verdicts.jsonl").write_bytes(BOM_UTF8 + json.dumps(VERDICT).encode() + b"\r\n\r\n")
-    assert Results(run).shown()["verdicts"]["gate/1"] == {"verdict": "dismissed", "note": "a rock"}
+    shown = Results(run).shown()
+    assert [shown["finds"][-1][name] for name in ("key", "verdict", "note")] == ["gate/1", "dismissed", "a rock"]
+    assert not shown["damage"]
+
+
+def test_a_page_is_sent_only_the_finds_that_changed(run):
+    results = Results(run)
+    known = results.shown()["versions"]
+    assert "finds" not in results.shown(known)
+    (run / "verdicts.jsonl").unlink()
+    news = results.shown(known)
+    assert ([find["key"] for find in news["finds"]], len(news["order"])) == (["gate/1"], 4)
+
+
+def test_a_change_that_is_sent_twice_counts_once_and_only_its_reviewer_can_undo_it(run):
+    first = {"keys": ["gate/3"], "id": "1", "reviewer": "a", "verdict": "confirmed"}
+    second = first | {"id": "2", "verdict": "dismissed", "replaces": ["1"]}
+    stranger = {"keys": ["gate/3"], "id": "3", "reviewer": "b", "undo": "2"}
+    (run / "verdicts.jsonl").write_text("".join(json.dumps(line) + "\n" for line in (first, second, first, stranger)))
+    assert [(each.verdict, each.disputed) for each in Results(run).finds() if each.verdict] == [("dismissed", False)]
+
+
+@pytest.mark.parametrize("spoil", [lambda line: line[:40], lambda line: b"\0" * len(line), lambda line: b"\xff" + line])
+def test_a_line_that_is_not_json_stops_the_review_before_an_export_is_rewritten(run, spoil):
+    before, whole = (run / "finds.csv").read_bytes(), (run / "events.jsonl").read_bytes().splitlines()
+    (run / "events.jsonl").write_bytes(b"\n".join([*whole[:2], spoil(whole[2]), *whole[3:], b""]))
+    for act in Results(run).publish, lambda: Review(run, "0"):
+        with pytest.raises(UsageError, match=r"events.jsonl is damaged \(it is not JSON\) at line 3"):
+            act()
+    assert (run / "finds.csv").read_bytes() == before
+
+
+def test_a_track_whose_lines_are_gone_is_told_of_and_the_earlier_export_is_kept(publish):
+    publisher = publish()
+    publisher.write(report(events=[event(1), event(2)], found={"person": 2}))
+    publisher.close()
+    run, log = publisher.folder, publisher.folder / "events.jsonl"
+    assert not Results(run).damage()
+    log.write_bytes(log.read_bytes()[:-30])
+    Results(run).publish()
+    assert "lacks 1 of the tracks" in (run / "report.html").read_text("utf-8")
+    assert "gate/2" in (run / "finds.before-damage.csv").read_text("utf-8")
+
+
+def test_a_verdict_that_cannot_be_read_is_told_of(run):
+    (run / "verdicts.jsonl").write_text('{"keys": ["gate/2"], "verd\n' + json.dumps(VERDICT))
+    [said] = Results(run).damage()
+    assert "the first is line 1" in said
+
+
+def test_a_full_disk_leaves_no_empty_picture_and_no_advice_to_open_a_report(tmp_path):
+    program = """
+import resource, sys
+from types import SimpleNamespace as Fake
+from foveate.cli.console import Console
+from foveate.outputs.publisher import Publisher
+from foveate.settings import Settings
+from tests.outputs.made import event, report
+
+settings = Settings(cameras={"gate": {"source": "gate.mp4"}}, out=sys.argv[1])
+publisher = Publisher(settings)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+publisher.write(report(events=[event(1)]))
+plan = Fake(settings=settings, frames=1, names=[], sources=[])
+Console(Fake(plan=plan, publisher=publisher, summary=publisher.close(), failures=publisher.failures)).sum_up()
+"""
+    said = subprocess.run([sys.executable, "-Bc", program, tmp_path], capture_output=True, text=True, check=True).stdout
+    assert "Failed" in said and "no report was written" in said
+    assert not list(tmp_path.rglob("*.jpg"))
 
 
 def spoilt(value, rng):

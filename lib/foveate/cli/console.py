@@ -7,7 +7,7 @@ import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from foveate.graph.session import Session
-from foveate.outputs.folder import GROUND
+from foveate.outputs.folder import GROUND, REPORT
 from foveate.report import Report
 from foveate.sources.live import push_addresses
 
@@ -75,7 +75,9 @@ class Console:
             print("Those are tracks. The report and the map files merge the ones that are one object on the ground.")
         for failure in self._session.failures():
             print(f"Failed: {failure}")
-        print(f"Results: {self._session.publisher.folder} (open report.html)")
+        folder = self._session.publisher.folder
+        advice = f"open {REPORT}" if (folder / REPORT).exists() else "no report was written: `foveate review` makes one"
+        print(f"Results: {folder} ({advice})")
 
     def _warn(self, *texts: str) -> None:
         for text in (*texts, *self._session.publisher.problems()):

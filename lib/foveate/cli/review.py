@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from foveate.errors import UsageError
+
 PAUSE_S = 1.0
 REST = 4
 """Rewriting a large run's exports is slow. Resting so many times as long keeps the page quick."""
@@ -32,17 +34,24 @@ def review(
 
     *earlier, folder = runs_at(folder)
     with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"))) as server:
-        told = None
+        told: list[str] = []
 
         def publish() -> bool:
+            """Update the exports, and tell of any trouble that is new. Returns whether they were written."""
             nonlocal told
+            written = False
             try:
                 server.results.publish()
+                written, troubles = True, server.results.damage()
             except OSError as error:
-                if told != (told := error.strerror):
-                    typer.echo(f"Can't update the exports in {folder}: {told}. Verdicts are still saved.", err=True)
-                return False
-            return True
+                troubles = [f"Can't update the exports in {folder}: {error.strerror}. Verdicts are still saved."]
+            except UsageError as error:
+                troubles = [str(error)]
+            for trouble in troubles:
+                if trouble not in told:
+                    typer.echo(trouble, err=True)
+            told = troubles
+            return written
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

@@ -5,7 +5,7 @@ A wrong merge hides a person and a missed one only shows them twice, so every do
 
 import math
 from bisect import bisect, insort
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class Find:
 
     @property
     def confirmed(self) -> bool:
-        """By the detector; a reviewer's word is the `verdict`."""
+        """By the detector; what reviewers said is not a part of a `Find`."""
         return bool(self.best["event"] != "sighting")
 
     @property
@@ -52,20 +52,26 @@ class Find:
     def cameras(self) -> list[str]:
         return list(dict.fromkeys(event["camera"] for event in self.events))
 
-    def verdict(self, verdicts: Mapping[str, Fields]) -> Fields:
-        """The reviewer's "verdict" and "note", from those stored by member. Where they differ, confirmed wins."""
-        given = [verdicts[member] for member in self.members if member in verdicts]
-        words = {each.get("verdict") for each in given}
-        notes = dict.fromkeys(each["note"] for each in given if each.get("note"))
-        return {"verdict": next((w for w in ("confirmed", "dismissed") if w in words), None), "note": "; ".join(notes)}
+    def shown_by(self, keys: Collection[str]) -> "Find":
+        """The same find, with its picture and place taken from these members only."""
+        events = [event for key, event in zip(self.members, self.events, strict=True) if key in keys]
+        return Find(self.key, self.members, self.events, max(events, key=rank), _surest_place(events))
 
 
 def member_key(event: Fields) -> str:
     return f"{event['camera']}/{event['id']}"
 
 
-def merge_finds(events: Iterable[Fields]) -> list[Find]:
-    """The finds among the lines of events.jsonl: the confirmed ones by score, then the sightings."""
+def merge_finds(
+    events: Iterable[Fields],
+    look_different: Callable[[Fields, Fields], bool] = lambda a, b: False,
+    splits: Iterable[tuple[str, str]] = (),
+) -> list[Find]:
+    """The finds among the lines of events.jsonl: the confirmed ones by score, then the sightings.
+
+    `look_different` compares the pictures of two tracks' events. `splits` are the pairs of tracks, by key, that a
+    reviewer has said are two objects.
+    """
     latest: dict[str, Fields] = {}
     began_s: dict[str, float] = {}
     for event in events:
@@ -75,12 +81,12 @@ def merge_finds(events: Iterable[Fields]) -> list[Find]:
             began_s[key] = min(began_s.get(key, math.inf), _began_s(event))
 
     tracks = sorted(_track(key, event, began_s[key]) for key, event in latest.items() if _stays_put(event))
-    leaders = _leaders(tracks)
+    leaders = _leaders(tracks, lambda a, b: look_different(latest[a], latest[b]), splits)
     groups: dict[str, list[str]] = {}
     for key in latest:
         groups.setdefault(leaders.get(key, key), []).append(key)
     finds = [_find(keys, [latest[key] for key in keys]) for keys in groups.values()]
-    return sorted(finds, key=lambda find: _rank(find.best), reverse=True)
+    return sorted(finds, key=lambda find: rank(find.best), reverse=True)
 
 
 def _began_s(event: Fields) -> float:
@@ -88,13 +94,17 @@ def _began_s(event: Fields) -> float:
     return float(event["time"] - max(event.get("duration", 0) - 0.001, 0))
 
 
-def _rank(event: Fields) -> tuple[bool, float]:
+def rank(event: Fields) -> tuple[bool, float]:
+    """Higher for a better track: a confirmed one beats a sighting, and then the score decides."""
     return event["event"] != "sighting", event["score"]
 
 
 def _find(keys: list[str], events: list[Fields]) -> Find:
-    geo = min((event["geo"] for event in events if event.get("geo")), key=lambda geo: geo["error_m"], default=None)
-    return Find(keys[0], tuple(keys), tuple(events), max(events, key=_rank), geo)
+    return Find(keys[0], tuple(keys), tuple(events), max(events, key=rank), _surest_place(events))
+
+
+def _surest_place(events: list[Fields]) -> Fields | None:
+    return min((event["geo"] for event in events if event.get("geo")), key=lambda geo: geo["error_m"], default=None)
 
 
 def _stays_put(event: Fields) -> bool:
@@ -122,7 +132,9 @@ def _track(key: str, event: Fields, began_s: float) -> _Track:
     return _Track(event["camera"], began_s, ended_s, key, *seen, geo["lat"], geo["lon"], geo["error_m"])
 
 
-def _leaders(tracks: list[_Track]) -> dict[str, str]:
+def _leaders(
+    tracks: list[_Track], look_different: Callable[[str, str], bool], splits: Iterable[tuple[str, str]]
+) -> dict[str, str]:
     """For each track, a key that all of its find share. The likeliest pairs are joined first."""
     if len(tracks) < 2:
         return {}
@@ -132,6 +144,12 @@ def _leaders(tracks: list[_Track]) -> dict[str, str]:
     xyz = radius_m * np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
     places = xyz.tolist()
     groups = [_Group([index], index) for index in range(len(tracks))]
+    indices = {track.key: index for index, track in enumerate(tracks)}
+    split_from: dict[int, list[int]] = {}
+    for pair_of_keys in splits:
+        if indices.keys() >= set(pair_of_keys):
+            for key, other in pair_of_keys, pair_of_keys[::-1]:
+                split_from.setdefault(indices[key], []).append(indices[other])
 
     def apart(earlier: int, later: int) -> bool:
         """Whether one camera's own view of two tracks shows them to be two objects."""
@@ -154,7 +172,11 @@ def _leaders(tracks: list[_Track]) -> dict[str, str]:
         gate_m = _gate_m(error_m[large.anchor], error_m[small.anchor])
         if math.dist(places[large.anchor], places[small.anchor]) > gate_m:
             continue
-        if any(apart(*neighbours) for index in small.members for neighbours in large.beside(index)):
+        if (
+            any(apart(*neighbours) for index in small.members for neighbours in large.beside(index))
+            or any(groups[other] is large for index in small.members for other in split_from.get(index, ()))
+            or look_different(tracks[large.anchor].key, tracks[small.anchor].key)
+        ):
             refused.add(pair)
             continue
         for index in small.members:

@@ -11,8 +11,10 @@ from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from foveate.errors import UsageError
+from foveate.geo.appearance import colours, look_different
 from foveate.geo.fleet import member_key, merge_finds
 from foveate.outputs.exports import Row, describe
+from foveate.outputs.finds import Reviewed
 from foveate.outputs.sink import Troubles
 from foveate.report import Report, utc_text
 
@@ -39,9 +41,11 @@ class CotSink:
         self._thread.start()
 
     def write(self, report: Report) -> None:
-        if placed := [e.fields for e in report.events if e.fields.get("geo") and e.fields["event"] != "sighting"]:
-            self._events.extend(placed)
-            self._news.set()
+        for event in report.events:
+            if event.fields.get("geo") and event.fields["event"] in ("start", "end"):
+                jpeg = event.pictures.get("picture")
+                self._events.append(event.fields | ({"colours": colours(jpeg, event.fields["box"])} if jpeg else {}))
+                self._news.set()
 
     def close(self) -> None:
         self._closing.set()
@@ -71,7 +75,8 @@ class CotSink:
     def _update(self, repeat: bool) -> None:
         repeat |= self._connect()
         events = list(self._events)
-        rows = {find.key: describe(find, {}) for find in merge_finds(events)}
+        finds = merge_finds(events, lambda a, b: look_different(a.get("colours"), b.get("colours")))
+        rows = {find.key: describe(Reviewed(find)) for find in finds}
         for key, row in rows.items():
             if repeat or self._shown.get(key) != row:
                 self._send(key, row, LIFE_S)

@@ -4,37 +4,39 @@ import csv
 import html
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
+from zipfile import ZipFile
 
-from foveate.geo.fleet import Fields, Find
 from foveate.outputs import folder as disk
-from foveate.outputs.lines import Ground, checked, later
+from foveate.outputs.finds import Reviewed, moment
+from foveate.outputs.lines import Ground, checked
 from foveate.outputs.sink import to_json
-from foveate.sources.folder import is_photo
 
 FINDS = ("finds.geojson", "finds.kml", "finds.csv")
+KMZ = "finds.kmz"
 GROUND = ("ground.geojson", "ground.kml", "ground.csv")
 COLUMNS = (
     *("name", "class", "score", "lat", "lon", "error_m", "basis", "verdict", "note"),
-    *("cameras", "tracks", "camera", "origin", "origin_time_s", "frame", "picture", "utc", "time_s"),
+    *("cameras", "tracks", "camera", "origin", "origin_time_s", "frame", "picture", "utc", "time_s", "disputed"),
 )
 
 Row = dict[str, Any]
-_DESCRIBED = ("name", "verdict", "note", "score", "lat", "lon", "error_m", "utc", "origin", "origin_time_s", "area_m2")
+_DESCRIBED = (
+    *("name", "verdict", "disputed", "note", "score", "lat", "lon", "error_m"),
+    *("utc", "origin", "origin_time_s", "area_m2"),
+)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COLOURS = {"unreviewed": "0000ff", "confirmed": "00ff00", "examined": "00c000", "missed": "0080ff"}
 """KML's order is blue, green, red."""
 
 
-def write_exports(
-    folder: Path, finds: Iterable[Find], verdicts: Mapping[str, Fields], ground: bool = True
-) -> list[Path]:
+def write_exports(folder: Path, finds: Iterable[Reviewed], ground: bool = True) -> list[Path]:
     """Write `FINDS`, and with `ground` `GROUND` if a camera had a pose, into a run folder. Returns the files."""
-    rows = [describe(find, verdicts) for find in finds if _is_wanted(find, verdicts)]
+    rows = [describe(find) for find in finds if find.found]
     points = [
         None if row["lat"] is None else {"type": "Point", "coordinates": [row["lon"], row["lat"]]} for row in rows
     ]
@@ -47,34 +49,28 @@ def write_exports(
     return [folder / name for name in files]
 
 
-def describe(find: Find, verdicts: Mapping[str, Fields]) -> Row:
+def kmz(folder: Path, finds: Iterable[Reviewed]) -> bytes:
+    """finds.kml and its pictures in one archive, which still shows them when it is sent to someone."""
+    rows, data = [describe(find) for find in finds if find.found], io.BytesIO()
+    with ZipFile(data, "w", strict_timestamps=False) as archive:
+        archive.writestr("doc.kml", _kml("finds", map(_find_placemark, rows)))
+        for name in dict.fromkeys(row["picture"] for row in rows if row["picture"]):
+            if path := disk.picture_file(folder, name):
+                archive.write(path, name)
+    return data.getvalue()
+
+
+def describe(reviewed: Reviewed) -> Row:
     """A find as `COLUMNS`, with text that any format can hold."""
+    find = reviewed.find
     best, geo = find.best, find.geo or {}
-    row = {"name": f"{best['class']} {find.key}", "class": best["class"], "score": find.score}
+    row = {"name": reviewed.name, "class": best["class"], "score": find.score}
     row |= {name: geo.get(name) for name in ("lat", "lon", "error_m", "basis")}
-    row |= {**find.verdict(verdicts), "cameras": ", ".join(find.cameras), "tracks": len(find.members)}
+    row |= {"verdict": reviewed.verdict, "note": reviewed.note}
+    row |= {"cameras": ", ".join(find.cameras), "tracks": len(find.members)}
     row |= {name: best.get(name) for name in ("camera", "origin", "frame", "picture")}
-    row |= {"utc": best["first"].get("utc"), "time_s": best["first"]["time"], "origin_time_s": None}
-    row |= in_its_file(best, row["time_s"])
-    if geo.get("basis") == "camera":
-        row["name"] += " (camera's position)"
+    row |= {"origin_time_s": None, **moment(best), "disputed": "yes" if reviewed.disputed else None}
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
-
-
-def in_its_file(event: Fields, time_s: float) -> Row:
-    """For a track of a folder: how far into its video this time is, and its `utc` by that file's own clock.
-
-    An event's own `utc` won't do: a track ends at the first frame of the next file, which may be hours later.
-    """
-    if "origin_start" not in event:
-        return {}
-    into_s = None if is_photo(Path(event["origin"])) else round(max(time_s - event["origin_start"], 0), 3)
-    return {"origin_time_s": into_s, "utc": event.get("origin_utc") and later(event["origin_utc"], into_s or 0)}
-
-
-def _is_wanted(find: Find, verdicts: Mapping[str, Fields]) -> bool:
-    verdict = find.verdict(verdicts)["verdict"]
-    return verdict == "confirmed" or (find.confirmed and verdict is None)
 
 
 def _ground(logs: list[Path]) -> tuple[bytes, bytes, bytes]:

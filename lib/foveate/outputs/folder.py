@@ -48,17 +48,23 @@ def _take(folder: Path) -> bool:
 
 
 def append(path: Path, data: bytes, head: bytes = b"") -> None:
-    """Add all of the data or none of it. A new file starts with `head`."""
+    """Add all of the data or none of it. A new file starts with `head`, and is not left behind empty."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab", buffering=0) as file:
-        size = file.tell()
-        left = memoryview(data if size else head + data)
-        try:
-            while left:
-                left = left[file.write(left) :]
-        except OSError:
-            file.truncate(size)
-            raise
+    is_new = not path.exists()
+    try:
+        with path.open("ab", buffering=0) as file:
+            size = file.tell()
+            left = memoryview(data if size else head + data)
+            try:
+                while left:
+                    left = left[file.write(left) :]
+            except OSError:
+                file.truncate(size)
+                raise
+    except OSError:
+        if is_new:
+            path.unlink(missing_ok=True)
+        raise
 
 
 def replace(path: Path, data: bytes) -> None:
@@ -69,6 +75,22 @@ def replace(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def file_in(folder: Path, name: str) -> Path | None:
+    """The file of this name, or None if there is none, or if `..` or a link leads out of the folder."""
+    path = folder / name
+    with suppress(OSError, ValueError):
+        # The first check comes before the disk is touched: on Windows a path can name another machine.
+        if path.is_relative_to(folder) and path.resolve().is_relative_to(folder.resolve()) and path.is_file():
+            return path
+    return None
+
+
+def picture_file(folder: Path, name: str) -> Path | None:
+    """The picture that an event of this run folder names, or None. An edited event can't name any other file."""
+    inside = name.startswith(f"{PICTURES}/") and name.endswith(".jpg")
+    return file_in(folder / PICTURES, name.removeprefix(f"{PICTURES}/")) if inside else None
 
 
 def parts(folder: Path, name: str) -> list[Path]:

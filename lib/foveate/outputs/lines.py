@@ -1,20 +1,23 @@
 """What the report, the review and the exports need of each log's lines. A run folder gets copied, and edited."""
 
-from collections.abc import Iterable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import orjson
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from foveate.errors import UsageError
 from foveate.geo.fleet import OBJECT_EVENTS
-from foveate.outputs.folder import read_lines
 from foveate.report import utc_text
 
 Verdict = Literal["confirmed", "dismissed"] | None
 Utc = Annotated[str, AfterValidator(datetime.fromisoformat)]
 Seconds = Annotated[float, Field(gt=-1e9, lt=1e9)]
+Pixels = Annotated[float, Field(gt=-1e9, lt=1e9)]
 Degrees = Annotated[float, Field(ge=-180, le=180)]
 LonLat = Annotated[list[Degrees], Field(min_length=2, max_length=2)]
 
@@ -43,7 +46,11 @@ class ObjectEvent(Event):
     frame: int
     duration: Seconds = 0
     geo: Geo | None = None
+    box: Annotated[list[Pixels], Field(min_length=4, max_length=4)]
+    zones: list[str] = []
     picture: str = ""
+    view: str = ""
+    picture_time: Seconds = 0
     origin: str = ""
     origin_start: Seconds = 0
     origin_utc: Utc | None = None
@@ -57,26 +64,54 @@ class Ground(Line):
 
 
 class Judgement(Line):
+    """A line of verdicts.jsonl. docs/records.md describes the fields."""
+
     keys: list[str]
+    id: str = ""
+    reviewer: str = ""
+    frames: list[int] = []
+    replaces: list[str] = []
     verdict: Verdict = None
+    overruled: Verdict = None
     note: str = ""
+    split: list[str] = []
+    undo: str = ""
 
 
-def checked(logs: Iterable[Path], shape: type[Line]) -> Iterator[dict[str, Any]]:
-    """The whole lines of these logs. Raises UsageError at one that foveate did not write so."""
+def checked(
+    logs: Iterable[Path], shape: type[Line], unreadable: Callable[[Path, int], None] | None = None
+) -> Iterator[dict[str, Any]]:
+    """The lines of these logs. Raises UsageError at one that foveate did not write so.
+
+    A last line that has no end is left out: it is being written, or a crash cut it. Any other line that is not JSON is
+    damage too, unless `unreadable` is given, which is then told its file and number.
+    """
     for log in logs:
-        for line in read_lines(log):
-            try:
-                shape.model_validate(line)
-                if shape is Event and line["event"] in OBJECT_EVENTS:
-                    ObjectEvent.model_validate(line)
-            except ValidationError as error:
-                fault = error.errors()[0]
-                where = ".".join(map(str, fault["loc"])) or "line"
-                raise UsageError(
-                    f"{log} is damaged ({where}: {fault['msg']}). Mend or delete the line that holds {line!s:.100}"
-                ) from None
-            yield line
+        with suppress(FileNotFoundError), log.open("rb") as file:
+            for number, text in enumerate(file, 1):
+                try:
+                    line = orjson.loads(text.removeprefix(BOM_UTF8))
+                    shape.model_validate(line)
+                    if shape is Event and line["event"] in OBJECT_EVENTS:
+                        ObjectEvent.model_validate(line)
+                except orjson.JSONDecodeError:
+                    if text.endswith(b"\n") and text.removeprefix(BOM_UTF8).strip():
+                        if unreadable is None:
+                            raise _damaged(log, number, "it is not JSON") from None
+                        unreadable(log, number)
+                except ValidationError as error:
+                    fault = error.errors()[0]
+                    where = ".".join(map(str, fault["loc"])) or "line"
+                    raise _damaged(log, number, f"{where}: {fault['msg']}") from None
+                else:
+                    yield line
+
+
+def _damaged(log: Path, number: int, why: str) -> UsageError:
+    return UsageError(
+        f"{log} is damaged ({why}) at line {number}. The exports were left as they are. Restore the file from a copy,"
+        " mend that line, or delete it to go on without it."
+    )
 
 
 def later(utc: str, seconds: float) -> str:

@@ -1,27 +1,48 @@
 """A run folder read back, finished or not: what the report and the review show, and what the exports hold."""
 
+import shutil
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from foveate.geo.fleet import Find, merge_finds
+from foveate.geo import appearance
+from foveate.geo.fleet import Fields, Find, merge_finds
 from foveate.outputs import exports
 from foveate.outputs import folder as disk
-from foveate.outputs.lines import Event, Ground, checked, later
+from foveate.outputs.finds import Reviewed, reviewed, shown
+from foveate.outputs.lines import Event, Ground, checked
 from foveate.outputs.pages.html import page
-from foveate.outputs.verdicts import read_verdicts
+from foveate.outputs.verdicts import Remarks, read_remarks
 
 ARCHIVED_EVENT_BYTES = 8 << 20
 """How much of a live run's rotated events is read: about 10,000 visits. It keeps stopping quick."""
 PATH_POINTS = 2000
 RUNNING_S = 15.0
 """A run that is going rewrites its summary more often than this."""
+COMPARED_PAIRS = 50_000
+"""So many comparisons of two pictures are remembered, as finds are merged again whenever events arrive."""
+KEPT_COPY = "finds.before-damage.csv"
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """What was read of events.jsonl and its archives."""
+
+    lines: list[dict[str, Any]]
+    outages: dict[str, list[list[float | None]]]
+    """By camera: when it went down, and when it came back."""
+    left_out: bool
+    """Whether older archives were not read."""
+    starts: Counter[str]
+    """By camera."""
 
 
 class Results:
@@ -30,58 +51,117 @@ class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._read: dict[str, tuple[str, Any]] = {}
-        self._reading, self._publishing = threading.Lock(), threading.Lock()
+        self._reading, self._publishing = threading.RLock(), threading.Lock()
         self._published = self._mapped = ""
+        self._compare = lru_cache(COMPARED_PAIRS)(self._compare_files)
+        self._sent: dict[str, tuple[int, dict[str, Any]]] = {}
+        """Each find as pages show it, with the number of the change that last altered it."""
+        self._changes: dict[str, int] = {}
+        """The number of each version of the finds that a page may have."""
 
     def summary(self) -> dict[str, Any]:
         return dict(orjson.loads((self.folder / disk.SUMMARY).read_bytes()))
 
+    def finds(self) -> list[Reviewed]:
+        """Every find, in the order in which it is listed."""
+        return self._reviewed()[1]
+
     def shown(self, known: dict[str, str] | None = None) -> dict[str, Any]:
-        """What a page shows, less the parts of which it has the `known` versions."""
+        """What a page shows, less what it has already. `known` is the "versions" that it was last given."""
         summary, known = self.summary(), known or {}
-        (finds_version, events), (verdicts_version, verdicts) = self._events(), self._verdicts()
-        ground_version, ground = self._cached("ground", [*self._ground_logs(), self._areas_path()], self._read_ground)
-        versions = {"finds": finds_version, "ground": ground_version, "verdicts": finds_version + verdicts_version}
+        ground_version = _version([*self._ground_logs(), self._areas_path()])
         fresh = time.time() - (self.folder / disk.SUMMARY).stat().st_mtime < RUNNING_S
-        shown = {"summary": summary, "running": fresh and not summary["finished"], "versions": versions}
-        if known.get("finds") != versions["finds"]:
-            shown |= events | {"finds": [_shown(find) for find in events["finds"]]}
-        if known.get("ground") != versions["ground"]:
-            shown["ground"] = ground
-        if known.get("verdicts") != versions["verdicts"]:
-            judged = (find for find in events["finds"] if not verdicts.keys().isdisjoint(find.members))
-            shown["verdicts"] = {find.key: find.verdict(verdicts) for find in judged}
-        return shown
+        news = {"summary": summary, "running": fresh and not summary["finished"], "damage": self.damage()}
+        with self._reading:
+            finds_version, finds = self._reviewed()
+            if known.get("finds") != finds_version:
+                self._cached("sent", finds_version, lambda: self._note_changes(finds_version, finds))
+                since, events = self._changes.get(known.get("finds", ""), -1), self._events()[1]
+                news["finds"] = [find for change, find in self._sent.values() if change > since]
+                news |= {"order": list(self._sent), "outages": events.outages, "left_out": events.left_out}
+        if known.get("ground") != ground_version:
+            news["ground"] = self._cached("ground", ground_version, self._read_ground)[1]
+        return news | {"versions": {"finds": finds_version, "ground": ground_version}}
+
+    def damage(self) -> list[str]:
+        """A sentence for each sign that the folder has lost finds or verdicts."""
+        said = []
+        if lost := self._lost_tracks():
+            said.append(
+                f"{disk.EVENTS} lacks {lost} of the tracks that the run confirmed, so finds are missing here and in the"
+                " exports. Restore it from a copy, or run again."
+            )
+        if numbers := self._remarks()[1].unreadable:
+            said.append(
+                f"{len(numbers)} of the lines in {disk.VERDICTS} can't be read (the first is line {numbers[0]}), so"
+                " verdicts or notes may be missing. Mend or delete those lines."
+            )
+        return said
 
     def publish(self) -> None:
         """Bring the exports and report.html up to date."""
         with self._publishing:
-            (finds_version, events), (verdicts_version, verdicts) = self._events(), self._verdicts()
+            finds_version, finds = self._reviewed()
             ground_version = _version(self._ground_logs())
-            version = f"{finds_version} {verdicts_version} {ground_version} {self.summary()['finished']}"
+            version = f"{finds_version} {ground_version} {self.summary()['finished']}"
             if version == self._published:
                 return
             try:
+                if self._lost_tracks() and not (self.folder / KEPT_COPY).exists():
+                    with suppress(FileNotFoundError):
+                        shutil.copy(self.folder / "finds.csv", self.folder / KEPT_COPY)
                 # Uniting the ground is most of the work, and no verdict changes it.
-                exports.write_exports(self.folder, events["finds"], verdicts, ground=ground_version != self._mapped)
+                exports.write_exports(self.folder, finds, ground=ground_version != self._mapped)
                 self._mapped = ground_version
             finally:  # On Windows, a spreadsheet that has an export open must not cost the report.
                 disk.replace(self.folder / disk.REPORT, page("report", self.shown()))
             self._published = version
 
-    def _cached(self, name: str, paths: list[Path], read: Callable[[], Any]) -> tuple[str, Any]:
+    def _cached(self, name: str, version: str, read: Callable[[], Any]) -> tuple[str, Any]:
         with self._reading:
-            version = _version(paths)
             if name not in self._read or self._read[name][0] != version:
                 self._read[name] = version, read()
             return self._read[name]
 
-    def _verdicts(self) -> tuple[str, dict[str, Any]]:
-        return self._cached("verdicts", [self.folder / disk.VERDICTS], lambda: read_verdicts(self.folder))
+    def _remarks(self) -> tuple[str, Remarks]:
+        return self._cached("remarks", _version([self.folder / disk.VERDICTS]), lambda: read_remarks(self.folder))
 
-    def _events(self) -> tuple[str, dict[str, Any]]:
+    def _events(self) -> tuple[str, Events]:
         logs = disk.parts(self.folder, disk.EVENTS)
-        return self._cached("events", logs[-2:], lambda: _read_events(logs))
+        return self._cached("events", _version(logs[-2:]), lambda: _read_events(logs))
+
+    def _reviewed(self) -> tuple[str, list[Reviewed]]:
+        (events_version, events), (remarks_version, remarks) = self._events(), self._remarks()
+
+        def merged() -> list[Find]:
+            return merge_finds(events.lines, self._look_different, remarks.splits)
+
+        finds = self._cached("merged", f"{events_version} {remarks.splits}", merged)[1]
+        return self._cached("reviewed", events_version + remarks_version, lambda: reviewed(finds, remarks))
+
+    def _note_changes(self, version: str, finds: list[Reviewed]) -> None:
+        """Number this version, so that a page is sent only the finds that changed since the one that it has."""
+        change = self._changes[version] = max(self._changes.values(), default=0) + 1
+        before, self._sent = self._sent, {}
+        for find in finds:
+            old, new = before.get(find.find.key), shown(find)
+            self._sent[find.find.key] = old if old and old[1] == new else (change, new)
+
+    def _look_different(self, a: Fields, b: Fields) -> bool:
+        return self._compare(*((event.get("picture", ""), tuple(event["box"])) for event in (a, b)))
+
+    def _compare_files(self, *pictures: tuple[str, tuple[float, ...]]) -> bool:
+        paths = [(disk.picture_file(self.folder, name), box) for name, box in pictures]
+        both = (appearance.colours(path.read_bytes() if path else b"", box) for path, box in paths)
+        return appearance.look_different(*both)
+
+    def _lost_tracks(self) -> int:
+        """How many more tracks a finished run counted than its events hold. Retention deletes events on purpose."""
+        summary, events = self.summary(), self._events()[1]
+        if not summary["finished"] or summary.get("retention") or events.left_out:
+            return 0
+        counted = {name: sum(camera["found"].values()) for name, camera in summary["cameras"].items()}
+        return (Counter(counted) - events.starts).total()
 
     def _ground_logs(self) -> list[Path]:
         return disk.parts(self.folder, disk.GROUND)
@@ -109,7 +189,7 @@ def _version(paths: list[Path]) -> str:
     return f"{hash(tuple(marks)):x}"
 
 
-def _read_events(logs: list[Path]) -> dict[str, Any]:
+def _read_events(logs: list[Path]) -> Events:
     first, size = len(logs) - 1, 0
     while first and size < ARCHIVED_EVENT_BYTES:
         first -= 1
@@ -124,18 +204,5 @@ def _read_events(logs: list[Path]) -> dict[str, Any]:
             spans.append([event["time"], None])
         elif event["event"] == "up" and down:
             spans[-1][1] = event["time"]
-    return {"finds": merge_finds(events), "outages": outages, "left_out": first > 0}
-
-
-def _shown(find: Find) -> dict[str, Any]:
-    """A find, at the time when its best track began."""
-    best, duration_s = find.best, find.best.get("duration", 0)
-    shown = {name: best[name] for name in ("class", "score", "camera")}
-    shown |= {
-        name: best[name] for name in ("picture", "view", "origin", "zones", "still", "duration") if best.get(name)
-    }
-    if best.get("utc"):
-        shown["utc"] = later(best["utc"], -duration_s)
-    shown |= {"keys": find.members, "cameras": find.cameras, "confirmed": find.confirmed, "geo": find.geo}
-    began_s = best["time"] - duration_s
-    return shown | {"time": max(round(began_s, 2), 0)} | exports.in_its_file(best, began_s)
+    starts = Counter(event["camera"] for event in events if event["event"] == "start")
+    return Events(events, outages, first > 0, starts)

@@ -2,8 +2,11 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
+from foveate.outputs.pages.review import Review
+
+SELECTED = ".item[aria-selected=true]"
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 
 
@@ -37,3 +40,16 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not found
+
+
+@pytest.fixture
+def review():
+    """Starts review servers, and gives their addresses."""
+    servers = []
+    yield lambda *arguments: servers.append(Review(*arguments)) or servers[-1].url
+    for server in servers:
+        server.close()
+
+
+def saved(page):
+    expect(page.locator("header")).not_to_contain_text("saving")

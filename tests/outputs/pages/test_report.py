@@ -13,11 +13,14 @@ def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publis
     page = visit((publisher.folder.rename(tmp_path / "moved #1") / "report.html").as_uri())
     expect(page.locator(".banner")).to_contain_text("Never examined: 50%")
     expect(page.locator(".tiles")).to_contain_text("30× fewer than slicing")
-    expect(page.locator(".card")).to_contain_text(["person 90%", "person 70%", f"{MARKUP} 60%", "person 99%"])
+    expect(page.locator(".card")).to_contain_text(["gate/2 90%", "gate/1 70%", f"{MARKUP} gate/3 60%", "gate/5 99%"])
     expect(page.locator(".map")).to_contain_text("seen, but not examined: 1.7 ha")
     page.locator(".map canvas").click()  # The best find lies at the centre.
     expect(page.locator("dialog")).to_contain_text("47.002000, 8.000500 ± 4 m")
-    page.wait_for_function("() => [...document.querySelectorAll('dialog img')].map(i => i.naturalWidth) == '64,96'")
+    expect(page.locator("dialog")).to_contain_text("2 tracks were merged")
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('dialog img')].map(i => i.naturalWidth) == '64,96,64,96,64,96'"
+    )
 
 
 def test_a_run_that_found_nothing_says_so_and_fits_a_phone(publish, visit):

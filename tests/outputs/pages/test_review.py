@@ -5,17 +5,17 @@ import subprocess
 import sys
 import timeit
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
 
 from foveate.errors import UsageError
 from foveate.outputs.pages.review import Review, runs_at
-from foveate.outputs.verdicts import read_verdicts
+from foveate.outputs.results import Results
 from tests.outputs.made import MARKUP, event, fetch, many_finds, record, report, searched
+from tests.outputs.pages.conftest import SELECTED, saved
 from tests.servers import free_port, wait_for
-
-SELECTED = ".item[aria-selected=true]"
 
 
 @pytest.fixture
@@ -25,43 +25,39 @@ def run(publish):
     return publisher.folder
 
 
-@pytest.fixture
-def review():
-    servers = []
-    yield lambda *arguments: servers.append(Review(*arguments)) or servers[-1].url
-    for server in servers:
-        server.close()
-
-
-def change(run, key="gate/1", field="verdict", value="dismissed", was=None):
+def change(run, **fields):
     started = json.loads((run / "summary.json").read_text())["started"]
-    return {"run": started, "keys": [key], "field": field, "value": value, "was": was}
+    return {"run": started, "id": str(uuid4()), "reviewer": "a", "keys": ["gate/1"]} | (
+        fields or {"verdict": "dismissed"}
+    )
 
 
-def saved(page):
-    expect(page.locator("header")).not_to_contain_text("saving")
+def read_verdicts(run):
+    """The verdict and the note of each find that has either."""
+    return {each.find.key: (each.verdict, each.note) for each in Results(run).finds() if each.verdict or each.note}
 
 
 def test_finds_are_judged_from_the_keyboard_and_the_exports_follow(run, review, visit):
     page = visit(review(run, "0"))
-    expect(page.locator(".item")).to_contain_text(["person 90%", "person 70%", MARKUP, "sighting"])
+    expect(page.locator(".item")).to_contain_text(["person gate/2 90%", "person gate/1 70%", MARKUP, "sighting"])
     page.context.grant_permissions(["clipboard-read"])
     page.keyboard.press("y")
     assert page.evaluate("navigator.clipboard.readText()") == "47.002000, 8.000500"
     page.keyboard.type(f"ncud {MARKUP}\n" + "cdd" + "u")
     expect(page.locator(SELECTED)).to_contain_text("60%")
+    saved(page)
     page.keyboard.type("jc")
     saved(page)
     page.reload()
-    expect(page.locator(".item .pill")).to_have_text(["confirmed", "dismissed", "confirmed"])
+    expect(page.locator(".item .pill")).to_have_text(["confirmed", "confirmed", "dismissed"])
     expect(page.locator(".item").first).to_contain_text(f"cud {MARKUP}")
     with page.expect_download() as download:
         page.get_by_role("link", name="finds.csv").click()
     rows = csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig")))
     assert [(row["score"], row["verdict"], row["note"]) for row in rows] == [
         ("0.9", "confirmed", f"cud {MARKUP}"),
-        ("0.6", "", ""),
         ("0.99", "confirmed", ""),
+        ("0.6", "", ""),
     ]
     expect(visit((run / "report.html").as_uri()).locator(".card .pill")).to_have_count(3)
 
@@ -70,7 +66,7 @@ def test_new_finds_appear_while_the_run_goes_on_and_the_selection_stays(publish,
     publisher = searched(publish(live=True))
     wait_for(lambda: (publisher.folder / "ground.jsonl").exists() and (publisher.folder / "summary.json").exists())
     page = visit(review(publisher.folder, "0"), width=390)
-    expect(page.locator("header")).to_contain_text("0 of 4 reviewed · the run is still going")
+    expect(page.locator("header")).to_contain_text("0 of 4 reviewed · 3 found · the run is still going")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.keyboard.type("nhalf a no")
     publisher.write(report(events=[event(9, score=0.95)]))
@@ -78,32 +74,16 @@ def test_new_finds_appear_while_the_run_goes_on_and_the_selection_stays(publish,
     page.keyboard.type("te\nd")
     saved(page)
     publisher.close()
-    assert read_verdicts(publisher.folder)["gate/40"] == {"verdict": "dismissed", "note": "half a note"}
+    assert read_verdicts(publisher.folder) == {"gate/2": ("dismissed", "half a note")}
     assert "gate/2" not in (publisher.folder / "finds.csv").read_text()
-
-
-def test_a_second_reviewer_neither_erases_a_note_nor_dismisses_a_confirmation_unseen(run, review, visit):
-    url = review(run, "0")
-    page = visit(url)
-    page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")  # no more news
-    for other in (change(run, "gate/2", value="confirmed"), change(run, "gate/2", "note", "red coat", "")):
-        assert fetch(url + "api/verdict", other)[0] == 200
-    page.keyboard.type("na rock?\nd")
-    expect(page.locator("article")).to_contain_text("stays confirmed")
-    page.evaluate("delete document.hidden")
-    expect(page.locator(".item").first).to_contain_text("red coat; a rock?confirmed")
-    page.get_by_role("button", name="Show it").click()
-    page.keyboard.press("d")
-    saved(page)
-    assert read_verdicts(run)["gate/2"]["verdict"] == "dismissed"
 
 
 def test_two_servers_on_one_folder_lose_nothing_even_after_a_cut_line(run, review):
     (run / "verdicts.jsonl").write_text('{"keys": ["gate/1"], "verd')
     urls = [review(run, "0") + "api/verdict" for _ in range(2)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: fetch(urls[n % 2], change(run, field="note", value=f"<{n}>", was="")), range(40)))
-    assert sorted(read_verdicts(run)["gate/1"]["note"].split("; ")) == sorted(f"<{n}>" for n in range(40))
+        list(pool.map(lambda n: fetch(urls[n % 2], change(run, note=f"<{n}>")), range(40)))
+    assert sorted(read_verdicts(run)["gate/1"][1].split("; ")) == sorted(f"<{n}>" for n in range(40))
 
 
 def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_restart(run, visit):
@@ -123,7 +103,7 @@ def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_res
             wait_for(lambda: (run / "finds.csv").read_text().count("gate/") == 2)  # One find's name and picture.
         finally:
             second.terminate()
-    assert {key for key, each in read_verdicts(run).items() if each["verdict"]} == {"gate/1", "gate/2", "gate/40"}
+    assert read_verdicts(run) == dict.fromkeys(["gate/1", "gate/2"], ("dismissed", ""))
 
 
 def test_a_review_of_10_000_finds_opens_in_two_seconds(publish, review, visit):
@@ -145,8 +125,8 @@ def test_only_the_runs_own_pictures_and_exports_are_served(run, review, tmp_path
 
 def test_a_change_that_is_malformed_or_meant_for_another_run_is_refused(run, review):
     url = review(run, "0") + "api/verdict"
-    assert fetch(url, change(run, value="maybe"))[0] == 400
-    assert fetch(url, change(run, field="note", value="x" * 2001, was=""))[0] == 400
+    assert fetch(url, change(run, verdict="maybe"))[0] == 400
+    assert fetch(url, change(run, note="x" * 2001))[0] == 400
     assert fetch(url, change(run) | {"run": "yesterday"})[0] == 409
     assert not read_verdicts(run)
 
@@ -172,7 +152,7 @@ def test_a_token_in_the_address_lets_the_page_work(run, review, visit):
     page = visit(url.replace("YOUR_TOKEN", "my-secret"))
     page.keyboard.press("c")
     saved(page)
-    assert read_verdicts(run)["gate/2"] == {"verdict": "confirmed"}
+    assert read_verdicts(run) == {"gate/2": ("confirmed", "")}
 
 
 def test_a_folder_that_is_no_run_gets_one_line_that_names_the_run_inside(run, tmp_path):

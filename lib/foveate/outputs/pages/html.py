@@ -12,7 +12,7 @@ from foveate.outputs.sink import to_json
 SCRIPTS = {
     "live": ("parts", "camera", "outline", "live"),
     "report": ("parts", "finds", "map", "report"),
-    "review": ("parts", "finds", "map", "review"),
+    "review": ("parts", "finds", "map", "changes", "review"),
 }
 
 

@@ -1,6 +1,6 @@
 """The server behind `foveate review`. It reads only the run folder, so it works beside the run or long after it."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,9 @@ from foveate.outputs.results import Results
 from foveate.outputs.summary import VERSION
 
 LARGEST_CHANGE_BYTES = 1 << 20
-CHANGE: TypeAdapter[Any] = TypeAdapter(verdicts.VerdictChange | verdicts.NoteChange)
+CHANGE: TypeAdapter[Any] = TypeAdapter(
+    verdicts.VerdictChange | verdicts.NoteChange | verdicts.SplitChange | verdicts.UndoChange
+)
 
 
 class Review:
@@ -28,10 +30,10 @@ class Review:
         self._run = _checked_start(self.results)
         self.results.shown()  # Read before the address is shown, so that the page opens at once.
         routes = [
-            Route("/", self._page),
-            Route("/api/review", self._news),
+            Route("/", _explained(self._page)),
+            Route("/api/review", _explained(self._news)),
             Route("/api/verdict", self._save, methods=["POST"]),
-            Route("/exports/{name}", self._export),
+            Route("/exports/{name}", _explained(self._export)),
             Route(f"/{disk.PICTURES}/{{path:path}}", self._picture),
         ]
         self._server = Server(routes, address, token)
@@ -41,7 +43,9 @@ class Review:
         self._server.close()
 
     def _page(self, _: Request) -> Response:
-        offered = [*exports.FINDS, *(exports.GROUND[:2] if (self._folder / disk.GROUND).exists() else ())]
+        # A KML that is downloaded would lose its pictures, so its KMZ is offered.
+        offered = [name.replace("finds.kml", exports.KMZ) for name in exports.FINDS]
+        offered += exports.GROUND[:2] if (self._folder / disk.GROUND).exists() else ()
         data = {"name": self._folder.name, "longest_note": verdicts.LONGEST_NOTE, "exports": offered}
         return HTMLResponse(page("review", data | self.results.shown()))
 
@@ -58,34 +62,46 @@ class Review:
             change = CHANGE.validate_json(await request.body())
             if change.run != self._run:
                 return PlainTextResponse("another run is now being reviewed at this address", 409)
-            return json_response({"overruled": not await run_in_threadpool(verdicts.save, self._folder, change)})
+            await run_in_threadpool(verdicts.save, self._folder, change)
+            return json_response({})
         except ValidationError:
-            return PlainTextResponse("this is not a verdict or a note", 400)
+            return PlainTextResponse(
+                f"this is not a verdict, or a note of up to {verdicts.LONGEST_NOTE} characters", 400
+            )
         except OSError as error:
             return PlainTextResponse(error.strerror or "the verdicts are locked", 507)
 
     def _export(self, request: Request) -> Response:
         name = request.path_params["name"]
+        if name == exports.KMZ:
+            archive = exports.kmz(self._folder, self.results.finds())
+            return Response(archive, media_type="application/vnd.google-earth.kmz")
         if name not in (*exports.FINDS, *exports.GROUND):
             return PlainTextResponse("No such export.", 404)
         try:
             self.results.publish()
         except OSError as error:
             return PlainTextResponse(f"Can't write the exports: {error.strerror}.", 507)
-        return self._file(self._folder, name)
+        return _file(disk.file_in(self._folder, name))
 
     def _picture(self, request: Request) -> Response:
-        name = request.path_params["path"]
-        return self._file(self._folder / disk.PICTURES, name if name.endswith(".jpg") else "")
+        return _file(disk.picture_file(self._folder, f"{disk.PICTURES}/{request.path_params['path']}"))
 
-    def _file(self, folder: Path, name: str) -> Response:
-        """Neither `..` nor a link leads out of the folder."""
-        path = folder / name
-        with suppress(OSError, ValueError):
-            # The first check comes before the disk is touched: on Windows a path can name another machine.
-            if path.is_relative_to(folder) and path.resolve().is_relative_to(folder) and path.is_file():
-                return FileResponse(path)
-        return PlainTextResponse("No such file.", 404)
+
+def _file(path: Path | None) -> Response:
+    return FileResponse(path) if path else PlainTextResponse("No such file.", 404)
+
+
+def _explained(answer: Callable[[Request], Response]) -> Callable[[Request], Response]:
+    """A folder that is damaged while it is being reviewed gets its message, not a server error."""
+
+    def guarded(request: Request) -> Response:
+        try:
+            return answer(request)
+        except UsageError as error:
+            return PlainTextResponse(str(error), 409)
+
+    return guarded
 
 
 def runs_at(path: Path) -> list[Path]:

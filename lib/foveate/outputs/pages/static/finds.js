@@ -3,26 +3,38 @@
 const NAMED_CAMERAS = 4;
 const VERDICT_TONES = { confirmed: "good", dismissed: "quiet" };
 
-const pictureUrl = (path) => path && `./${path.split("/").map(encodeURIComponent).join("/")}`;
 const coordinates = (geo) => `${geo.lat.toFixed(6)}, ${geo.lon.toFixed(6)}`;
-const findTitle = (find) => [el("b", find.class), " ", el("span.quiet", percent(find.score))];
+const findTitle = (find) => [el("b", find.name), " ", el("span.quiet", percent(find.score))];
 const verdictPill = (verdict) => verdict && pill(verdict, VERDICT_TONES[verdict]);
+const findPills = (find) => [verdictPill(find.verdict), find.disputed && pill("disputed", "bad"), gainedTrack(find) && pill("new track", "warn")];
+/** It was judged, and has since been seen again. */
+const gainedTrack = (find) => find.open && Boolean(find.verdicts);
+/** As in the exports: what the detector confirmed and nobody dismissed, and what a reviewer confirmed. */
+const isFound = (find) => ["confirmed", "unreviewed"].includes(find.group);
 const inPhoto = (find) => find.origin_time_s === null;
 /** Where a video player shows it. */
-const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time);
+const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time_s);
 /** A card's folders would leave no room for the file's name. */
 const shortly = (find) => (find.origin ? dots(find.origin.split("/").pop(), playedAt(find)) : when(find));
 
+/** Each track of a merged find, since the merge may be wrong. `split` takes a track out of it. */
+function trackStrip(find, split) {
+  const card = (track) => el(".track.panel", el(".pair", shot(track.picture, track.key), shot(track.view, "Wider view")),
+    el(".row.wrap", el("span.quiet", dots(percent(track.score), shortly(track))),
+      find.verdicts && (verdictPill(track.verdict) || pill("not reviewed", "warn")),
+      split && el("button", { onclick: () => split(track) }, "Split off")));
+  return el("section.tracks", el("h3", `${find.tracks.length} tracks were merged into this find`), find.tracks.map(card));
+}
+
 /** `mapped`: other finds of the run have a place. */
-function findDetail(find, mapped) {
-  const shot = (path, caption) => el("figure", picture(pictureUrl(path), caption), el("figcaption", caption));
+function findDetail(find, mapped, split) {
   const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
   const { geo } = find;
   const where = geo && [
     el("code", coordinates(geo)), ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
-  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"),
+  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"), find.tracks && trackStrip(find, split),
     el("dl.facts.panel.padded",
-      fact(find.confirmed ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && !inPhoto(find) && ", not moving"),
+      fact(find.group !== "sighting" ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && !inPhoto(find) && ", not moving"),
       fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),
       fact(find.origin ? "In the file" : "In the stream",
         dots(find.origin, playedAt(find), !inPhoto(find) && find.duration > 0 && `seen for ${span(find.duration)}`)),
@@ -38,13 +50,14 @@ function warnings({ summary }) {
 }
 
 /** What a searcher must know before trusting a list of finds. */
-function cautions({ summary, left_out: leftOut }) {
+function cautions({ summary, left_out: leftOut, damage }) {
   const cameras = Object.entries(summary.cameras);
   const missed = cameras.filter(([, camera]) => camera.missed_share > 0).sort((a, b) => b[1].missed_share - a[1].missed_share);
   const shares = missed.slice(0, NAMED_CAMERAS).map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
   if (missed.length > NAMED_CAMERAS) shares.push(`and less of ${plural(missed.length - NAMED_CAMERAS, "other camera")}`);
   const remedy = summary.budget ? ` The budget paid for ${plural(summary.detector_calls, "detector call")}: run again with more, or with none.` : "";
   return [
+    damage.map((text) => banner(text, "bad")),
     missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.${remedy}`),
     cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),
     leftOut && banner("Only the latest finds of this long run are shown. The earlier ones are in its archive folder."),

@@ -30,7 +30,7 @@ class GroundMap {
     new ResizeObserver(() => this.draw()).observe(this.canvas);
   }
 
-  show(ground, finds, verdictOf) {
+  show(ground, finds) {
     const placed = finds.filter((find) => find.geo);
     const origin = Object.values(ground.paths)[0]?.[0] ?? (placed[0] && [placed[0].geo.lon, placed[0].geo.lat]);
     this.node.hidden = !origin;
@@ -38,7 +38,6 @@ class GroundMap {
     const [lon0, lat0] = (this.origin ??= origin);
     const east = METRES_PER_DEGREE * Math.cos((lat0 * Math.PI) / 180);
     const metres = ([lon, lat]) => [(((lon - lon0 + 540) % 360) - 180) * east, (lat0 - lat) * METRES_PER_DEGREE];
-    this.verdictOf = verdictOf;
     this.dots = placed.map((find) => ({ find, at: metres([find.geo.lon, find.geo.lat]) })).reverse();
     this.paths = Object.entries(ground.paths).map(([camera, path], n) =>
       ({ camera, points: path.map(metres), colour: PATH_COLOURS[n % PATH_COLOURS.length] }));
@@ -93,14 +92,15 @@ class GroundMap {
       pen.fillRect(...this.pixel(points[0]).map((value) => value - 4), 8, 8);
     }
     for (const { find, at } of this.dots) {
-      const colour = FIND_COLOURS[this.verdictOf(find) ?? "open"];
-      Object.assign(pen, { strokeStyle: find.confirmed ? "#fff" : colour, fillStyle: colour, lineWidth: 1.2 });
-      circle(at, find.confirmed ? 4.5 : 3);
-      if (find.confirmed) pen.fill();
+      const colour = FIND_COLOURS[find.verdict ?? "open"];
+      const solid = find.group !== "sighting";
+      Object.assign(pen, { strokeStyle: solid ? "#fff" : colour, fillStyle: colour, lineWidth: 1.2 });
+      circle(at, solid ? 4.5 : 3);
+      if (solid) pen.fill();
       pen.stroke();
     }
     Object.assign(pen, { strokeStyle: css("text"), fillStyle: css("text"), lineWidth: 1.5, font: "12px system-ui, sans-serif" });
-    const chosen = this.dots.find((dot) => dot.find === this.selected);
+    const chosen = this.dots.find((dot) => dot.find.key === this.selected?.key);
     for (const radius of chosen ? [8, chosen.find.geo.error_m * scale] : []) circle(chosen.at, radius), pen.stroke();
     const decade = 10 ** Math.floor(Math.log10(140 / scale));
     const length = decade * [5, 2, 1].find((step) => step * decade * scale <= 140);

@@ -31,6 +31,7 @@ const span = (s) => (s < 120 ? `${figure(s)} s` : s < 7200 ? `${count(s / 60)} m
 const dots = (...parts) => parts.filter(Boolean).join(" · ");
 const css = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const fileUrl = (path) => path && `./${path.split("/").map(encodeURIComponent).join("/")}`;
 const dateTime = (utc) => new Date(utc).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 const byClass = (found) =>
   Object.entries(found).sort((a, b) => b[1] - a[1]).map(([kind, number]) => `${count(number)} ${kind}`).join(", ");
@@ -44,10 +45,10 @@ function clock(seconds) {
 
 /** The time of day for live cameras; for files, the place in the file. */
 const when = (event) =>
-  DATA.summary.live && event.utc ? new Date(event.utc).toLocaleTimeString() : dots(event.origin, clock(event.time));
+  DATA.summary.live && event.utc ? new Date(event.utc).toLocaleTimeString() : dots(event.origin, clock(event.time_s ?? event.time));
 
 const masthead = (page, ...children) => el("header.masthead.row.wrap", el("h1", "foveate ", el("span", page)), children);
-const tile = (label, value, note) => el(".tile.panel.padded", el("span", label), el("b", value), el("span.clip", { title: note }, note));
+const tile = (label, value, note) => el(".tile.panel.padded", el("span", label), el("b", value), el("span", note));
 const pill = (text, tone) => el(`span.pill.${tone}`, text);
 const bar = (share) => el("span.bar", el("i", { style: { width: share > 0 ? `max(3px, ${share * 100}%)` : 0 } }));
 const banner = (text, tone = "warn") => el(`p.banner.${tone}`, { role: "status" }, text);
@@ -69,16 +70,27 @@ function choice(labels, chosen, onchoose) {
   return el(".choice", buttons);
 }
 
+/** Whether it worked. navigator.clipboard does not exist on a plain http:// address of the local network. */
+function copy(text) {
+  document.addEventListener("copy", (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  }, { once: true });
+  return document.execCommand("copy");
+}
+
 function copyButton(text) {
   return el("button.copy", { onclick() {
-    // navigator.clipboard does not exist on a plain http:// address of the local network.
-    document.addEventListener("copy", (event) => {
-      event.clipboardData.setData("text/plain", text());
-      event.preventDefault();
-    }, { once: true });
-    this.textContent = document.execCommand("copy") ? "Copied" : "Can't copy";
+    this.textContent = copy(text()) ? "Copied" : "Can't copy";
     setTimeout(() => (this.textContent = "Copy"), 1200);
   } }, "Copy");
+}
+
+/** A picture that opens at the size of the screen when it is tapped. */
+function shot(path, caption) {
+  const enlarged = () => openDialog(caption, el(".enlarged", picture(fileUrl(path), caption)));
+  return el("figure", el("button.bare", { disabled: !path, "aria-label": `Enlarge: ${caption}`, onclick: enlarged }, picture(fileUrl(path), caption)),
+    el("figcaption", caption));
 }
 
 function openDialog(title, ...children) {
@@ -90,10 +102,11 @@ function openDialog(title, ...children) {
   return dialog;
 }
 
+/** The server's answer. If it refuses, the error has its words and its `status`. */
 async function ask(url, body) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(url, { signal: AbortSignal.timeout(30000), ...post });
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response.json();
 }
 

@@ -4,21 +4,19 @@ const FIRST_CARDS = 48;
 const MORE_CARDS = 480;
 const TIMELINE_BINS = 120;
 
-const { summary, finds, verdicts, ground, outages } = DATA;
+const { summary, finds, ground, outages } = DATA;
 const statuses = Object.entries(summary.cameras);
-const verdictOf = (find) => verdicts[find.keys[0]]?.verdict;
 const section = (title, ...children) => el("section.stack", el("h2", title), children);
 
 function openFind(find) {
-  const note = verdicts[find.keys[0]]?.note;
-  openDialog([find.class, " ", verdictPill(verdictOf(find))], findDetail(find, !map.node.hidden), note && el("p.panel.padded", `Note: ${note}`));
+  openDialog([find.name, " ", ...findPills(find)], findDetail(find, !map.node.hidden), find.note && el("p.panel.padded", `Note: ${find.note}`));
 }
 
 function cards(list) {
   const grid = el(".cards");
   const card = (find) => el("button.card", { onclick: () => openFind(find) },
-    picture(pictureUrl(find.picture), find.class), verdictPill(verdictOf(find)),
-    el("span.words", el("span.clip", findTitle(find)), el("span.clip.quiet", dots(shortly(find), find.camera))));
+    picture(fileUrl(find.picture), find.class), el("span.pills", findPills(find)),
+    el("span.words", el("span", findTitle(find)), el("span.quiet", dots(shortly(find), ...find.zones))));
   const more = el("button.more", { onclick: () => add(MORE_CARDS) });
   function add(number) {
     grid.append(...list.slice(grid.children.length, grid.children.length + number).map(card));
@@ -45,37 +43,44 @@ function timeline(name, times, longest) {
   return canvas;
 }
 
+function classesOf(list) {
+  const classes = Object.create(null);
+  for (const find of list) classes[find.class] = (classes[find.class] ?? 0) + 1;
+  return classes;
+}
+
 function cameraTable() {
   const longest = Math.max(1, ...statuses.map(([, camera]) => camera.time_s));
   const times = new Map(statuses.map(([name]) => [name, []]));
-  for (const find of finds) if (find.confirmed) times.get(find.camera)?.push(find.time);
+  for (const find of found) times.get(find.camera)?.push(find.time_s);
+  const foundBy = (name) => found.filter((find) => find.cameras.includes(name));
   const heads = ["Camera", "Frames", "Dropped", "Calls", "Never examined", "Longest wait", "Found", `When, from 0:00 to ${clock(longest)}`];
   const row = ([name, camera]) => el("tr", [
     [el("b", { title: camera.source }, name), " ", camera.state !== "done" && pill(camera.state, STATE_TONES[camera.state])],
     count(camera.frames), count(camera.dropped), count(camera.calls),
     el(`span.${camera.missed_share > 0 ? "warn" : ""}`, percent(camera.missed_share)),
     el("span", { title: "The longest that any place went unexamined" }, span(camera.longest_unexamined_s)),
-    el("span", { title: byClass(camera.found) }, count(sum(Object.values(camera.found)))),
+    el("span", { title: byClass(classesOf(foundBy(name))) }, count(foundBy(name).length)),
     timeline(name, times.get(name), longest),
   ].map((cell) => el("td", cell)));
   return el(".panel.scroll", el("table", el("tr", heads.map((head) => el("th", head))), statuses.map(row)));
 }
 
-const [found, sightings] = [true, false].map((confirmed) => finds.filter((find) => find.confirmed === confirmed));
+const found = finds.filter(isFound);
+const [sightings, dismissed] = ["sighting", "dismissed"].map((group) => finds.filter((find) => find.group === group));
+const confirmed = found.filter((find) => find.verdict).length;
 const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
-const classes = Object.create(null);
-for (const find of found) classes[find.class] = (classes[find.class] ?? 0) + 1;
 const worst = statuses.reduce((a, b) => (b[1].missed_share > a[1].missed_share ? b : a));
 const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
 const map = new GroundMap(openFind);
-map.show(ground, finds, verdictOf);
+map.show(ground, finds);
 
 document.body.append(
   masthead("report", el("span.quiet", dots(dateTime(summary.started), summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy))),
   el("main.stack",
     el(".banners.stack", !summary.finished && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA), warnings(DATA)),
     el(".tiles",
-      tile("Found", count(found.length), byClass(classes) || "nothing"),
+      tile("Found", count(found.length), dots(byClass(classesOf(found)) || "nothing", confirmed > 0 && `${count(confirmed)} confirmed in review`)),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
       tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of what the cameras saw")),
@@ -84,4 +89,5 @@ document.body.append(
     section("Cameras", cameraTable()),
     section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
     sightings.length > 0 && section(`Unconfirmed sightings (${count(sightings.length)})`, cards(sightings)),
+    dismissed.length > 0 && section(`Dismissed (${count(dismissed.length)})`, cards(dismissed)),
     el("p.quiet", "To confirm or dismiss finds, run ", el("code", "foveate review"), " on this folder.")));

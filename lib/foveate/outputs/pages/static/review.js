@@ -2,28 +2,37 @@
 
 const POLL_MS = 1500;
 const ROW_PX = 68;
-const FILTERS = { all: "All", open: "To review", confirmed: "Confirmed", dismissed: "Dismissed" };
+/** A tap this soon after the pictures changed was meant for the ones before. */
+const SETTLE_MS = 500;
+const TABS = { all: "All", open: "To review", confirmed: "Confirmed", dismissed: "Dismissed", disputed: "Disputed" };
 
 const state = { ...DATA };
+/** The server's finds by key. `edit` changes them at once, and keeps the originals until the server has answered. */
+let byKey = new Map(DATA.finds.map((find) => [find.key, find]));
+const originals = new Map();
 const undoable = [];
-const unsaved = [];
-let [filter, listed, selected, changes] = ["all", [], null, 0];
+/** The keys of finds that came up for review, or came to be disputed, and have not been opened since. */
+const [arrived, contested] = [new Set(), new Set()];
+let [tab, listed, selected, selectedGroup] = ["all", [], null, null];
 
-const judged = (find) => ({ verdict: null, note: "", ...state.verdicts[find.keys[0]] });
-const verdictOf = (find) => state.verdicts[find.keys[0]]?.verdict;
-const passes = (find, name) => name === "all" || (verdictOf(find) ?? "open") === name;
-/** A find can merge with another while the run goes on. */
-const current = (old) => old && state.finds.find((find) => find.keys.includes(old.keys[0]));
+const inTab = (find, name) => name === "all" || (["open", "disputed"].includes(name) ? find[name] : find.verdict === name);
+/** Finds merge and split while the run goes on, so one is followed by its first track. */
+const current = (old) => old && (byKey.get(old.key) ?? state.finds.find((find) => find.keys.includes(old.key)));
+const isMine = (remark) => remark.reviewer === REVIEWER;
+const ids = (remarks) => remarks.map((remark) => remark.id);
 
 const [rows, detail, progress] = [el("div"), el("div"), el("span.quiet.grow")];
-const [banners, trouble] = [el(".banners.stack"), el(".banners.stack")];
+const [banners, notices, trouble] = [el(".banners.stack"), el(".banners.stack"), el(".banners.stack")];
 const list = el(".list.panel", { role: "listbox", "aria-label": "Finds", onscroll: drawRows }, rows);
-const filters = choice(FILTERS, filter, (name) => ((filter = name), refresh(), select(listed[0])));
-const map = new GroundMap(select);
+const tabs = choice(TABS, tab, (name) => ((tab = name), startList()));
+const map = new GroundMap(reveal);
+const showTrouble = (text) => fill(trouble, text && banner(text, "bad"));
+const changes = new Changes(() => update().catch(showFailure), showTrouble);
 const note = el("input", { placeholder: "Note (N)", maxLength: DATA.longest_note, "aria-label": "Note", onblur: saveNote, oninput() {
-  note.editing ??= { find: selected, was: judged(selected).note };
+  note.editing ??= { find: selected, was: selected.note ?? "", replaces: selected.notes ?? [] };
 } });
-const action = (selector, label, letter, onclick) => el(`button.${selector}`, { onclick }, label, " ", el("kbd", letter));
+const action = (selector, label, letter, act) =>
+  el(`button.${selector}`, { onclick() { if (this.ariaDisabled !== "true") act(); } }, label, " ", el("kbd", letter));
 const confirmButton = action("good", "Confirm", "C", () => judge("confirmed"));
 const dismissButton = action("bad", "Dismiss", "D", () => judge("dismissed"));
 const undoButton = action("", "Undo", "U", undo);
@@ -31,140 +40,239 @@ const undoButton = action("", "Undo", "U", undo);
 /** Only the rows in sight exist, so the list opens as quickly with 10,000 finds as with ten. */
 function drawRows() {
   const first = Math.floor(list.scrollTop / ROW_PX);
-  const old = new Map([...rows.children].map((row) => [row.find, row]));
-  rows.style.height = `${listed.length * ROW_PX}px`;
+  const old = new Map([...rows.children].map((row) => [row.picture, row.firstChild]));
   fill(rows, listed.slice(first, first + Math.ceil(innerHeight / ROW_PX) + 1).map((find, n) => {
-    const { verdict, note: words } = judged(find);
-    const image = old.get(find)?.firstChild ?? picture(pictureUrl(find.picture), "");
-    const mark = verdictPill(verdict) || (!find.confirmed && pill("sighting", "warn"));
-    const row = item(image, findTitle(find), words || dots(shortly(find), find.cameras.join(", ")), mark);
+    const image = (find.picture && old.get(find.picture)) || picture(fileUrl(find.picture), "");
+    const marks = el("span.pills", arrived.has(find.key) && pill("new", "bad"), findPills(find), !find.verdict && find.group === "sighting" && pill("sighting", "warn"));
+    const row = item(image, findTitle(find), find.note || dots(shortly(find), find.cameras.join(", ")), marks);
     // Not a click: leaving the note redraws the rows before one would end.
-    Object.assign(row, { find, role: "option", ariaSelected: find === selected, onmousedown: () => select(find) });
-    row.classList.toggle("dismissed", verdict === "dismissed");
-    row.classList.toggle("first-sighting", !find.confirmed && Boolean(listed[first + n - 1]?.confirmed));
+    Object.assign(row, { picture: find.picture, role: "option", ariaSelected: find === selected, onmousedown: () => reveal(find) });
+    row.classList.toggle("dismissed", find.verdict === "dismissed");
+    row.classList.toggle("first-of-group", first + n > 0 && listed[first + n - 1].group !== find.group);
     row.style.top = `${(first + n) * ROW_PX}px`;
     return row;
   }));
 }
 
+/** The selected find keeps its place in the list, and on the screen, whatever others do to it or around it. */
+function relist() {
+  const [before, at] = [listed, listed.findIndex((find) => current(find) === selected)];
+  listed = state.finds.filter((find) => inTab(find, tab));
+  if (at >= 0 && (!inTab(selected, tab) || selected.group !== (selectedGroup ?? selected.group))) {
+    listed = listed.filter((find) => find !== selected);
+    const next = before.slice(at + 1).map(current).find((find) => find?.group === selectedGroup && listed.includes(find));
+    listed.splice(next ? listed.indexOf(next) : at, 0, selected);
+  }
+  rows.style.height = `${listed.length * ROW_PX}px`;
+  if (at >= 0) list.scrollTop += (listed.indexOf(selected) - at) * ROW_PX;
+}
+
+function startList() {
+  listed = [];
+  relist();
+  select(listed.find((find) => tab === "all" && find.open) ?? listed[0]);
+}
+
 function refresh() {
-  listed = state.finds.filter((find) => passes(find, filter));
-  const totals = Object.fromEntries(Object.keys(FILTERS).map((name) => [name, state.finds.filter((find) => passes(find, name)).length]));
-  for (const button of filters.children) fill(button, FILTERS[button.value], el("br"), el("b", count(totals[button.value])));
-  progress.textContent = dots(DATA.name, `${count(totals.all - totals.open)} of ${count(totals.all)} reviewed`,
-    state.running ? "the run is still going" : !state.summary.finished && "the run was cut off", unsaved.length > 0 && "saving…");
+  const totals = Object.fromEntries(Object.keys(TABS).map((name) => [name, state.finds.filter((find) => inTab(find, name)).length]));
+  for (const button of tabs.children) fill(button, TABS[button.value], el("br"), el("b", count(totals[button.value])));
+  tabs.lastChild.hidden = !totals.disputed && tab !== "disputed";
+  progress.textContent = dots(DATA.name, `${count(totals.all - totals.open)} of ${count(totals.all)} reviewed`, `${count(state.finds.filter(isFound).length)} found`,
+    state.running ? "the run is still going" : !state.summary.finished && "the run was cut off", originals.size > 0 && "saving…");
   for (const control of [confirmButton, dismissButton, note]) control.disabled = !selected;
   undoButton.disabled = !undoable.length;
-  confirmButton.ariaPressed = selected && verdictOf(selected) === "confirmed";
-  dismissButton.ariaPressed = selected && verdictOf(selected) === "dismissed";
-  if (!note.editing) note.value = selected ? judged(selected).note : "";
-  const shown = JSON.stringify(selected ?? null);
-  if (shown !== detail.shown) fill(detail, selected ? findDetail(selected, !map.node.hidden) : el("p.empty.panel", "Nothing here."));
-  [detail.shown, map.selected] = [shown, selected];
+  confirmButton.ariaPressed = selected?.verdict === "confirmed";
+  dismissButton.ariaPressed = selected?.verdict === "dismissed";
+  if (!note.editing) note.value = selected?.note ?? "";
+  showDetail();
+  showNotices();
+  map.selected = selected;
   map.draw();
   drawRows();
 }
 
+function showDetail() {
+  const [shown, pictures] = [selected ?? null, [selected?.keys, selected?.frames]].map((part) => JSON.stringify(part));
+  if (shown !== detail.shown) fill(detail, selected ? findDetail(selected, !map.node.hidden, split) : el("p.empty.panel", "Nothing here."));
+  if (detail.pictures && pictures !== detail.pictures) {
+    const settle = (waiting) => [confirmButton, dismissButton].forEach((button) => (button.ariaDisabled = waiting));
+    settle(true);
+    clearTimeout(detail.timer);
+    detail.timer = setTimeout(() => settle(false), SETTLE_MS);
+  }
+  Object.assign(detail, { shown, pictures });
+}
+
+function showNotices() {
+  const pointer = (keys, words) => keys.size > 0 &&
+    banner([words, el("button", { onclick: () => reveal(byKey.get([...keys][0])) }, "Show")]);
+  const parts = [
+    selected?.disputed && dispute(selected),
+    selected && gainedTrack(selected) && banner("This find was seen again after it was judged. Look at each of its tracks."),
+    pointer(contested, `Another reviewer disagrees with you about ${plural(contested.size, "find")}.`),
+    pointer(arrived, `${plural(arrived.size, "new find")} to review.`),
+  ].filter(Boolean);
+  if (notices.textContent !== parts.map((part) => part.textContent).join("")) fill(notices, parts);
+}
+
+function dispute({ verdicts, verdict }) {
+  const said = verdicts.map((each) => `${isMine(each) ? "you" : "another reviewer"} ${each.value} it${each.overruled ? " (overruled)" : ""}`);
+  const canOverrule = verdict === "confirmed" && verdicts.some((each) => isMine(each) && each.value === "dismissed");
+  return banner([`Reviewers disagree: ${[...new Set(said)].join(", ")}. It ${verdict === "confirmed" ? "stays confirmed" : "is dismissed"}.`,
+    canOverrule && el("button", { onclick: () => judge("dismissed", true) }, "Overrule")], "bad");
+}
+
 function select(find) {
   saveNote();
-  selected = find;
+  [selected, selectedGroup] = [find, find && !originals.has(find.key) ? find.group : null];
+  for (const keys of [arrived, contested]) keys.delete(find?.key);
+  relist();
   const top = listed.indexOf(find) * ROW_PX;
   if (top >= 0) list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + 2 * ROW_PX - list.clientHeight));
   refresh();
+  // On a phone the pictures are above the list and the map, and may be far off the screen.
+  if (find && detail.getBoundingClientRect().top < 0) detail.scrollIntoView();
+}
+
+/** Selects a find that may be in another tab. */
+function reveal(find) {
+  if (!listed.includes(find)) tabs.firstChild.click();
+  select(find);
 }
 
 function move(step) {
   select(listed[Math.max(0, Math.min(listed.length - 1, listed.indexOf(selected) + step))]);
 }
 
-function judge(verdict) {
+/** Shows a change before the server has it. The server decides the order, so the find moves only after that. */
+function edit(find, fields) {
+  if (!originals.has(find.key)) originals.set(find.key, find);
+  const edited = { ...find, ...fields };
+  byKey.set(find.key, edited);
+  state.finds = state.finds.map((each) => byKey.get(each.key));
+  if (selected?.key === find.key) [selected, selectedGroup] = [edited, null];
+  relist();
+}
+
+/** A verdict replaces the reviewer's own. It replaces those of others only to `overrule` them. */
+function judge(value, overrule = false) {
+  saveNote();
   if (!selected) return;
-  const [find, was] = [selected, judged(selected).verdict];
-  const next = listed[listed.indexOf(find) + 1];
-  undoable.push({ find, verdict: was, was: verdict });
-  change(find, "verdict", verdict, was);
-  select(next ?? find);
+  const { key, keys, frames, verdict, verdicts, open: wasOpen, disputed } = selected;
+  const others = overrule ? [] : (verdicts ?? []).filter((each) => !isMine(each));
+  const id = changes.add({ keys, frames, verdict: value, replaces: ids((verdicts ?? []).filter((each) => !others.includes(each))) });
+  undoable.push({ id, key, keys, was: { verdict, verdicts, open: wasOpen, disputed } });
+  const stays = others.some((each) => each.value === "confirmed" && !each.overruled);
+  const disagrees = !wasOpen && others.some((each) => each.value !== value);
+  const after = listed.slice(listed.indexOf(selected) + 1);
+  const next = wasOpen ? [...after, ...listed].find((find) => find.open && find.key !== key) : after[0];
+  edit(selected, { verdict: stays ? "confirmed" : value, verdicts: [...others, { id, reviewer: REVIEWER, value }], open: false, disputed: disagrees });
+  select(disagrees || overrule ? selected : next ?? selected);
+}
+
+function split(track) {
+  const { key, keys, verdicts = [] } = selected;
+  // If the find was dismissed as one object, this track has yet to be judged.
+  const replaces = ids(verdicts.filter((each) => each.value === "dismissed"));
+  const id = changes.add({ keys: [track.key], split: keys.filter((other) => other !== track.key), replaces });
+  undoable.push({ id, key, keys, was: {} });
+  edit(selected, {});
+  refresh();
 }
 
 function undo() {
   const last = undoable.pop();
-  const find = current(last?.find);
-  if (!find) return;
-  change(find, "verdict", last.verdict, last.was);
-  refresh();
-  select(find);
+  if (!last) return;
+  changes.add({ keys: last.keys, undo: last.id });
+  if (!current(last)) return refresh();
+  edit(current(last), last.was);
+  reveal(current(last));
 }
 
 function saveNote() {
   const { editing } = note;
   note.editing = null;
-  if (editing && note.value !== editing.was) change(current(editing.find) ?? editing.find, "note", note.value, editing.was), refresh();
-}
-
-/** Shown at once, and sent in order until the server has it on disk. `was` lets it notice another reviewer. */
-async function change(find, field, value, was) {
-  state.verdicts[find.keys[0]] = { ...judged(find), [field]: value };
-  changes++;
-  if (unsaved.push({ run: DATA.summary.started, keys: find.keys, field, value, was }) > 1) return;
-  while (unsaved.length) {
-    try {
-      const { overruled } = await ask("api/verdict", unsaved[0]);
-      const kept = current(unsaved.shift());
-      if (trouble.unsaved) fill(Object.assign(trouble, { unsaved: false }));
-      if (!overruled) continue;
-      const show = el("button", { onclick: () => (select(current(kept)), fill(trouble)) }, "Show it");
-      fill(trouble, banner(["Another reviewer has just confirmed that find, so it stays confirmed. Dismiss it again to overrule them. ", show]));
-    } catch (error) {
-      fill(Object.assign(trouble, { unsaved: true }), banner(`Not saved yet (${error.message}). Keep this page open: it keeps trying.`, "bad"));
-      await sleep(1000);
-    }
-  }
-  changes++;
+  if (!editing || note.value === editing.was) return;
+  const id = changes.add({ keys: editing.find.keys, note: note.value, replaces: editing.replaces });
+  edit(current(editing.find) ?? editing.find, { note: note.value, notes: [id] });
   refresh();
 }
 
-function showFinds() {
-  const open = banners.querySelector("details")?.open;
+/** The clipboard never keeps another find's coordinates. */
+function copyPosition() {
+  if (selected?.geo) return detail.querySelector(".copy").click();
+  if (!selected) return;
+  copy(`${selected.name} has no position`);
+  fill(notices, banner("This find has no position to copy."));
+}
+
+function showRun() {
+  const unfolded = banners.querySelector("details")?.open;
   fill(banners, cautions(state), warnings(state));
-  banners.querySelector("details")?.toggleAttribute("open", Boolean(open));
-  map.show(state.ground, state.finds, verdictOf);
-  selected = current(selected) ?? state.finds.find((find) => !verdictOf(find)) ?? state.finds[0];
+  banners.querySelector("details")?.toggleAttribute("open", Boolean(unfolded));
+  map.show(state.ground, state.finds);
+}
+
+/** Takes in the finds that have changed, and the order of them all. */
+function receive({ finds = [], order = [...byKey.keys()] }) {
+  const before = byKey;
+  const known = new Map([...before, ...originals, ...finds.map((find) => [find.key, find])]);
+  originals.clear();
+  byKey = new Map(order.map((key) => [key, known.get(key)]));
+  state.finds = [...byKey.values()];
+  for (const find of finds) {
+    const old = before.get(find.key);
+    if (find.open && !old?.open) arrived.add(find.key);
+    if (find.disputed && find.verdicts.some(isMine) && (!old?.disputed || old.verdict !== find.verdict)) contested.add(find.key);
+  }
+  selected = current(selected);
+  for (const key of arrived) if (key === selected?.key || !byKey.get(key)?.open) arrived.delete(key);
+  for (const key of contested) if (key === selected?.key || !byKey.get(key)?.disputed) contested.delete(key);
+  if (!selected) return startList();
+  relist();
+  selectedGroup ??= selected.group;
 }
 
 async function update() {
-  const before = changes;
-  const news = await ask(`api/review?${new URLSearchParams(state.versions)}`);
-  if (unsaved.length || changes !== before) return; // It was asked before the server had our last change.
+  const [version, { versions }] = [changes.version, state];
+  const news = await ask(`api/review?${new URLSearchParams(versions)}`);
+  // The answer may be older than our last change, or than another answer.
+  if (changes.unsaved.length || changes.version !== version || state.versions !== versions) return;
   if (news.summary.started !== DATA.summary.started) return location.reload();
-  if (trouble.unsaved) fill(Object.assign(trouble, { unsaved: false }));
-  const changed = news.verdicts || news.ground || news.running !== state.running;
-  Object.assign(state, news);
-  if (changed) showFinds(), refresh();
+  showTrouble();
+  const changed = news.order || news.ground || originals.size || news.running !== state.running;
+  Object.assign(state, news, { finds: state.finds });
+  if (changed) receive(news), showRun(), refresh();
+}
+
+function showFailure(error) {
+  if (!changes.unsaved.length) showTrouble(error.status ? error.message : "Can't reach foveate review. Is it still running?");
 }
 
 const KEYS = {
-  c: () => judge("confirmed"), d: () => judge("dismissed"), u: undo, n: () => note.focus(),
-  y: () => detail.querySelector(".copy")?.click(), j: () => move(1), k: () => move(-1), arrowdown: () => move(1), arrowup: () => move(-1),
+  c: () => judge("confirmed"), d: () => judge("dismissed"), u: undo, n: () => note.focus(), y: copyPosition,
+  j: () => move(1), k: () => move(-1), arrowdown: () => move(1), arrowup: () => move(-1),
 };
 addEventListener("keydown", (event) => {
   const name = event.key.toLowerCase();
   if (event.target === note) return ["enter", "escape"].includes(name) && note.blur();
+  if (event.target.matches("input, select") || document.querySelector("dialog")) return;
   // A key that is held down may move, but must not judge finds that nobody saw.
   if (!KEYS[name] || event.ctrlKey || event.metaKey || event.altKey || (event.repeat && "cdu".includes(name))) return;
   event.preventDefault();
   KEYS[name]();
 });
-addEventListener("beforeunload", (event) => (saveNote(), unsaved.length && event.preventDefault()));
+addEventListener("beforeunload", (event) => (saveNote(), changes.unsaved.length && event.preventDefault()));
 addEventListener("resize", drawRows);
 
 document.body.append(
   masthead("review", progress, el(".row.wrap", el("span.quiet", "Export"),
     DATA.exports.map((name) => el("a.button", { href: `exports/${name}`, download: name }, name)))),
   el("main",
-    el("aside.stack", filters, list),
-    el("article.stack", banners, detail, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note), trouble, map.node,
+    el("aside.stack", tabs, list),
+    el("article.stack", banners, detail,
+      el(".controls.stack", notices, trouble, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note)), map.node,
       el("p.quiet.shortcuts", el("kbd", "↑"), " ", el("kbd", "↓"), " move · ", el("kbd", "Y"), " copies the coordinates · ", el("kbd", "Enter"), " saves a note"))));
-showFinds();
-refresh();
-select(selected);
-poll(update, POLL_MS, () => fill(Object.assign(trouble, { unsaved: true }), banner("Can't reach foveate review. Is it still running?", "bad")));
+showRun();
+startList();
+poll(update, POLL_MS, showFailure);
