@@ -6,9 +6,9 @@ from typing import Any, Self
 import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from foveate.graph.session import Session
 from foveate.outputs.folder import GROUND, REPORT
 from foveate.report import Report
+from foveate.runs.session import Session
 from foveate.sources.live import push_addresses
 
 LOG_EVERY_S = 30.0
