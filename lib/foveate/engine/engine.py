@@ -19,7 +19,7 @@ from foveate.engine.local import LocalStages
 from foveate.engine.messages import CameraSetup
 from foveate.engine.open_visits import OpenVisits
 from foveate.engine.reporter import Reporter
-from foveate.engine.setup import check_policy, find_model, make_setup, with_classes
+from foveate.engine.setup import check_policy, find_model, make_setup, with_classes, with_rules
 from foveate.engine.tick import Ticker
 from foveate.engine.tracks import Tracks
 from foveate.errors import UsageError
@@ -78,7 +78,8 @@ class Engine:
         check_policy(run)
         known = self._settings.cameras(cameras or {})
         self._model = model.model if isinstance(model, LoadedModel) else find_model(run, function, input_size)
-        known = with_classes(known, run.classes, self._model)
+        self._rules = self._settings.rules(known)
+        known = with_rules(with_classes(known, run.classes, self._model), self._rules, self._model)
         self._label_of = {name: label for label, name in enumerate(self._model.names)}
         self._runtime: Detector | None = None
         self._labels: set[int] = set()
@@ -203,7 +204,8 @@ class Engine:
     def _checked(self, cameras: Mapping[str, CameraOptions | Camera]) -> dict[str, Camera]:
         if len(self._feeds) + len(cameras) > MAX_CAMERAS:
             raise UsageError(f"An engine holds at most {MAX_CAMERAS} cameras: `remove` those that have gone")
-        return with_classes(self._settings.cameras(cameras), self._settings.run.classes, self._model)
+        classified = with_classes(self._settings.cameras(cameras), self._settings.run.classes, self._model)
+        return with_rules(classified, self._rules, self._model)
 
     def _join(self, cameras: dict[str, Camera]) -> None:
         if self._runtime:

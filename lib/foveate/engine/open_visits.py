@@ -17,6 +17,8 @@ class OpenVisits:
         """Of each object in the latest record."""
         self._open: dict[str, dict[int, tuple[Fields, float]]] = defaultdict(dict)
         """Each open visit's start event, and when its object was first seen."""
+        self._stays: dict[str, dict[tuple[int, str], Fields]] = defaultdict(dict)
+        """The `enter` event of each stay that has had no `leave`, by id and zone."""
 
     def next_id(self, camera: str) -> int:
         return self._highest_id[camera] + 1
@@ -39,10 +41,24 @@ class OpenVisits:
             self._open[camera][track_id] = dict(fields), seen_s
         elif fields["event"] == "end" and not self._open[camera].pop(track_id, None):
             fields["event"] = "sighting"
+        elif fields["event"] == "enter":
+            self._stays[camera][track_id, fields["zone"]] = dict(fields)
+        elif fields["event"] == "leave":
+            self._stays[camera].pop((track_id, fields["zone"]), None)
 
     def end(self, stamp: Fields) -> list[Event]:
-        """The `end` of each open visit of one camera. `stamp` has its `camera`, the `time` and perhaps the `utc`."""
-        return [
-            Event(start | stamp | {"event": "end", "duration": round(stamp["time"] - seen_s, 3)})
+        """The `leave` of each open stay and the `end` of each open visit of one camera, marked as cut off.
+
+        `stamp` has its `camera`, the `time` and perhaps the `utc`.
+        """
+        leaves = [
+            enter | {"event": "leave", "dwell": round(stamp["time"] - enter["time"], 3)}
+            for enter in self._stays.pop(stamp["camera"], {}).values()
+        ]
+        ends = [
+            start | {"event": "end", "duration": round(stamp["time"] - seen_s, 3)}
             for start, seen_s in self._open.pop(stamp["camera"], {}).values()
         ]
+        for fields in leaves + ends:
+            fields.pop("uid", None)
+        return [Event(fields | stamp | {"cut_off": True}) for fields in leaves + ends]

@@ -1,7 +1,6 @@
 """Writes down what one camera's tracker knows: the objects of each frame, their events, and the ground examined."""
 
 import math
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,28 +9,36 @@ from foveate.attention.answers import Sightings
 from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, centres
 from foveate.engine.messages import Outcome
+from foveate.events.site import SiteEvents
 from foveate.events.visits import Visits
 from foveate.frame import Frame
 from foveate.geo.ground import locate
 from foveate.geo.surveyed import GroundLog
-from foveate.grid import Grid
 from foveate.report import Record, utc_text
 from foveate.settings import Camera
 from foveate.tracking.tracks import TRACK, clearance
 
-ZONE_GRID = Grid((512, 512), 1)
 WHOLE_CLEARANCE = 0.15
 """A box nearer than this to the frame's edge, in its own lengths, may be only a part of its object."""
+_ORDER = {"start": 0, "end": 2, "sighting": 2}
 
 
 class RecordBuilder:
     def __init__(self, name: str, camera: Camera, class_names: tuple[str, ...]) -> None:
-        self.zone_counts: dict[str, dict[str, int]] = {}
         self._name, self._camera, self._class_names = name, camera, class_names
-        self._zones = {zone: ZONE_GRID.filled([polygon]) for zone, polygon in camera.zones.items()}
+        self._site, self._photo = SiteEvents(camera, class_names), False
         self._visits, self._ground, self._news = Visits(camera.min_score), GroundLog(), Outcome()
         self._now: dict[str, Any] = {}
         self._warned = False
+
+    @property
+    def zone_counts(self) -> dict[str, dict[str, int]]:
+        """The confirmed objects now in each zone, by class."""
+        return self._site.occupancy()
+
+    def configure(self, camera: Camera) -> None:
+        """Take new zones, lines and rules, between two frames."""
+        self._news.events += self._site.configure(camera, self._now)
 
     def record(self, frame: Frame, scene: Scene, looks: list[dict[str, Any]]) -> Record:
         tracks = scene.tracker.tracks
@@ -42,8 +49,11 @@ class RecordBuilder:
             unseen_s = (frame.time_s - tracks["seen_s"]).round(2).tolist()
             for one, unseen, confirmed in zip(objects, unseen_s, tracks["confirmed"].tolist(), strict=True):
                 one["unseen"], one["confirmed"] = unseen, confirmed
-        self._now = self._stamp(frame)
-        self._news.events += self._visits.update(tracks, self._zones_of(tracks, frame, scene.lens.wrap), self._now)
+        self._now, self._photo = self._stamp(frame), frame.still
+        on_site = self._site.update(tracks, frame, scene.lens, self._now)
+        visits = self._visits.update(tracks, self._site.occupants(), self._now)
+        # An object's own events lie between its start and its end.
+        self._news.events += sorted(visits + on_site, key=lambda event: _ORDER.get(event.fields["event"], 1))
         self._ground.saw(frame, scene.lens, self._now)
         self._news.ground += self._ground.take(frame.time_s)
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
@@ -61,10 +71,10 @@ class RecordBuilder:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 
     def close(self) -> None:
-        """End every visit."""
-        self._news.events += self._visits.update(np.zeros(0, TRACK), {}, self._now)
+        """End every visit. Those objects have not left, so their events are marked as cut off, unless in a photo."""
+        self._news.events += self._site.close(self._now, cut_off=not self._photo)
+        self._news.events += self._visits.update(np.zeros(0, TRACK), {}, self._now, cut_off=not self._photo)
         self._news.ground += self._ground.take(math.inf)
-        self.zone_counts = {zone: {} for zone in self._zones}
 
     def tell(self, outcome: Outcome) -> None:
         """Move what is new into an outcome."""
@@ -99,21 +109,6 @@ class RecordBuilder:
                         " position. If it is on the ground, check the camera's pitch"
                     )
         return objects
-
-    def _zones_of(self, tracks: Array, frame: Frame, wrap: int) -> dict[str, Array]:
-        """Which tracks stand in each zone, by the foot of the box."""
-        if not self._zones:
-            return {}
-        rows, columns = ZONE_GRID.shape
-        middle = centres(tracks["xyxy"])[:, 0]
-        x = ((middle % wrap if wrap else middle) / frame.size[0] * columns).astype(int).clip(0, columns - 1)
-        y = (tracks["xyxy"][:, 3] / frame.size[1] * rows).astype(int).clip(0, rows - 1)
-        zones = {zone: cells[y, x] for zone, cells in self._zones.items()}
-        self.zone_counts = {
-            zone: dict(Counter(self._class_names[label] for label in tracks["label"][inside & tracks["confirmed"]]))
-            for zone, inside in zones.items()
-        }
-        return zones
 
 
 def _place(frame: Frame) -> dict[str, Any]:

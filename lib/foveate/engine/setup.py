@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from difflib import get_close_matches
+from functools import cache
 
 from foveate.attention.policies import POLICIES
 from foveate.boxes import Size
@@ -10,7 +11,8 @@ from foveate.detection.model import Model, load_model
 from foveate.engine.detectors import DetectFunction, function_model
 from foveate.engine.messages import Setup
 from foveate.errors import UsageError
-from foveate.settings import Camera, Settings
+from foveate.settings import Camera, Rule, Settings
+from foveate.settings.rules import rules_of
 from foveate.tuning import Tuning
 
 
@@ -39,6 +41,17 @@ def with_classes(cameras: Mapping[str, Camera], classes: list[str] | None, model
     asked = {name: tuple(camera.classes or classes or ()) for name, camera in cameras.items()}
     spelt = {own: [model.names[n] for n in model.labels(list(own))] for own in dict.fromkeys(asked.values()) if own}
     return {name: camera.model_copy(update={"classes": spelt.get(asked[name])}) for name, camera in cameras.items()}
+
+
+def with_rules(cameras: Mapping[str, Camera], rules: Mapping[str, Rule], model: Model) -> dict[str, Camera]:
+    """Each camera with the alert rules that apply to it. Raises UsageError for a class that could never raise one."""
+
+    @cache
+    def spelt(*classes: str) -> list[str]:
+        return [model.names[label] for label in model.labels(list(classes))]
+
+    own = {name: rules_of(name, camera, rules, lambda typed: spelt(*typed or ())) for name, camera in cameras.items()}
+    return {name: c.model_copy(update={"alerts": own[name]}) if own[name] else c for name, c in cameras.items()}
 
 
 def _known(what: str, name: str, choices: list[str]) -> None:

@@ -38,7 +38,7 @@ class SiteEvents:
         """Takes new zones, lines and rules. Those that have not changed go on; stays in other zones are cut off."""
         zones = {name: zone for name, zone in self._zones.items() if camera.zones.get(name) == zone.corners}
         lines = {name: line for name, line in self._lines.items() if camera.lines.get(name) == line.points}
-        events = self._cut_off(self._zones.keys() - zones, self._lines.keys() - lines, stamp)
+        events = self._end(self._zones.keys() - zones, self._lines.keys() - lines, stamp, cut_off=True)
         self._zones = {name: zones.get(name) or Zone(name, corners) for name, corners in camera.zones.items()}
         self._lines = {name: lines.get(name) or Line(name, points) for name, points in camera.lines.items()}
         self._alarms = {name: self._alarms.get(name) or Alarm(name, rule) for name, rule in camera.alerts.items()}
@@ -70,9 +70,9 @@ class SiteEvents:
             del self._shown[track_id], self._classes[track_id], self._first_seen_s[track_id]
         return events
 
-    def close(self, stamp: Fields) -> list[Event]:
+    def close(self, stamp: Fields, cut_off: bool = True) -> list[Event]:
         """Returns the last events, for when the camera is watched no longer."""
-        return self._cut_off(set(self._zones), set(self._lines), stamp)
+        return self._end(set(self._zones), set(self._lines), stamp, cut_off)
 
     def occupants(self) -> dict[str, set[int]]:
         """The ids of the tracks now in each zone, confirmed or not."""
@@ -93,11 +93,12 @@ class SiteEvents:
             self._shown[track_id], self._classes[track_id] = (frame.index, box, score), self._class_names[label]
             self._first_seen_s.setdefault(track_id, frame.time_s)
 
-    def _cut_off(self, zones: set[str], lines: set[str], stamp: Fields) -> list[Event]:
+    def _end(self, zones: set[str], lines: set[str], stamp: Fields, cut_off: bool) -> list[Event]:
         crossings = [change for name in sorted(lines) for change in self._lines[name].end()]
         leaves = [change for name in sorted(zones) for change in self._zones[name].end(list(self._zones[name].stays))]
-        cut = [(track_id, fields | {"cut_off": True}) for track_id, fields in leaves]
-        return [Event(self._fields(change, stamp)) for change in crossings + cut]
+        if cut_off:
+            leaves = [(track_id, fields | {"cut_off": True}) for track_id, fields in leaves]
+        return [Event(self._fields(change, stamp)) for change in crossings + leaves]
 
     def _fields(self, change: Change, stamp: Fields) -> Fields:
         track_id, own = change

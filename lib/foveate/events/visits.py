@@ -78,8 +78,13 @@ class Visits:
         for track_id in self._visits.keys() & track_ids:
             self._visits[track_id].confirmed = True
 
-    def update(self, tracks: Array, zones: dict[str, Array], now: dict[str, Any]) -> list[Event]:
-        """The events of one frame. `zones` says which tracks are in each, and `now` holds the frame's own fields."""
+    def update(
+        self, tracks: Array, zones: dict[str, set[int]], now: dict[str, Any], cut_off: bool = False
+    ) -> list[Event]:
+        """The events of one frame. `zones` has the ids of the tracks in each, and `now` holds the frame's own fields.
+
+        `cut_off` says that the tracks which are missing have not gone, but are no longer watched.
+        """
         if not self._visits:
             return []
         rows = {track_id: row for row, track_id in enumerate(tracks["id"].tolist())}
@@ -87,12 +92,13 @@ class Visits:
         for track_id, visit in list(self._visits.items()):
             if (row := rows.get(track_id)) is not None:
                 visit.moved |= moved[row]
-                visit.zones.update(name for name, inside in zones.items() if inside[row])
+                visit.zones.update(name for name, inside in zones.items() if track_id in inside)
             if visit.confirmed and not visit.started:  # even one that is already gone
                 visit.started = True
                 events.append(self._event("start", visit, now))
             if row is None:
                 events.append(self._event("end" if visit.started else "sighting", self._visits.pop(track_id), now))
+                events[-1].fields.update({"cut_off": True} if cut_off else {})
         return events
 
     def _event(self, kind: str, visit: Visit, now: dict[str, Any]) -> Event:

@@ -1,7 +1,7 @@
 """Everything downstream of the graph: each report goes to the run folder and to the sinks that are configured."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from operator import attrgetter
 from pkgutil import resolve_name
@@ -9,8 +9,9 @@ from typing import Any
 
 from foveate.errors import UsageError
 from foveate.outputs import folder as disk
+from foveate.outputs.recovery import LOCK, end_open_visits, running_lock
 from foveate.outputs.results import Results
-from foveate.outputs.retention import Retention
+from foveate.outputs.retention import Retention, runs_in
 from foveate.outputs.sink import Run, Sink, Troubles
 from foveate.outputs.store import Store
 from foveate.outputs.summary import Summary
@@ -45,6 +46,10 @@ class Publisher:
             }
             self.folder = self._run.folder = disk.claim(settings.out)
             opened.pop_all()
+        self._running = running_lock(self.folder)
+        with suppress(OSError, NotImplementedError):  # Some network file systems have no locks.
+            self._running.acquire()
+        self._end_killed_runs(settings)
         retention = Retention(self.folder, settings.outputs, settings.out) if live else None
         self._store = Store(self.folder, retention, self._summary.json, self._run)
         if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
@@ -84,7 +89,18 @@ class Publisher:
         self._summary.close()
         self._guarded(disk.SUMMARY, lambda: disk.replace(self.folder / disk.SUMMARY, self._summary.json()))
         self._guarded("the report and the exports", Results(self.folder).publish)
+        self._running.release()
+        with suppress(OSError):
+            (self.folder / LOCK).unlink()
         return self._summary.fields()
+
+    def _end_killed_runs(self, settings: Settings) -> None:
+        """Subscribers that heard a killed run's starts get the ends too."""
+        for run in runs_in(settings.out):
+            if run != self.folder and (events := end_open_visits(run)):
+                self.notices.append(f"The run in {run} was killed: its open visits are now ended, as cut off.")
+                for name, sink in self._sinks.items():
+                    self._guarded(name, sink.write, Report(events=events))
 
     def _guarded(self, name: str, action: Callable[..., None], *arguments: object) -> None:
         """One output's fault stops neither the others nor the run."""

@@ -66,6 +66,7 @@ class Summary:
         return {
             "version": VERSION,
             "finished": self._finished,
+            "closed": self._finished,
             "live": self._live,
             "started": self._started,
             "seconds": round(time.monotonic() - self._started_s, 3),

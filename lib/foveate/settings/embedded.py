@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from foveate.errors import UsageError
-from foveate.settings.fields import SHARED_KEYS
+from foveate.settings.fields import SHARED_KEYS, validated
 from foveate.settings.load import make_settings
 from foveate.settings.options import EngineOptions, RunOptions
-from foveate.settings.schema import Camera
+from foveate.settings.rules import checked_rules
+from foveate.settings.schema import Camera, Rule, Settings
 
 ONLY_FOR_RUNS = RunOptions.__optional_keys__ - EngineOptions.__optional_keys__ | {"source"}
 NO_SOURCE = {"source": "frames"}
@@ -19,8 +20,14 @@ class EngineSettings:
         """Raises UsageError. `model` is a file, a name, or None."""
         if not isinstance(model, str | os.PathLike | None):
             raise UsageError(f"The model is a {type(model).__name__}: give an ONNX file, a model's name or a function")
-        self.run = make_settings({"camera": NO_SOURCE}, model=model, **_for_an_engine(given))
+        self.run = make_settings({"camera": NO_SOURCE}, model=model, **_for_an_engine(given) | {"alerts": None})
+        self._alerts = given.get("alerts") or {}
         self._shared = {key: value for key, value in given.items() if key in SHARED_KEYS}
+
+    def rules(self, cameras: Mapping[str, Camera]) -> dict[str, Rule]:
+        """The alert rules, checked against the first cameras and against the settings that later ones will share."""
+        later = {"*": self.run.cameras["camera"]}
+        return validated(Settings, {"cameras": {}, "alerts": checked_rules(self._alerts, {**cameras, **later})}).alerts
 
     def cameras(self, own: Mapping[str, Any]) -> dict[str, Camera]:
         """Each camera's own settings over the shared ones. A `Camera` is complete, and is taken as it is."""

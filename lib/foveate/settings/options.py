@@ -19,13 +19,30 @@ class CameraOptions(TypedDict, total=False):
     min_score: float
     mask: Polygon | Sequence[Polygon]
     zones: Mapping[str, Polygon]
+    lines: Mapping[str, Polygon]
     hfov: float | None
     pitch: float | None
     pose: Mapping[str, float] | None
     terrain_error_m: float
 
 
+class RuleOptions(TypedDict, total=False):
+    """When to raise an alert."""
+
+    cameras: str | Sequence[str] | None
+    classes: str | Sequence[str] | None
+    zone: str | None
+    line: str | None
+    direction: Literal["left", "right"] | None
+    min_stay: float
+    pause: float
+    clip: bool
+    clip_before: float
+    clip_after: float
+
+
 class EngineOptions(CameraOptions, total=False):
+    alerts: Mapping[str, RuleOptions]
     class_names: PathLike | Sequence[str] | None
     budget: float | None
     policy: str
@@ -52,6 +69,11 @@ class OutputOptions(TypedDict, total=False):
     mqtt_user: str | None
     mqtt_password: str | None
     mqtt_ca: PathLike | None
+    home_assistant: bool
+    home_assistant_prefix: str
+    webhook: str | None
+    webhook_secret: str | None
+    public_url: str | None
     cot: str | None
     keep_days: float | None
     keep_gb: float | None
