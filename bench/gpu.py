@@ -5,19 +5,20 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
-from itertools import count, islice, permutations
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from bench.detection import fitted
 from foveate.attention.bids import GRANT, Crops
-from foveate.boxes import Array, iou
-from foveate.detection import devices, hub, rewrite
+from foveate.boxes import Array
+from foveate.detection import devices, hub
+from foveate.detection.batching import float_graph
 from foveate.detection.export import MAX_BATCH
-from foveate.detection.formats import FORMATS
+from foveate.detection.gpu import agreement
 from foveate.detection.model import Model
 from foveate.detection.runtime import Detector
 from foveate.detection.session import CPU, Session
@@ -30,7 +31,6 @@ from foveate.sources.samples import sample_cameras
 from foveate.sources.video import video_frames
 
 THREADS = 1
-CONFIDENT, TWIN_IOU, SCORE_SLACK = 0.4, 0.8, 0.03
 SETTLING_S = 3.0
 """The pool learns its detector's pace first."""
 
@@ -40,19 +40,6 @@ def samples(model: Model) -> Array:
     with tempfile.TemporaryDirectory() as folder:
         frames = video_frames(Path(sample_cameras(Path(folder))["street"]["source"]))
         return np.stack([fitted(frame.rgb(), model)[0] for frame in islice(frames, MAX_BATCH)])
-
-
-def agreement(detector: Detector, reference: Detector, rgb: Array) -> float:
-    """Of the confident boxes of both, the share that the other has too, at nearly the same place and score."""
-    twinned = []
-    for pair in zip(detector.detect(rgb), reference.detect(rgb), strict=True):
-        for one, other in permutations(pair):
-            sure = one[one.score >= CONFIDENT]
-            alike = (sure.label[:, None] == other.label) & (abs(sure.score[:, None] - other.score) <= SCORE_SLACK)
-            twinned += (alike & (iou(sure.xyxy, other.xyxy) >= TWIN_IOU)).any(1).tolist()
-    if not twinned:
-        raise UsageError("This model finds nothing in the demo's street: check the GPU with one that finds people")
-    return float(np.mean(twinned))
 
 
 def calls_per_second(step: Callable[[], object], calls: int, seconds: float) -> float:
@@ -101,19 +88,22 @@ def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str
 def check(spec: str, device: str, seconds: float) -> bool:
     plan = make_plan(make_settings("rtsp://camera.example", model=spec, device=device))  # live, and never opened
     device, model = plan.device or device, plan.model
-    detector, cpu = (Detector(model, each, THREADS, plan.labels) for each in (device, "cpu"))
+    detector = Detector(model, device, THREADS, plan.labels)
+    cpu = Detector(replace(model, precision="fp32"), "cpu", THREADS, plan.labels)
+    if detector.warning:
+        print(detector.warning)
     print(f"Comparing {detector.provider} with the CPU, then timing it for {3 * seconds:g} s...", flush=True)
-    alike = agreement(detector, cpu, rgb := samples(model))
+    rgb = samples(model)
+    alike = agreement(detector.detect(rgb), cpu.detect(rgb))
     planes = np.ascontiguousarray(rgb.transpose(0, 3, 1, 2))
-    graph, own = onnx.load(model.path), model.batch or 1
-    rewrite.take_planes(graph, FORMATS[model.format].pixels, model.size, own)
-    plain = Session(graph, [CPU if device == "cpu" else (devices.CUDA, {})], THREADS)
+    plain = Session(float_graph(model), [CPU if device == "cpu" else (devices.CUDA, {})], THREADS)
+    own = plain.batch
     bare = calls_per_second(lambda: detector._session.run(planes[: detector.batch]), detector.batch, seconds)
     fp32 = calls_per_second(lambda: plain.run(planes[:own]), own, seconds)
     rate, provider = through_the_pool(plan, rgb, seconds)
 
     checks = {
-        f"a GPU is in use: {provider}, batch {detector.batch}": device != "cpu",
+        f"a GPU is in use: {provider}, {detector.precision}, batch {detector.batch}": device != "cpu",
         f"95% of the confident boxes are the same on the CPU: {alike:.1%}": alike >= 0.95,
         f"calls a second through the pool reach 90% of a bare loop's: {rate:.0f} and {bare:.0f}": rate >= 0.9 * bare,
         f"and twice those of FP32 on {plain.provider} at batch {own}: {fp32:.0f}": rate >= 2 * fp32,

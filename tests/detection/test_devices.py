@@ -1,7 +1,9 @@
 """No GPU takes part: a stand-in answers for NVIDIA's libraries. ONNX Runtime is the real one."""
 
+import multiprocessing
+import os
+import signal
 from pathlib import Path
-from types import SimpleNamespace
 
 import onnxruntime as ort
 import pytest
@@ -14,26 +16,6 @@ from tests.detection.exports import export
 
 GPU_BUILD = devices.TENSORRT in ort.get_available_providers()
 needs_gpu_build = pytest.mark.skipif(not GPU_BUILD, reason="this is not onnxruntime-gpu")
-
-
-@pytest.fixture
-def machine(monkeypatch):
-    def build(status=0, cuda=99000, capability=(8, 6), name=b"RTX", without=(), tensorrt=101300):
-        def put(pointer, value):
-            pointer._obj.value = value
-
-        library = SimpleNamespace(
-            cuInit=lambda flags: status,
-            cuDeviceGet=put,
-            cuDeviceGetCount=lambda pointer: put(pointer, 2),
-            cuDriverGetVersion=lambda pointer: put(pointer, cuda),
-            cuDeviceGetName=lambda text, length, device: setattr(text, "value", name),
-            cuDeviceGetAttribute=lambda pointer, attribute, device: put(pointer, capability[attribute - 75]),
-            getInferLibVersion=lambda: tensorrt,
-        )
-        monkeypatch.setattr(devices, "_library", lambda file: None if any(w in file for w in without) else library)
-
-    return build
 
 
 @pytest.mark.parametrize("absent", [{"without": ["cuda"]}, {"status": 100}, {"status": 34}])
@@ -91,20 +73,53 @@ def test_a_provider_that_does_not_start_never_leaves_the_work_to_the_cpu(machine
         Detector(load_model(export(tmp_path, "yolox")), device, 1, [0])
 
 
-def test_an_engine_is_kept_for_each_model_gpu_and_tensorrt(machine, tmp_path):
-    def folder(graph=b"one", **changes):
+def test_an_engine_is_kept_for_each_model_precision_gpu_and_tensorrt(machine, tmp_path):
+    def folder(graph=b"one", half=True, **changes):
         machine(**changes)
-        return Path(devices.providers("tensorrt", graph, tmp_path)[0][1]["trt_engine_cache_path"])
+        with devices.providers("tensorrt", graph, half, tmp_path) as [(_, options), _]:
+            assert options["trt_fp16_enable"] == str(half)
+            return Path(options["trt_engine_cache_path"])
 
     assert folder() == folder()
     assert folder().is_dir()
-    assert len({folder(), folder(b"two"), folder(name=b"L4"), folder(tensorrt=100800)}) == 4
+    assert len({folder(), folder(b"two"), folder(half=False), folder(name=b"L4"), folder(tensorrt=100800)}) == 5
+
+
+@pytest.mark.parametrize("damage", ["killed while building", "cut short later", "left by the first release"])
+def test_an_engine_that_is_not_whole_is_built_again(machine, tmp_path, damage):
+    def start(then=lambda engine: None):
+        """Does what the provider does with its cache, and returns the engine that it found there."""
+        with devices.providers("tensorrt", b"graph", True, tmp_path) as [(_, options), _]:
+            engine = Path(options["trt_engine_cache_path"], "graph.engine")
+            found = engine.read_bytes() if engine.exists() else None
+            engine.write_bytes(found or b"a whole engine")
+            then(engine)
+        return found
+
+    def die(engine):
+        engine.write_bytes(b"a wh")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    machine()
+    if damage == "killed while building":
+        child = multiprocessing.get_context("fork").Process(target=start, args=[die])
+        child.start()
+        child.join()
+    else:
+        start()
+        next(tmp_path.rglob("*.engine")).write_bytes(b"a wh")
+        if damage == "left by the first release":
+            next(tmp_path.rglob("*.sha256")).unlink()
+    assert next(tmp_path.rglob("*.engine")).read_bytes() == b"a wh"
+    assert [start(), start()] == [None, b"a whole engine"]
 
 
 @needs_gpu_build
 def test_the_installed_providers_know_every_option(machine, tmp_path):
     machine()
-    for (_, options), name in zip(devices.providers("tensorrt", b"", tmp_path), ("tensorrt", "cuda"), strict=True):
+    with devices.providers("tensorrt", b"", True, tmp_path) as providers:
+        pairs = zip(providers, ("tensorrt", "cuda"), strict=True)
+    for (_, options), name in pairs:
         [library] = (Path(ort.__file__).parent / "capi").glob(f"*onnxruntime_providers_{name}.*")
         code = library.read_bytes()
         assert [option for option in options if option.encode() + b"\0" not in code] == []

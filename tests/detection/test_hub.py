@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,10 +9,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
+from foveate.detection.batching import float_graph
 from foveate.detection.hub import DEFAULT_REVISION
+from foveate.detection.int8 import int8_graph
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
 from foveate.errors import UsageError
@@ -126,7 +130,7 @@ def detr(tmp_path_factory, data):
                 raise
             pytest.skip(str(error))
         yield model
-    model.path.unlink()
+    shutil.rmtree(model.cache)
 
 
 def test_the_converted_default_needs_no_hub_and_can_be_copied_as_a_file(detr):
@@ -136,8 +140,24 @@ def test_the_converted_default_needs_no_hub_and_can_be_copied_as_a_file(detr):
     assert load_model(str(detr.path)) == detr
 
 
-def test_the_default_model_finds_cocos_objects(data, detr):
-    assert coco_ap50(data, detr, Detector(detr, "cpu", 1, detr.labels(["all"]))) > 0.52
+def test_the_default_model_finds_cocos_objects_in_int8(data, detr):
+    detector = Detector(detr, "cpu", 1, detr.labels(["all"]))
+    assert detector.precision == "int8"
+    assert coco_ap50(data, detr, detector) > 0.525  # FP32 has 0.535
+
+
+def test_the_int8_graph_is_cached_and_cannot_overflow_a_cpu_without_vnni(detr):
+    Detector(detr, "cpu", 1, [1])
+    graph = onnx.load(int8_graph(detr)).graph
+    weights = {tensor.name: tensor for tensor in graph.initializer}
+    kernels = [weights[node.input[3]] for node in graph.node if node.op_type == "QLinearConv"]
+    assert len(kernels) == 52
+    assert 2 * 255 * max(abs(onnx.numpy_helper.to_array(each).astype(int)).max() for each in kernels) < 2**15
+
+
+def test_a_gpu_and_precision_fp32_get_the_default_model_in_float(detr):
+    assert not any(node.op_type.startswith("Q") for node in float_graph(detr).graph.node)
+    assert Detector(load_model("detr-resnet-50", precision="fp32"), "cpu", 1, [1]).precision == "fp32"
 
 
 def test_the_default_model_finds_people_of_its_detectable_size_and_confirms_few_wrongly(data, detr):

@@ -1,6 +1,6 @@
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -9,17 +9,12 @@ import pytest
 from onnx import TensorProto, helper
 
 from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
-from bench.gpu import agreement, samples
-from foveate.detection import runtime
+from foveate.detection import rewrite
+from foveate.detection.batching import float_graph
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
 from foveate.detection.session import Session
 from tests.detection.exports import export
-
-
-@pytest.fixture(scope="module")
-def nano(data):
-    return load_model(str(data / "models" / "yolox_nano.onnx"))
 
 
 @pytest.fixture(scope="module")
@@ -79,18 +74,19 @@ def test_nano_finds_cocos_objects_and_its_fp16_graph_does_as_well(data, nano):
     detector = Detector(nano, "cpu", 1, nano.labels(["all"]))
     full = coco_ap50(data, nano, detector)
     assert full > 0.43
-    graph, _ = runtime._prepare(nano, 1, "cuda")
+    graph = rewrite.halved(float_graph(nano))
     assert sum(weight.data_type == TensorProto.FLOAT16 for weight in graph.graph.initializer) > 200
     detector._session = Session(graph, threads=1)
     assert coco_ap50(data, nano, detector) == pytest.approx(full, abs=0.01)
 
 
-def test_the_check_of_a_gpu_passes_fp16_and_fails_swapped_colours(nano):
-    cpu, half, swapped = (Detector(nano, "cpu", 1, nano.labels(["all"])) for _ in range(3))
-    half._session = Session(runtime._prepare(nano, 1, "cuda")[0], threads=1)
-    swapped._format = replace(swapped._format, pixels=replace(swapped._format.pixels, bgr=False))
-    rgb = samples(nano)[:24:2]
-    assert agreement(half, cpu, rgb) >= 0.95 > agreement(swapped, cpu, rgb)
+def test_a_closed_detector_leaves_no_thread(nano, canvases):
+    before = set(threading.enumerate())
+    detector = Detector(nano, "cpu", 2, [0])
+    detector.detect(canvases[:1])
+    assert set(threading.enumerate()) > before
+    detector.close()
+    assert set(threading.enumerate()) <= before
 
 
 def test_nano_finds_people_of_its_detectable_size_and_not_much_smaller(nano, plaza):

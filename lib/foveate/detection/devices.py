@@ -3,8 +3,10 @@
 import ctypes
 import hashlib
 import io
+import shutil
 import sys
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -108,23 +110,53 @@ def _missing(gpus: Gpus, device: str) -> str | None:
     return f"{', '.join(absent)} (in foveate's folder: pip install '.[gpu]')" if absent else None
 
 
-def providers(device: str, graph: bytes, cache: Path) -> list[Provider]:
-    """ONNX Runtime's providers for this graph on the first visible GPU, best first."""
+@contextmanager
+def providers(device: str, graph: bytes, half: bool, cache: Path) -> Iterator[list[Provider]]:
+    """ONNX Runtime's providers for this graph on the first visible GPU, best first. `half` lets TensorRT use FP16.
+
+    Start the session and run it once inside the block: only then is its TensorRT engine kept for the next start.
+    """
     cuda: Provider = (CUDA, {"cudnn_conv_algo_search": "EXHAUSTIVE", "cudnn_conv_use_max_workspace": "1"})
     if device == "cuda":
-        return [cuda]
+        yield [cuda]
+        return
     import onnxruntime as ort
 
     # The provider's own key leaves out the weights and the versions, and would load a stale engine.
     gpus, tensorrt = _gpus(), _library("nvinfer_10.dll" if _WINDOWS else "libnvinfer.so.10").getInferLibVersion()
     key = hashlib.sha256(graph)
-    key.update(repr((gpus.name, gpus.capability, gpus.cuda, tensorrt, ort.__version__)).encode())
+    key.update(repr((half, gpus.name, gpus.capability, gpus.cuda, tensorrt, ort.__version__)).encode())
     folder = cache / "engines" / key.hexdigest()[:16]
-    folder.mkdir(parents=True, exist_ok=True)
     options = {
-        "trt_fp16_enable": "True",
-        "trt_layer_norm_fp32_fallback": "True",
+        "trt_fp16_enable": str(half),
+        "trt_layer_norm_fp32_fallback": str(half),
         "trt_engine_cache_enable": "True",
         "trt_engine_cache_path": str(folder),
     }
-    return [(TENSORRT, options), cuda]
+    with _checked_folder(folder):
+        yield [(TENSORRT, options), cuda]
+
+
+@contextmanager
+def _checked_folder(folder: Path) -> Iterator[None]:
+    """Empty the folder unless it holds exactly what the last successful start left there.
+
+    The provider writes its engine in place and never replaces one that it can't read, so a kill in the middle would
+    fail every later start. The lock makes a second detector wait for the engine that the first is building.
+    """
+    from filelock import FileLock
+
+    def checksum() -> bytes:
+        digest = hashlib.sha256()
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            digest.update(path.read_bytes())
+        return digest.hexdigest().encode()
+
+    record = folder.with_suffix(".sha256")
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.exists() and not (record.exists() and record.read_bytes() == checksum()):
+            shutil.rmtree(folder)
+        folder.mkdir(exist_ok=True)
+        record.unlink(missing_ok=True)  # an engine that fails to start, for any reason, is built again next time
+        yield
+        record.write_bytes(checksum())

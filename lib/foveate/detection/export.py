@@ -9,7 +9,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from foveate.boxes import Size
-from foveate.detection import names, rewrite
+from foveate.detection import hub, names, rewrite
 from foveate.detection.format import Pixels, Trial
 from foveate.detection.formats import FEEDS, FORMATS
 from foveate.detection.session import PLANES, Session, reason
@@ -34,6 +34,7 @@ class Export:
     batch: int | None
     ready: bool
     counted: int | None
+    quantisable: bool
 
 
 def read_export(path: Path, named: bool = False) -> Export:
@@ -83,7 +84,8 @@ def read_export(path: Path, named: bool = False) -> Export:
         raise UsageError(f"{path}: its class names are neither a list nor a dict by label: give them as class_names")
     if known and count not in (None, len(known)):
         raise UsageError(f"{path} names {len(known)} classes, but its output ({said}) has {count}: export it again")
-    return Export(name, size, known or names.assumed(count), batch, ready, count or len(known or ()) or None)
+    counted, is_default = count or len(known or ()) or None, ready and proto.graph.name == hub.DEFAULT
+    return Export(name, size, known or names.assumed(count), batch, ready, counted, is_default)
 
 
 def _parse(path: Path) -> onnx.ModelProto:

@@ -31,6 +31,10 @@ class Model:
     """The number of classes, where the file tells."""
     cache: Path | None = None
     """The user's cache folder, for engines: Ray's processes have another home."""
+    quantisable: bool = False
+    """Whether this is the default model, which is known to keep its accuracy in int8."""
+    precision: str = "auto"
+    """The setting of that name: auto, fp16 or fp32."""
 
     @classmethod
     def of(
@@ -42,10 +46,12 @@ class Model:
         batch: int | None,
         ready: bool,
         counted: int | None,
+        quantisable: bool = False,
     ) -> Self:
-        row = FORMATS[format]
+        """The model with its format's padding and smallest object, and this user's cache."""
+        pad, detectable_px = FORMATS[format].pixels.pad, FORMATS[format].detectable_px
         return cls(
-            path, format, size, names, row.pixels.pad, row.detectable_px, batch, ready, counted, hub.cache_folder()
+            path, format, size, names, pad, detectable_px, batch, ready, counted, hub.cache_folder(), quantisable
         )
 
     def labels(self, classes: list[str] | None) -> list[int]:
@@ -70,10 +76,13 @@ class Model:
 _OTHER_WORDS = dict.fromkeys(("people", "human", "pedestrian"), "person") | {"vehicle": "car", "bike": "bicycle"}
 
 
-def load_model(spec: str, class_names: list[str] | None = None) -> Model:
-    """The model in a file, of a name, or at hf:OWNER/REPO/FILE. Only a first use of the last two needs the network."""
+def load_model(spec: str, class_names: list[str] | None = None, precision: str = "auto") -> Model:
+    """The model in a file, of a name, or at hf:OWNER/REPO/FILE. Only a first use of the last two needs the network.
+
+    `class_names` and `precision` are the settings of those names.
+    """
     if spec.casefold() in (hub.DEFAULT, hub.DEFAULT_REPO):
-        model = Model.of(hub.default_model(), "detr", hub.DEFAULT_SIZE, COCO_91, 1, True, len(COCO_91))
+        model = Model.of(hub.default_model(), "detr", hub.DEFAULT_SIZE, COCO_91, 1, True, len(COCO_91), True)
     else:
         from foveate.detection.export import read_export
 
@@ -81,6 +90,7 @@ def load_model(spec: str, class_names: list[str] | None = None) -> Model:
         if not path.is_file():
             raise UsageError(f"No model file at {path}: give an ONNX file, {hub.DEFAULT}, or hf:OWNER/REPO/FILE")
         model = Model.of(path, **vars(read_export(path, named=bool(class_names))))
+    model = replace(model, precision=precision)
     if not class_names:
         return model
     if model.counted not in (None, len(class_names)):

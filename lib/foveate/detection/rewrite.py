@@ -1,5 +1,8 @@
 """Edits to an ONNX graph, in place, so that every model takes the same input: a fixed batch of uint8 planes."""
 
+from collections.abc import Iterator
+from copy import deepcopy
+
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
@@ -61,26 +64,76 @@ def _normalise(graph: GraphProto, pixels: Pixels, image: str, element: int) -> N
         graph.node.insert(0, node)
 
 
-def widen_batch(model: ModelProto, batch: int) -> None:
-    """Put `batch` where a graph exported for one picture has a 1 in a constant shape. A guess: check its outputs."""
-    graph = model.graph
-    known, varying = constants(graph), {value.name for value in fed(graph)}
+def widen_batch(model: ModelProto, batch: int) -> bool:
+    """Put `batch` where a graph exported for one picture has a 1 in a constant shape, and return whether it had any.
+
+    This is a guess, so check the graph's outputs afterwards.
+    """
+    graph, changed = model.graph, False
+    known, varying = constants(graph), {value.name for value in fed(graph)} | set(FEEDS)
+    size = 0
+    while size < len(varying):  # the FP16 converter leaves nodes out of order, so one pass may not do
+        size = len(varying)
+        varying.update(name for node in graph.node if not varying.isdisjoint(node.input) for name in node.output)
     for index, node in enumerate(graph.node):
         if varying.isdisjoint(node.input):
             continue
-        varying.update(node.output)
         slot = {"Reshape": 1, "Resize": 3}.get(node.op_type, len(node.input))
         if slot < len(node.input) and node.input[slot] in known:
             shape = numpy_helper.to_array(known[node.input[slot]])
             if len(shape) > 1 and shape[0] == 1:
                 node.input[slot] = _add(graph, f"{PLANES}/shape{index}", np.array([batch, *shape[1:]]))
+                changed = True
+    return changed
+
+
+def to_fp32(model: ModelProto) -> None:
+    """Turn what is FP16 in the graph into FP32, so that the precision is chosen in one way for every export."""
+    for graph in _graphs(model.graph):
+        attributes = [attribute for node in graph.node for attribute in node.attribute]
+        for tensor in (*graph.initializer, *(attribute.t for attribute in attributes)):
+            if tensor.data_type == TensorProto.FLOAT16:
+                tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float32), tensor.name))
+        for attribute in attributes:
+            if attribute.name in ("to", "dtype") and attribute.i == TensorProto.FLOAT16:
+                attribute.i = TensorProto.FLOAT
+        for value in (*graph.input, *graph.output, *graph.value_info):
+            if value.type.tensor_type.elem_type == TensorProto.FLOAT16:
+                value.type.tensor_type.elem_type = TensorProto.FLOAT
 
 
 def halved(model: ModelProto) -> ModelProto:
-    """The model in FP16, with its outputs' types kept."""
-    from onnxruntime.transformers.float16 import convert_float_to_float16
+    """An FP16 copy of an FP32 model, for the CUDA provider. Its outputs keep their types."""
+    from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 
-    return convert_float_to_float16(model, keep_io_types=True)
+    model = deepcopy(model)
+    _rename(model.graph)
+    # CUDA has only an FP32 kernel for GridSample. In FP16 the runtime would move that node to the CPU.
+    return convert_float_to_float16(model, keep_io_types=True, op_block_list=[*DEFAULT_OP_BLOCK_LIST, "GridSample"])
+
+
+def _rename(top: GraphProto) -> None:
+    """Keep the names that the FP16 converter will make unique: an export may have been through it before."""
+    outside = {value.name for value in (*top.input, *top.output)}
+
+    def renamed(name: str) -> str:
+        return name if name in outside else name.replace("_cast_", "_earlier_cast_")
+
+    for number, graph in enumerate(_graphs(top)):
+        for index, node in enumerate(graph.node):
+            node.name = f"{node.op_type}/{number}/{index}"
+            node.input[:], node.output[:] = list(map(renamed, node.input)), list(map(renamed, node.output))
+        for value in (*graph.initializer, *graph.input, *graph.output, *graph.value_info):
+            value.name = renamed(value.name)
+
+
+def _graphs(graph: GraphProto) -> Iterator[GraphProto]:
+    """The graph, and the bodies of its branches and loops."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _graphs(attribute.g)
 
 
 def _add(graph: GraphProto, name: str, value: Array) -> str:

@@ -49,8 +49,13 @@ class Session:
             raise UsageError(f"ONNX Runtime could not start its {self.provider}")
         self._device = "cpu" if providers[0] == CPU else "cuda"
         self._names = [output.name for output in self._session.get_outputs()]
+        self.batch: int = self._session.get_inputs()[0].shape[0]
         self._running = threading.Lock()
         self.seconds = 0.0
+
+    def close(self) -> None:
+        """Free the model and the runtime's threads."""
+        self._session = None
 
     def run(self, planes: Array) -> dict[str, Array]:
         binding = self._session.io_binding()
