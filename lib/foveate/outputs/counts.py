@@ -10,10 +10,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from foveate.outputs.exports import _cell as spreadsheet_cell
+from foveate.outputs.exports import spreadsheet_cell
 from foveate.report import utc_text
 
-COUNTS = "counts.csv"
 COLUMNS = "utc", "time", "camera", "zone", "line", "class", "direction", "count"
 INTERVAL_S = 900
 DIRECTIONS = {"zones": ("in", "out"), "lines": ("left", "right")}

@@ -95,11 +95,11 @@ def _csv(columns: tuple[str, ...], rows: list[Row]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
+    writer.writerows([spreadsheet_cell(row[name]) for name in columns] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8.
 
 
-def _cell(value: Any) -> Any:
+def spreadsheet_cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 

@@ -16,10 +16,10 @@ from foveate.errors import UsageError
 
 FRAMES, EVENTS, GROUND, SUMMARY = "frames.jsonl", "events.jsonl", "ground.jsonl", "summary.json"
 PICTURES, VIDEO, ARCHIVE, REPORT = "pictures", "video", "archive", "report.html"
-VERDICTS = "verdicts.jsonl"
+VERDICTS, COUNTS, CLIPS = "verdicts.jsonl", "counts.csv", "clips"
 DATED = "[0-9][0-9][0-9][0-9]-??-??_??-??-??*"
 """The folders that `claim` names."""
-RESULTS = ("finds.*", "ground.*", VERDICTS, FRAMES, EVENTS, SUMMARY, PICTURES, VIDEO, ARCHIVE, REPORT)
+RESULTS = ("finds.*", "ground.*", VERDICTS, COUNTS, FRAMES, EVENTS, SUMMARY, PICTURES, CLIPS, VIDEO, ARCHIVE, REPORT)
 
 
 def claim(out: Path | None) -> Path:
@@ -45,6 +45,11 @@ def _take(folder: Path) -> bool:
         return False
     (folder / EVENTS).touch()
     return True
+
+
+def runs_in(root: Path | None) -> list[Path]:
+    """Returns the run folders at the `out` that a user named: that folder itself, and those directly in it."""
+    return [path.parent for pattern in (SUMMARY, f"*/{SUMMARY}") for path in sorted(root.glob(pattern))] if root else []
 
 
 def append(path: Path, data: bytes, head: bytes = b"") -> None:

@@ -11,7 +11,7 @@ from foveate.errors import UsageError
 from foveate.outputs import folder as disk
 from foveate.outputs.recovery import LOCK, end_open_visits, running_lock
 from foveate.outputs.results import Results
-from foveate.outputs.retention import Retention, runs_in
+from foveate.outputs.retention import Retention
 from foveate.outputs.sink import Run, Sink, Troubles
 from foveate.outputs.store import Store
 from foveate.outputs.summary import Summary
@@ -96,7 +96,7 @@ class Publisher:
 
     def _end_killed_runs(self, settings: Settings) -> None:
         """Subscribers that heard a killed run's starts get the ends too."""
-        for run in runs_in(settings.out):
+        for run in disk.runs_in(settings.out):
             if run != self.folder and (events := end_open_visits(run)):
                 self.notices.append(f"The run in {run} was killed: its open visits are now ended, as cut off.")
                 for name, sink in self._sinks.items():

@@ -10,7 +10,7 @@ from pathlib import Path
 import orjson
 
 from foveate.outputs import exports
-from foveate.outputs.folder import ARCHIVE, EVENTS, FRAMES, GROUND, PICTURES, REPORT, SUMMARY, VIDEO
+from foveate.outputs.folder import ARCHIVE, CLIPS, EVENTS, FRAMES, GROUND, PICTURES, REPORT, SUMMARY, VIDEO, runs_in
 from foveate.settings import Outputs
 
 PERIOD_S = 3600
@@ -20,7 +20,6 @@ PERIODS_IN_LIMIT = 8
 ENDED_AFTER_S = 60
 """A run whose summary is this old is no longer going."""
 ROTATED = (FRAMES, EVENTS, GROUND, VIDEO)
-CLIPS = "clips"
 BY_PERIOD = (PICTURES, CLIPS)
 """Events name these files, so they never move. Each period has a folder of its own in both."""
 
@@ -37,11 +36,6 @@ class Period:
     def of(cls, *paths: Path) -> "Period":
         stats = [file.stat() for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
         return cls(max((stat.st_mtime for stat in stats), default=0), sum(stat.st_size for stat in stats), paths)
-
-
-def runs_in(root: Path | None) -> list[Path]:
-    """Returns the run folders at the `out` that a user named: that folder itself, and those directly in it."""
-    return [path.parent for pattern in (SUMMARY, f"*/{SUMMARY}") for path in sorted(root.glob(pattern))] if root else []
 
 
 def period_name(now_s: float) -> str:

@@ -12,9 +12,9 @@ from typing import Any
 from foveate.errors import SourceError
 from foveate.geo.fleet import OBJECT_EVENTS
 from foveate.outputs import folder as disk
-from foveate.outputs.counts import COUNTS, CountsFile, counted
+from foveate.outputs.counts import CountsFile, counted
 from foveate.outputs.lines import later
-from foveate.outputs.retention import CLIPS, Retention, period_name
+from foveate.outputs.retention import Retention, period_name
 from foveate.outputs.room import Room
 from foveate.outputs.sink import Run, to_lines
 from foveate.report import Event, Record, Report
@@ -56,7 +56,10 @@ class Store:
         """Only a live run has a `retention`."""
         self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, run.troubles
         self._source_of = lambda camera: run.settings.cameras[camera].source if camera in run.settings.cameras else ""
-        self._room, self._counts = Room(folder, run.troubles), CountsFile(folder / COUNTS, live=retention is not None)
+        self._room, self._counts = (
+            Room(folder, run.troubles),
+            CountsFile(folder / disk.COUNTS, live=retention is not None),
+        )
         self._awaited_clips: dict[str, str] = {}
         """The path of each live camera's clip that is still being recorded, by its alert's `uid`."""
         self._lost, self._lost_at_s = 0, 0.0
@@ -80,7 +83,7 @@ class Store:
         if fields["event"] == "alert":
             stem = f"{fields['camera']}/{fields['id']}-alert-{fields['uid']}"
             paths = {kind: self._path(disk.PICTURES, f"{stem}-{kind}.jpg") for kind in event.pictures}
-            paths |= {"clip": self._path(CLIPS, f"{stem}.mp4")} if event.clip_s and self._room.for_bulk else {}
+            paths |= {"clip": self._path(disk.CLIPS, f"{stem}.mp4")} if event.clip_s and self._room.for_bulk else {}
             return replace(event, fields=fields | paths)
         if fields["event"] not in OBJECT_EVENTS:
             return event

@@ -4,20 +4,17 @@ import asyncio
 import re
 import time
 from collections import OrderedDict
-from contextlib import suppress
 from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
-from starlette.staticfiles import StaticFiles
 
 from foveate.outputs import folder as disk
-from foveate.outputs.retention import CLIPS, runs_in
 from foveate.outputs.sink import FILE_FIELDS, Run
 from foveate.report import Event
 
-TYPES = {disk.PICTURES: (".jpg", "image/jpeg"), CLIPS: (".mp4", "video/mp4")}
+TYPES = {disk.PICTURES: (".jpg", "image/jpeg"), disk.CLIPS: (".mp4", "video/mp4")}
 WRITING_S = 10.0
 """How long a file may take to reach the disk once it could be made."""
 MOST_AWAITED = 10_000
@@ -56,9 +53,5 @@ class Media:
         """A link outlasts a restart: a live run's paths hold their date, so they name one file among all its runs."""
         folders = [self._run.folder] if self._run.folder else []
         if earlier and _IN_PERIOD.match(name):
-            folders += runs_in(self._run.settings.out)
-        for folder in folders:
-            with suppress(OSError, ValueError):
-                if Path(path := StaticFiles(directory=folder / kind, check_dir=False).lookup_path(name)[0]).is_file():
-                    return Path(path)
-        return None
+            folders += disk.runs_in(self._run.settings.out)
+        return next(filter(None, (disk.file_in(folder / kind, name) for folder in folders)), None)

@@ -15,6 +15,7 @@ from foveate.outputs import exports, verdicts
 from foveate.outputs import folder as disk
 from foveate.outputs.pages.html import page
 from foveate.outputs.pages.server import Server, json_response
+from foveate.outputs.recovery import end_open_visits
 from foveate.outputs.results import Results
 from foveate.outputs.summary import VERSION
 
@@ -28,6 +29,7 @@ class Review:
     def __init__(self, folder: Path, address: str, token: str | None = None) -> None:
         self.results, self._folder = Results(folder), folder.resolve()
         self._run = _checked_start(self.results)
+        end_open_visits(folder)
         self.results.shown()  # Read before the address is shown, so that the page opens at once.
         routes = [
             Route("/", _explained(self._page)),
