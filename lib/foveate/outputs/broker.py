@@ -5,7 +5,6 @@ Here each connection has a fresh client, and an event stays in the backlog until
 """
 
 import secrets
-import ssl
 import threading
 import time
 from collections import deque
@@ -21,6 +20,7 @@ from foveate.names import checked_name
 from foveate.outputs.sink import Troubles
 from foveate.settings import Outputs
 from foveate.sources.address import split_address
+from foveate.tls import client_context
 
 ROOT = "foveate"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -84,7 +84,7 @@ class Login:
         if outputs.mqtt_ca and url.scheme != "mqtts":
             raise UsageError("outputs.mqtt_ca is set, but outputs.mqtt is not encrypted: start it with mqtts://.")
         try:
-            self._tls = ssl.create_default_context(cafile=outputs.mqtt_ca) if url.scheme == "mqtts" else None
+            self._tls = client_context(outputs.mqtt_ca) if url.scheme == "mqtts" else None
         except OSError:
             raise UsageError(f"outputs.mqtt_ca: {outputs.mqtt_ca} is missing, or is no PEM certificate.") from None
         # With one id for the whole run, the broker ends a half-dead connection, will and all, before the next.

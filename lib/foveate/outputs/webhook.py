@@ -1,7 +1,6 @@
 """Posts each alert to a web address. A thread of its own waits for the receiver, so a slow one stalls nothing."""
 
 import hmac
-import ssl
 import threading
 import time
 from base64 import b64encode
@@ -14,6 +13,7 @@ from urllib.parse import quote, urlsplit
 from foveate.outputs.sink import Run, to_json
 from foveate.report import Report
 from foveate.sources.address import split_address
+from foveate.tls import client_context
 
 BACKLOG_ALERTS = 1000
 TIMEOUT_S = 10.0
@@ -46,7 +46,7 @@ class WebhookSink:
             login = f"{address.user or ''}:{address.password or ''}"
             self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         self._key = outputs.webhook_secret.get_secret_value().encode() if outputs.webhook_secret else None
-        self._tls = ssl.create_default_context() if url.scheme == "https" else None
+        self._tls = client_context() if url.scheme == "https" else None
         self._backlog: deque[_Post] = deque()
         self._sending: _Post | None = None
         self._changed, self._closing = threading.Condition(), threading.Event()

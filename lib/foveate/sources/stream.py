@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import av
-import certifi
 import psutil
 
 from foveate.errors import LoginError, SourceError
@@ -23,6 +22,7 @@ from foveate.sources.decoding import Decoder, codec_of, open_input, packets, pix
 from foveate.sources.info import Tally
 from foveate.sources.skimming import Coded, Skimmer
 from foveate.sources.timing import Backlog, PacketClock
+from foveate.tls import authorities_file, client_context
 
 TIMEOUT_S = 5.0
 """For opening, and for each packet of video."""
@@ -147,7 +147,7 @@ class Connection:
         return not self._closed()
 
     def _tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context(cafile=_authorities())
+        context = client_context()
         if not verifies(self._camera):
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context
@@ -173,7 +173,7 @@ class Connection:
             options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"} if "rtsp" in scheme else {}
             options |= {"live_start_index": "-1", "tcp_nodelay": "1", "tls_verify": str(int(verifies(camera)))}
             if verifies(camera):
-                options["ca_file"] = _authorities()
+                options["ca_file"] = authorities_file()
         return open_input(url, options, camera.hardware_decode, timeout=timeout)
 
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[Picture]:
@@ -263,10 +263,6 @@ class Connection:
         if self._camera.source.startswith("rtmp") and has_login and error.errno not in _NO_ROUTE:
             return _REFUSED + trust
         return f"it can't be opened ({error.strerror}): check the host's name, the path and the login{trust}"
-
-
-def _authorities() -> str:
-    return ssl.get_default_verify_paths().cafile or certifi.where()
 
 
 def _own_hosts() -> list[str]:
