@@ -23,6 +23,8 @@ from foveate.sources.info import MAX_PIXELS, check_size, used_bits
 
 _COLOURS = {1: "bt709", 7: "bt709", 9: "bt2020", 10: "bt2020"}
 """By AVColorSpace. The rest, and untagged video, are BT.601, as FFmpeg takes them."""
+_DECODERS = {"cuda": "CUDA (NVIDIA)", "videotoolbox": "VideoToolbox", "d3d11va": "Direct3D 11", "vaapi": "VA-API"}
+"""The hardware decoders that are tried. PyAV's wheels have no VA-API: it needs PyAV built on the system's FFmpeg."""
 _TEXT_ART = ("ansi", "bintext", "xbin", "idf")
 """FFmpeg plays text files as video."""
 _RECORDERS_PIXEL_ASPECTS = {
@@ -37,15 +39,22 @@ _SIXTEEN_BITS = {"gray16": "gray16le", "rgb48": "rgb48le", "rgba64": "rgb48le", 
 
 def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = False, **more: Any) -> InputContainer:
     """`quick` spares the pictures that FFmpeg decodes to probe a file; it may then misjudge their order."""
-    return av.open(
-        url,
-        "r",
-        options={"max_pixels": str(MAX_PIXELS), "threads": "1", "skip_frame": "all" if quick else "default"},
-        container_options=options,
-        metadata_errors="replace",
-        hwaccel=_accelerator() if hardware else None,
-        **more,
-    )
+    try:
+        return av.open(
+            url,
+            "r",
+            options={"max_pixels": str(MAX_PIXELS), "threads": "1", "skip_frame": "all" if quick else "default"},
+            container_options=options,
+            metadata_errors="replace",
+            hwaccel=_accelerator()[0] if hardware else None,
+            **more,
+        )
+    except RuntimeError as error:
+        if not hardware or type(error) is not RuntimeError:  # FFmpeg's own errors have subclasses
+            raise
+        raise SourceError(
+            "FFmpeg has no hardware decoder for this video's codec: set `hardware_decode: false` for this camera"
+        ) from None
 
 
 def open_file(path: Path, hardware: bool = False, quick: bool = False) -> InputContainer:
@@ -233,11 +242,21 @@ def _deinterlaced(plane: Array) -> Array:
 
 
 @cache
-def _accelerator() -> HWAccel:
-    for device in hwdevices_available():
-        if device in ("cuda", "videotoolbox", "d3d11va", "vaapi"):
-            accelerator = HWAccel(device, allow_software_fallback=False)
+def _accelerator() -> tuple[HWAccel, av.CodecContext]:
+    """The first hardware decoder that works here, and an open decoder that keeps its device's context alive."""
+    built = [device for device in hwdevices_available() if device in _DECODERS]
+    for device in built:
+        # Cameras share CUDA's primary context, as one of their own takes hundreds of MB on the GPU. FFmpeg refuses
+        # to share it if a model in this process has already started it with other flags.
+        for options in [{"primary_ctx": "1"}, {}] if device == "cuda" else [{}]:
+            accelerator = HWAccel(device, allow_software_fallback=False, options=dict(options))
             with suppress(av.FFmpegError, RuntimeError):
-                av.CodecContext.create("h264", "r", hwaccel=accelerator)
-                return accelerator
-    raise SourceError("hardware_decode is set, but this machine has no video decoder that FFmpeg can use")
+                return accelerator, _probe(accelerator)
+    raise SourceError(
+        "hardware_decode is set, but this machine has no video decoder that FFmpeg can use. "
+        f"This build of PyAV can use only: {', '.join(_DECODERS[device] for device in built) or 'the CPU'}"
+    )
+
+
+def _probe(accelerator: HWAccel) -> av.CodecContext:
+    return av.CodecContext.create("h264", "r", hwaccel=accelerator)
