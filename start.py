@@ -2,6 +2,7 @@
 
 python start.py demo          any foveate command, with its arguments
 python start.py test          the tests, with pytest's arguments
+python start.py gpu           adds NVIDIA's CUDA, cuDNN and TensorRT libraries to .venv (several GB)
 """
 
 import hashlib
@@ -29,21 +30,26 @@ DEBIAN_PACKAGES = {
 """The programs that tests use, and the package of each. A test whose program is missing skips, and says so."""
 
 
-def install(extras: str) -> None:
-    """A strict editable install links each file, which mypy and editors need; so a new file means a new install."""
+def install(extras: set[str]) -> None:
+    """Install foveate in .venv with these extras and those that it had before, unless that is done already.
+
+    A strict editable install links each file, which mypy and editors need. So a new file means a new install.
+    """
     paths = (path for folder in ("actors", "graph", "lib/foveate") for path in (ROOT / folder).rglob("*.*"))
     files = sorted(str(path) for path in paths if "__pycache__" not in path.parts)
     state = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(files).encode()).hexdigest()
-    accepted = state + extras, state + "[test]"
     stamp = VENV / "installed"
-    if stamp.exists() and stamp.read_text() in accepted and (ROOT / "build").exists():
+    stamped, *installed = (stamp.read_text() if stamp.exists() else "").split(" ")
+    if stamped == state and extras <= set(installed) and (ROOT / "build").exists():
         return
+    names = sorted(extras.union(installed))
     print(f"Installing foveate in {VENV}; the first time takes a minute or two.", flush=True)
     if not shutil.which("pip", path=PYTHON.parent):
         venv.create(VENV, with_pip=True)
     strict = "--config-settings", "editable_mode=strict"
-    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *strict, "--editable", f"{ROOT}{extras}"], check=True)
-    stamp.write_text(state + extras)
+    target = f"{ROOT}[{','.join(names)}]" if names else ROOT
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *strict, "--editable", target], check=True)
+    stamp.write_text(" ".join([state, *names]))
 
 
 def install_test_programs() -> None:
@@ -63,12 +69,15 @@ def install_test_programs() -> None:
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("foveate needs Python 3.11 or newer.")
-    testing = arguments[:1] == ["test"]
+    extras = {"test", "gpu"}.intersection(arguments[:1])
     try:
-        install("[test]" if testing else "")
+        install(extras)
     except subprocess.CalledProcessError:
         sys.exit("The install failed: pip's message is above.")
-    if testing:
+    if "gpu" in extras:
+        report = "from foveate.detection.devices import choose_device; print('Runs will use:', choose_device('auto'))"
+        return subprocess.call([PYTHON, "-c", report])
+    if "test" in extras:
         install_test_programs()
         return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
     command = [PYTHON.with_name("foveate"), *arguments]

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 from pathlib import Path
 
 import onnxruntime as ort
@@ -35,13 +36,13 @@ def test_without_a_gpu_auto_is_the_cpu_and_asking_for_one_is_refused(machine, ab
         ({"status": 803}, "error 803"),
         ({"cuda": 11040}, r"driver for CUDA .*11\.4"),
         ({"capability": (6, 1)}, r"compute capability 7\.5.*6\.1"),
-        ({"without": ["cudnn", "cublas"]}, r"cublas.*cudnn.*pip install.*\[gpu\]"),
+        ({"without": ["cudnn", "cublas"]}, r"cublas.*cudnn.*run: .*gpu"),
     ],
 )
 def test_an_unusable_gpu_is_refused_with_what_it_lacks(machine, capsys, device, fault, named):
     machine(**fault)
     with pytest.raises(UsageError, match=named):
-        choose_device(device)
+        choose_device(device, strict=device == "auto")
     assert choose_device("cpu") == "cpu"
     assert capsys.readouterr().out == ""
 
@@ -50,7 +51,23 @@ def test_a_gpu_beside_the_cpu_build_of_the_runtime_is_refused(machine, monkeypat
     machine()
     monkeypatch.setattr(ort, "get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(UsageError, match="onnxruntime-gpu"):
-        choose_device("auto")
+        choose_device("cuda")
+
+
+@needs_gpu_build
+@pytest.mark.parametrize("by_start_py", [True, False])
+def test_auto_beside_a_gpu_without_libraries_takes_the_cpu_and_says_how_to_install_them_here(
+    machine, monkeypatch, tmp_path, caplog, by_start_py
+):
+    machine(without=["cudart", "cublas", "cudnn", "nvinfer"])
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
+    if by_start_py:
+        (tmp_path / ".venv").mkdir()
+        (tmp_path / ".venv/installed").touch()
+        (tmp_path / "start.py").touch()
+    assert choose_device("auto") == "cpu"
+    [warning] = caplog.messages
+    assert ("python start.py gpu" if by_start_py else f"{sys.executable} -m pip install '.[gpu]'") in warning
 
 
 @needs_gpu_build

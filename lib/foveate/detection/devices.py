@@ -3,7 +3,10 @@
 import ctypes
 import hashlib
 import io
+import logging
+import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -64,8 +67,11 @@ def gpu_count() -> int:
     return _gpus().count
 
 
-def choose_device(device: str) -> str:
-    """Resolve `auto` to cpu, cuda or tensorrt. A GPU that is asked for, or present, is never passed over in silence."""
+def choose_device(device: str, strict: bool = False) -> str:
+    """Resolve a `device` setting to cpu, cuda or tensorrt. Raises UsageError if the GPU that it names can't be used.
+
+    Under `auto`, a GPU that is present but can't be used gives cpu and a logged warning; with `strict`, that error.
+    """
     if device == "cpu":
         return device
     gpus = _gpus()
@@ -76,10 +82,13 @@ def choose_device(device: str) -> str:
         missing = _missing(gpus, "tensorrt")
         if device == "auto":
             return "cuda" if missing else "tensorrt"
-    if missing:
-        subject = "This machine has an NVIDIA GPU, but using it" if device == "auto" else f"--device {device}"
+    if not missing:
+        return device
+    subject = "This machine has an NVIDIA GPU, but using it" if device == "auto" else f"--device {device}"
+    if strict or device != "auto":
         raise UsageError(f"{subject} needs {missing}. To run without it, pass --device cpu")
-    return device
+    logging.getLogger("foveate").warning(f"{subject} needs {missing}. Running on the CPU, which is slower.")
+    return "cpu"
 
 
 def _missing(gpus: Gpus, device: str) -> str | None:
@@ -107,7 +116,15 @@ def _missing(gpus: Gpus, device: str) -> str | None:
         libraries = {"nvinfer": 10, "nvonnxparser": 10}
     pattern = "lib{}.so.{}" if not _WINDOWS else "{}64_{}.dll" if device == "cuda" else "{}_{}.dll"
     absent = [file for pair in libraries.items() if _library(file := pattern.format(*pair)) is None]
-    return f"{', '.join(absent)} (in foveate's folder: pip install '.[gpu]')" if absent else None
+    return f"{', '.join(absent)} (in foveate's folder, run: {_install_command()})" if absent else None
+
+
+def _install_command() -> str:
+    """The command that installs the GPU's libraries into the environment that is running now."""
+    if (Path(sys.prefix) / "installed").is_file() and Path(sys.prefix).with_name("start.py").is_file():
+        return "python start.py gpu"
+    words = [sys.executable, "-m", "pip", "install", ".[gpu]"]
+    return subprocess.list2cmdline(words) if _WINDOWS else shlex.join(words)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The detector: pictures in, boxes out, for any format, batch and device."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -27,7 +28,7 @@ class Detector:
     precision: str
     """What it computes in: int8, fp16 or fp32."""
     warning: str | None = None
-    """What the user should be told about how it runs."""
+    """What the user should be told about how it runs. It is logged too."""
 
     def __init__(self, model: Model, device: str, threads: int, labels: list[int], batch: int | None = None) -> None:
         self._model, self._labels = model, np.unique(labels)
@@ -42,6 +43,8 @@ class Detector:
                 self._session, self.precision, self.warning = started.session, started.precision, started.warning
         except Exception as error:  # the runtime's errors have no other base
             raise UsageError(f"{model.path} does not run on {device}: {reason(error)}") from None
+        if self.warning:
+            logging.getLogger("foveate").warning(self.warning)
         self._session.seconds = 0
         self.provider, self.batch = self._session.provider, self._session.batch
         # Callers are served in turn. With two threads, one batch is prepared and read while another runs.
