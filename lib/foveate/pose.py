@@ -1,6 +1,7 @@
 """Where a camera was and where it pointed, and the little geodesy that a few kilometres need."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 GPS_ERROR_M = 5.0
 COMPASS_ERROR_DEG = 6.0
 """What foveate assumes of a drone's uncorrected GPS and magnetic compass, 95 times in 100."""
+HEIGHT_ERROR_M = 2.0
+"""The drift of a barometer."""
 
 _EQUATOR_M, _ECCENTRICITY_2 = 6378137.0, 6.69437999014e-3  # WGS 84
 
@@ -19,7 +22,7 @@ class Pose:
     lat: float
     lon: float
     height_m: float | None = None
-    """Above the ground, or above the take-off point."""
+    """Above the ground below the camera, unless `from_takeoff` is set and `terrain` is not."""
     yaw_deg: float | None = None
     """Clockwise from north."""
     pitch_deg: float | None = None
@@ -29,6 +32,13 @@ class Pose:
     hfov_deg: float | None = None
     position_error_m: float = GPS_ERROR_M
     yaw_error_deg: float = COMPASS_ERROR_DEG
+    from_takeoff: bool = False
+    """The telemetry measures its height from the take-off point."""
+    altitude_m: float | None = None
+    """Above the sea. With `terrain`, it is in step with that model's elevations."""
+    altitude_error_m: float = HEIGHT_ERROR_M
+    terrain: Path | None = None
+    """The elevation model that rays meet. Without one, they meet level ground at `height_m` below the camera."""
 
 
 def is_fix(lat: float, lon: float) -> bool:

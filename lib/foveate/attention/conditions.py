@@ -4,10 +4,11 @@ import numpy as np
 
 from foveate.attention.scene import Scene
 from foveate.attention.subject import Subject
-from foveate.attention.visibility import Visibility, is_thermal
+from foveate.attention.visibility import Visibility
 from foveate.boxes import Array
 from foveate.frame import Frame
 from foveate.settings import Camera
+from foveate.sources.thermal import is_thermal
 
 UNUSABLE_SHARE = 0.5
 """A camera's status names the cause once this share of its view could not show the subject."""

@@ -4,10 +4,6 @@ Brightness is judged for each cell of the grid. Sharpness is judged on a lattice
 subject, so it costs the same at any frame size. A lack of detail alone is no fault: snow, water and sand have little.
 """
 
-import re
-from functools import lru_cache
-from pathlib import PurePath
-
 import cv2
 import numpy as np
 
@@ -47,18 +43,6 @@ FULL_CONTRAST = 0.8
 RENEW_S, CHANGE = 1.0, 2.0
 """A judgement holds for this long, unless the picture changes by this many grey levels on average."""
 LEARNING_RATE = 0.1
-
-_THERMAL = re.compile(r"_T$|(?i:\d_(T|THRM)(_|$))")
-
-
-@lru_cache(4096)
-def is_thermal(file_name: str) -> bool:
-    """Whether DJI's name for a file says that it is from the thermal camera.
-
-    >>> [is_thermal(name) for name in ("DJI_0001_T.JPG", "dji_20250301_0002_t_point3.jpg", "DJI_0001_W.MP4")]
-    [True, True, False]
-    """
-    return bool(_THERMAL.search(PurePath(file_name).stem))
 
 
 class Visibility:

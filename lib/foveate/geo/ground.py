@@ -1,4 +1,4 @@
-"""From pixels to places: where rays meet level ground, and how wrong that may be."""
+"""From pixels to places: where rays meet the ground, and how wrong that may be."""
 
 import math
 from dataclasses import replace
@@ -8,15 +8,14 @@ import cv2
 import numpy as np
 
 from foveate.boxes import Array, Rect, Size, centres, sides
+from foveate.geo import terrain
 from foveate.optics.flat import Flat
 from foveate.optics.rays import RayLens, outlines, rotation
 from foveate.optics.view import Lens
-from foveate.pose import Pose, moved
+from foveate.pose import HEIGHT_ERROR_M, Pose, moved
 
 TILT_ERROR_DEG = 3.0
 """Of the gimbal's pitch and roll, with the lens's distortion and a nominal focal length."""
-HEIGHT_ERROR_M = 2.0
-"""The drift of a barometer."""
 SLOPE, SLOPE_FROM_M = math.tan(math.radians(15)), 10.0
 """The ground may also fall away with distance: by this slope at this `terrain_error_m`, and less below it."""
 LOWEST_M = 0.5
@@ -28,8 +27,10 @@ FARTHEST_HEIGHTS = 10
 REACH_HEIGHTS, USUAL_HEIGHT_M = 3, 120.0
 """The nominal radius about a camera whose tilt or height is unknown."""
 
-_POINTS = 17
-_GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, _POINTS)] * 2), -1).reshape(-1, 2)
+Ring = list[list[float]]
+"""A closed, anticlockwise ring of [lon, lat]."""
+
+_GRID = np.stack(np.meshgrid(np.linspace(0, 1, 17), np.linspace(0, 1, 17)), -1)
 
 
 def locate(
@@ -46,13 +47,21 @@ def locate(
         return [_geo(pose.lat, pose.lon, reach_m, "camera") for _ in xyxy]
 
     east, down, north = rays[0].T
-    on_ground = down > math.sin(math.radians(HORIZON_DEG))
-    down = np.where(on_ground, down, 1)
-    slant_m = (height_m or USUAL_HEIGHT_M) / down
+    on_terrain = pose.terrain is not None and height_m is not None and pose.yaw_deg is not None
+    if on_terrain:
+        slant_m, modelled = terrain.slants_m(pose, rays[0])
+        on_ground = np.isfinite(slant_m)
+        slant_m = np.where(on_ground, slant_m, 1)
+    else:
+        on_ground = down > math.sin(math.radians(HORIZON_DEG))
+        slant_m = (height_m or USUAL_HEIGHT_M) / np.where(on_ground, down, 1)
     range_m = slant_m * np.hypot(east, north)
     # Seen from above, a box's foot may be any part of the object.
     body_m = np.linalg.norm(rays[0] - rays[1], axis=-1) * slant_m * down
     errors_m = _errors_m(pose, height_m or USUAL_HEIGHT_M, range_m, body_m, terrain_error_m)
+    if on_terrain:
+        spread_m = np.hypot(terrain.spread_m(pose, rays[0], slant_m, TILT_ERROR_DEG), body_m)
+        errors_m = np.where(modelled, spread_m, np.maximum(spread_m, errors_m))
     if height_m is None or pose.yaw_deg is None:
         east, north, errors_m, basis = 0 * east, 0 * north, errors_m + range_m, "camera"
     else:
@@ -62,25 +71,60 @@ def locate(
     return [_geo(lat, lon, error_m, basis) if known else None for lat, lon, error_m, known in rows]
 
 
-def footprint(pose: Pose | None, frame_size: Size, lens: Lens, xyxy: Rect) -> list[list[float]] | None:
-    """The ground that a part of the frame shows, as a closed, anticlockwise, convex ring of [lon, lat]."""
-    if pose is None or pose.yaw_deg is None or (height_m := _height_m(pose)) is None:
+def footprint(pose: Pose | None, frame_size: Size, lens: Lens, xyxy: Rect) -> Ring | None:
+    """The outline of the ground in a part of the frame, with any that ridges hide. None if there is none."""
+    if pose is None or (lattice := _ground_lattice(pose, frame_size, lens, xyxy)) is None:
+        return None
+    points_m, in_range = lattice
+    if pose.terrain is not None and in_range.all() and isinstance(lens, Flat):
+        return _ring(pose, terrain.border(points_m))
+    return _ring(pose, cv2.convexHull(points_m[..., ::2].reshape(-1, 2).astype(np.float32)))
+
+
+def shown_ground(pose: Pose, frame_size: Size, lens: Lens, xyxy: Rect) -> list[Ring]:
+    """The outlines of the ground that a part of the frame really shows."""
+    if pose.terrain is None:
+        return [ring] if (ring := footprint(pose, frame_size, lens, xyxy)) else []
+    if (lattice := _ground_lattice(pose, frame_size, lens, xyxy)) is None:
+        return []
+    return [ring for outline_m in terrain.visible_outlines(pose, *lattice) if (ring := _ring(pose, outline_m))]
+
+
+def _ground_lattice(pose: Pose, frame_size: Size, lens: Lens, xyxy: Rect) -> tuple[Array, Array] | None:
+    """Where a lattice of rays ends, in metres east, down and north, and which are in range. None if none is."""
+    if pose.yaw_deg is None or (height_m := _height_m(pose)) is None:
         return None
     corner = np.array(xyxy[:2], float)
-    rays = _rays(pose, frame_size, lens, corner + _GRID * (xyxy[2:] - corner))
-    if rays is None:
+    if (rays := _rays(pose, frame_size, lens, corner + _GRID * (xyxy[2:] - corner))) is None:
         return None
-    level, down = rays[:, ::2], rays[:, 1]
-    least_down = np.linalg.norm(level, axis=1) / FARTHEST_HEIGHTS
-    if not (down > least_down).any():
+    nearness, in_range = _nearness(pose, height_m, rays)
+    if not in_range.any():
         return None
     # Rays that go too far are cut short, so that the ring ends at the limit and not a grid cell before it.
-    points_m = (level * (height_m / np.maximum(down, least_down + 1e-9))[:, None]).astype(np.float32)
-    hull_m = cv2.approxPolyDP(cv2.convexHull(points_m), 0.05, closed=True).reshape(-1, 2).astype(float)
-    if len(hull_m) < 3:
+    cut_short = np.linalg.norm(rays[..., ::2], axis=-1) / (FARTHEST_HEIGHTS * height_m) + 1e-9
+    if pose.terrain is not None:
+        cut_short = np.maximum(cut_short, nearness[in_range].min())
+    return rays / np.where(in_range, nearness, cut_short)[..., None], in_range
+
+
+def _nearness(pose: Pose, height_m: float, rays: Array) -> tuple[Array, Array]:
+    """One over each ray's distance to the ground (negative for the sky), and whether that ground is in range."""
+    across, down = np.linalg.norm(rays[..., ::2], axis=-1), rays[..., 1]
+    in_range = down > across / FARTHEST_HEIGHTS
+    if pose.terrain is None or pose.yaw_deg is None:
+        return down / height_m, in_range
+    slant_m = terrain.slants_m(pose, rays)[0]
+    on_ground = np.isfinite(slant_m)
+    nearness = np.where(on_ground, 1 / np.maximum(slant_m, LOWEST_M), -1e-9)
+    return nearness, on_ground & (in_range | (across < nearness * FARTHEST_HEIGHTS * height_m))
+
+
+def _ring(pose: Pose, outline_m: Array) -> Ring | None:
+    corners_m = cv2.approxPolyDP(outline_m.astype(np.float32), 0.05, closed=True).reshape(-1, 2).astype(float)
+    if len(corners_m) < 3:
         return None
-    lats, lons = moved(pose.lat, pose.lon, *hull_m.T)
-    ring: list[list[float]] = np.column_stack([lons, lats]).round(7).tolist()
+    lats, lons = moved(pose.lat, pose.lon, *corners_m.T)
+    ring: Ring = np.column_stack([lons, lats]).round(7).tolist()
     return [*ring, ring[0]]
 
 
@@ -98,11 +142,12 @@ def pixels_per_metre(pose: Pose | None, frame_size: Size, lens: Lens) -> tuple[A
     if (rays := _rays(pose, frame_size, lens, np.stack([xy, xy + np.array([1, 0]), xy + np.array([0, 1])]))) is None:
         return None
     # A lens stretches the picture most along one axis, so the other is the one to count on.
-    radians_per_px = np.linalg.norm(rays[1:] - rays[0], axis=-1).max(0)
-    down, least_down = rays[0, :, 1], 1 / math.hypot(1, FARTHEST_HEIGHTS)
-    at_height = 1 / height_m / np.maximum(radians_per_px, 1e-9)
-    least = float((at_height * np.maximum(down, least_down)).min()) if (down > least_down).any() else None
-    return (at_height * down).reshape(_POINTS, _POINTS), least
+    radians_per_px = np.linalg.norm(rays[1:] - rays[0], axis=-1).max(0) + 1e-12
+    nearness, in_range = _nearness(pose, height_m, rays[0])
+    # Where the view goes out of range, the farthest ground that counts lies between the points, at that limit.
+    at_limit = min(1 / math.hypot(1, FARTHEST_HEIGHTS) / height_m, nearness.min(initial=np.inf, where=in_range))
+    least = float((np.maximum(nearness, at_limit) / radians_per_px).min()) if in_range.any() else None
+    return nearness / radians_per_px, least
 
 
 def _height_m(pose: Pose) -> float | None:

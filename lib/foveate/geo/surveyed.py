@@ -5,7 +5,7 @@ from typing import Any
 
 from foveate.boxes import Array
 from foveate.frame import Frame
-from foveate.geo.ground import footprint
+from foveate.geo.ground import footprint, shown_ground
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m, signed_deg
 
@@ -35,8 +35,8 @@ class GroundLog:
         fresh = sorted(set(map(tuple, xyxy.tolist())) - self._looked)
         if frame.pose is not None and fresh and len(self._looked) < MOST_LOOKS_A_POSE:
             self._looked.update(fresh)
-            rings = (footprint(frame.pose, frame.size, lens, rect) for rect in fresh)
-            self._line(frame, frame.pose, lens, stamp)["examined"] += filter(None, rings)
+            rings = [ring for rect in fresh for ring in shown_ground(frame.pose, frame.size, lens, rect)]
+            self._line(frame, frame.pose, lens, stamp)["examined"] += rings
 
     def take(self, time_s: float) -> list[dict[str, Any]]:
         """The lines that are complete at this time."""

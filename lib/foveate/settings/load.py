@@ -27,7 +27,7 @@ from foveate.settings.fields import (
 )
 from foveate.settings.file import place_of, read_config, read_text, shown
 from foveate.settings.rules import checked_rules
-from foveate.settings.schema import MAX_CAMERAS, Camera, FixedPose, Outputs, Settings
+from foveate.settings.schema import MAX_CAMERAS, Camera, FixedPose, Outputs, Place, Settings
 from foveate.sources.address import is_live, is_url
 
 MAX_SOURCE = 4096
@@ -151,8 +151,9 @@ def _set_fields(camera: Camera) -> Fields:
 
 def _camera_fields(typed: Any, known: Collection[str], about: str, folder: Path) -> Fields:
     fields = fields_of(typed, known, about)
-    if isinstance(fields.get("pose"), Mapping):
-        fields["pose"] = fields_of(fields["pose"], FixedPose.model_fields)
+    for key, section in ("pose", FixedPose), ("takeoff", Place):
+        if isinstance(fields.get(key), Mapping):
+            fields[key] = fields_of(fields[key], section.model_fields)
     return with_paths(Camera, fields, folder)
 
 

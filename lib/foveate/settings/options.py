@@ -16,6 +16,8 @@ class CameraOptions(TypedDict, total=False):
     priority: float
     revisit: float
     min_size: float
+    subject_size_m: float | None
+    thermal_model: bool
     min_score: float
     mask: Polygon | Sequence[Polygon]
     zones: Mapping[str, Polygon]
@@ -58,6 +60,8 @@ class SourceOptions(TypedDict, total=False):
     verify_tls: bool | None
     fps: float
     poses: str | None
+    terrain: PathLike | None
+    takeoff: Mapping[str, float] | None
     node: str | None
     hardware_decode: bool
     listen: bool

@@ -132,11 +132,14 @@ class Section(BaseModel):
     )
 
 
-class FixedPose(Section):
-    """Where a camera that does not move stands."""
-
+class Place(Section):
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=180)
+
+
+class FixedPose(Place):
+    """Where a camera that does not move stands."""
+
     height: Positive
     yaw: float
     pitch: float = Field(ge=-90, le=90)
@@ -222,6 +225,10 @@ class Camera(Section):
     pitch: float | None = Field(None, ge=-90, le=90)
     pose: FixedPose | None = None
     terrain_error_m: float = Field(10, ge=0)
+    terrain: Path | None = None
+    """A GeoTIFF elevation model."""
+    takeoff: Place | None = None
+    """Where the drone took off, which ties its heights to `terrain`."""
     poses: str | None = None
     """A ZeroMQ address that publishes this live camera's poses."""
     node: str | None = None

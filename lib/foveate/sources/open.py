@@ -9,6 +9,7 @@ from pathlib import Path
 
 from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
+from foveate.geo.elevation import check_model
 from foveate.settings import Camera
 from foveate.sources.address import is_live, printable
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
@@ -18,13 +19,13 @@ from foveate.sources.schedule import parts
 from foveate.sources.stills import Stills
 from foveate.sources.telemetry import video_poses
 from foveate.sources.telemetry.readings import Warn, once
+from foveate.sources.thermal import is_thermal
 from foveate.sources.video import video_frames, video_info
 
 __all__ = ["SourceInfo", "Warn", "inspect", "read_frames"]
 
 _MOST_VIDEOS_INSPECTED = 100
 """Adding up the lengths of more would delay the start, so the rest is estimated from the files' sizes."""
-_THERMAL = re.compile(r"DJI_.*\d_(T|THRM)(_.*)?", re.IGNORECASE)
 
 
 def inspect(camera: Camera) -> SourceInfo:
@@ -32,6 +33,8 @@ def inspect(camera: Camera) -> SourceInfo:
 
     Raises UsageError if nothing there can be read.
     """
+    if camera.terrain is not None:
+        check_model(camera.terrain)
     if is_live(camera.source):
         if camera.poses and not re.fullmatch(r"tcp://[\w.:\[\]-]+:\d+|ipc://.+", camera.poses.strip()):
             raise UsageError(f"poses: {camera.poses} is not a ZeroMQ address: write it like tcp://127.0.0.1:5557")
@@ -97,8 +100,8 @@ def read_frames(
 def _frames(part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, stills: Stills) -> Iterator[Frame]:
     """The frames of one file, numbered and timed from its first."""
     path, tell = part.path, once(warn, camera, part.path)
-    if _THERMAL.fullmatch(path.stem):
-        tell("it is thermal, and a model that learnt from colour pictures finds little in it")
+    if is_thermal(path.name) and not camera.thermal_model:
+        tell("it is thermal, and a model that learnt from colour pictures finds little in it, so its ground is missed")
     if is_photo(path):
         yield from stills.frames(part)
         return

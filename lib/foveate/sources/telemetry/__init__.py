@@ -1,4 +1,4 @@
-"""The pose and time of each frame, from DJI subtitles, MISB 0601 KLV, EXIF and XMP, or ZeroMQ."""
+"""The pose and time of each frame, from DJI's subtitles or djmd track, MISB 0601 KLV, EXIF and XMP, or ZeroMQ."""
 
 from foveate.sources.telemetry.exif import photo_pose
 from foveate.sources.telemetry.live import LivePoses, live_poses

@@ -70,7 +70,8 @@ def _pose(gps: Mapping[int, Any], dji: Mapping[str, str]) -> Pose | None:
         yaw_deg = _number(dji.get("FlightYawDegree"))
     if yaw_deg is None and gps.get(GPS.GPSImgDirectionRef) == "T":
         yaw_deg = _number(gps.get(GPS.GPSImgDirection))
-    return Pose(lat, lon, height_m, yaw_deg, pitch_deg, roll_deg or 0)
+    altitude_m = _number(dji.get("AbsoluteAltitude"))
+    return Pose(lat, lon, height_m, yaw_deg, pitch_deg, roll_deg or 0, altitude_m=altitude_m, from_takeoff=True)
 
 
 def _number(value: Any) -> float | None:

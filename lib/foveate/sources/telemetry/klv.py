@@ -95,7 +95,8 @@ def _pose(sent: dict[str, float]) -> Pose | None:
     height_m = next((state[top] - state[base] for top, base in levels if top in state and base in state), None)
     # A tilt that was never sent is taken as level. One that is out of range is anything but.
     tilt = [state.get(f"full_{name}", sent.get(name, 0)) for name in ("pitch", "roll")]
-    return Pose(state["lat"], state["lon"], height_m, *_angles(state, tilt), state.get("hfov") or None)
+    angles, hfov_deg = _angles(state, tilt), state.get("hfov") or None
+    return Pose(state["lat"], state["lon"], height_m, *angles, hfov_deg, altitude_m=state.get("altitude"))
 
 
 def _angles(state: dict[str, float], tilt: list[float]) -> tuple[float | None, float | None, float]:

@@ -23,7 +23,7 @@ LAG_S = 0.5
 PATIENCE_S = 5.0
 KEPT = 2000
 MAX_MESSAGE_BYTES = 65536
-_OPTIONAL = ("height", "yaw", "pitch", "roll", "hfov")
+_OPTIONAL = ("height", "yaw", "pitch", "roll", "hfov", "altitude")
 
 
 class LivePoses:
@@ -109,6 +109,6 @@ def _reading(message: bytes) -> Reading:
         raise ValueError(time_s)
     # Autopilots send NaN for what they don't know.
     numbers = (math.nan if fields.get(name) is None else float(fields[name]) for name in _OPTIONAL)
-    height_m, yaw_deg, pitch_deg, roll_deg, hfov_deg = (n if abs(n) < 1e6 else None for n in numbers)
-    pose = Pose(lat, lon, height_m, yaw_deg, pitch_deg, roll_deg or 0, hfov_deg)
+    height_m, yaw_deg, pitch_deg, roll_deg, hfov_deg, altitude_m = (n if abs(n) < 1e6 else None for n in numbers)
+    pose = Pose(lat, lon, height_m, yaw_deg, pitch_deg, roll_deg or 0, hfov_deg, altitude_m=altitude_m)
     return Reading(time_s, pose if is_fix(lat, lon) else None)

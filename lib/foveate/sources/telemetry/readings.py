@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from foveate.pose import Pose, offset_m, signed_deg
+from foveate.sources.telemetry.altitude import on_terrain
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
@@ -93,8 +94,9 @@ def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s
 
 def _between(a: Pose, b: Pose, share: float, doubt: float) -> Pose:
     fields = {"lat": a.lat + share * (b.lat - a.lat), "lon": signed_deg(a.lon + share * signed_deg(b.lon - a.lon))}
-    if a.height_m is not None and b.height_m is not None:
-        fields["height_m"] = a.height_m + share * (b.height_m - a.height_m)
+    for name in "height_m", "altitude_m":
+        if (start := getattr(a, name)) is not None and (to := getattr(b, name)) is not None:
+            fields[name] = start + share * (to - start)
     angles = {name: (getattr(a, name), getattr(b, name)) for name in ("yaw_deg", "pitch_deg", "roll_deg")}
     turns = {name: signed_deg(to - start) for name, (start, to) in angles.items() if None not in (start, to)}
     if all(abs(turn) < JUMP_DEG for turn in turns.values()):
@@ -111,11 +113,17 @@ def fixed_pose(camera: "Camera") -> Pose | None:
 
 
 def completed(
-    reading: Reading, camera: "Camera", warn: Warn, film_mm: float = FILM_WIDTH_MM, widest_mm: float | None = None
+    reading: Reading,
+    camera: "Camera",
+    warn: Warn,
+    film_mm: float = FILM_WIDTH_MM,
+    widest_mm: float | None = None,
+    first: Pose | None = None,
 ) -> Pose | None:
-    """The reading's pose with its field of view and the config's `pitch`. It warns of what is still missing.
+    """The reading's pose with its field of view and the config's `pitch` and `terrain`. It warns of what is missing.
 
-    `film_mm` is the picture's width on 35 mm film, and `widest_mm` the shortest focal length in its file.
+    `film_mm` is the picture's width on 35 mm film, `widest_mm` the shortest focal length in its file, and `first` the
+    file's first pose.
     """
     if (pose := reading.pose) is None:
         return None
@@ -124,6 +132,7 @@ def completed(
         pitch_deg=camera.pitch if pose.pitch_deg is None else pose.pitch_deg,
         hfov_deg=pose.hfov_deg or _hfov_deg(reading, camera.hfov, film_mm, widest_mm),
     )
+    pose = on_terrain(pose, first, camera, warn)
     needs = {
         "height": pose.height_m,
         "heading": pose.yaw_deg,

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain, pairwise
 
@@ -19,7 +20,7 @@ _STAMP = r"(\d{1,3}):(\d\d):(\d\d)[,.](\d{1,3})"
 _TIMING = re.compile(rf"{_STAMP}[^\S\n]*-->[^\S\n]*{_STAMP}")
 # Each pattern needs what follows its last number, so that a file cut off inside one gives nothing.
 _FIELD = re.compile(
-    rf"\b(latitude|longt?itude|rel_alt|gb_yaw|gb_pitch|gb_roll|focal_len|dzoom_ratio|dzoom|barometer|hb|h)"
+    rf"\b(latitude|longt?itude|rel_alt|abs_alt|gb_yaw|gb_pitch|gb_roll|focal_len|dzoom_ratio|dzoom|barometer|hb|h)"
     rf" ?[: ] ?({_NUMBER})(?=[\s\]m]|,\D)"
 )
 _GPS = re.compile(rf"\b(?:gps|rtk) ?\( ?([ew]: ?)?({_NUMBER}), ?([ns]: ?)?({_NUMBER}), ?{_NUMBER}(m?) ?\)")
@@ -72,15 +73,17 @@ def _pose(text: str, fields: dict[str, str]) -> Pose | None:
             lat, lon = lon, lat
     if lat is None or lon is None or not is_fix(float(lat), float(lon)):
         return None
-    # `altitude` and `abs_alt` are left alone: they are, or may be, above the sea.
+    # `altitude` is left alone: on some models it is above the sea, and on others above the take-off point.
     height = fields.get("rel_alt") or fields.get("barometer") or fields.get("hb") or fields.get("h")
     gimbal = _GIMBAL.search(text)
     pitch, roll, yaw = map(_pointed, gimbal.groups()) if gimbal else map(fields.get, ("gb_pitch", "gb_roll", "gb_yaw"))
-    height_m, yaw_deg, pitch_deg = (None if value is None else float(value) for value in (height, yaw, pitch))
+    stated = height, yaw, pitch, fields.get("abs_alt")
+    height_m, yaw_deg, pitch_deg, altitude_m = (None if value is None else float(value) for value in stated)
     # Older models round to four decimals, which is 11 m.
     decimals = max(len(lat.partition(".")[2]), len(lon.partition(".")[2]), 4)
     error_m = math.hypot(GPS_ERROR_M, _HALF_DIAGONAL_M / 10**decimals)
-    return Pose(float(lat), float(lon), height_m, yaw_deg, pitch_deg, float(roll or 0), position_error_m=error_m)
+    pose = Pose(float(lat), float(lon), height_m, yaw_deg, pitch_deg, float(roll or 0), position_error_m=error_m)
+    return replace(pose, altitude_m=altitude_m, from_takeoff=True)
 
 
 def _clock_s(text: str) -> float | None:

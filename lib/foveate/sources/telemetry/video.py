@@ -1,4 +1,4 @@
-"""The telemetry of a video file: an .SRT beside it, or a subtitle or KLV stream inside it."""
+"""The telemetry of a video file: an .SRT beside it, or a subtitle, KLV or djmd stream inside it."""
 
 import functools
 import itertools
@@ -18,7 +18,7 @@ from av.container import InputContainer
 from foveate.errors import SourceError
 from foveate.pose import GPS_ERROR_M, Pose, offset_m, signed_deg
 from foveate.sources.decoding import file_packets, open_file
-from foveate.sources.telemetry import klv, srt
+from foveate.sources.telemetry import djmd, klv, srt
 from foveate.sources.telemetry.readings import (
     FILM_WIDTH_MM,
     Reading,
@@ -51,16 +51,17 @@ def video_poses(path: Path, camera: "Camera", warn: Warn) -> PoseAt:
         return lambda _: (None, None)
     if all(has_no_gimbal(r.pose.yaw_deg, r.pose.pitch_deg, r.pose.roll_deg) for r in readings if r.pose):
         readings = [r._replace(pose=r.pose and replace(r.pose, yaw_deg=None, pitch_deg=None)) for r in readings]
-    if camera.pitch is not None or any(reading.pose and reading.pose.pitch_deg is not None for reading in readings):
+    if camera.pitch is not None or _has_pitch(readings):
         readings = _with_course(readings, tell)
     widest_mm = min((reading.focal_mm for reading in readings if reading.focal_mm), default=None)
     film_mm = _film_mm(path) if widest_mm else FILM_WIDTH_MM
+    first = next(reading.pose for reading in readings if reading.pose)
     has_warned = False
 
     def at(time_s: float) -> tuple[Pose | None, float | None]:
         nonlocal has_warned
         reading = reading_at(readings, time_s, reach_s)
-        pose = reading and completed(reading, camera, tell, film_mm, widest_mm)
+        pose = reading and completed(reading, camera, tell, film_mm, widest_mm, first)
         if pose is None and not has_warned:
             has_warned = True
             fault = "has no GPS fix" if reading else "is missing or cut short"
@@ -88,6 +89,9 @@ def _load(path: Path, warn: Warn, tell: Warn) -> tuple[list[Reading], float, flo
             (readings, reach_s), zone_s = _klv(file, stream), 0.0
         elif not _first_fix(readings) and file.streams.subtitles:
             readings, reach_s = _subtitles(_embedded_cues(file))
+        for data in file.streams.data if "mp4" in file.format.name else ():
+            if not _has_pitch(readings):
+                readings, reach_s = _with_djmd(_djmd(path, data.index), readings, reach_s)
         if zone_s is None:
             zone_s = _zone_s(_first_fix(readings), file.metadata.get("creation_time", ""))
     if _first_fix(readings):
@@ -97,6 +101,10 @@ def _load(path: Path, warn: Warn, tell: Warn) -> tuple[list[Reading], float, flo
     elif path.name.upper().startswith("DJI_"):
         tell("no .SRT of its name is beside it, so its finds get no position: turn on video subtitles in the DJI app")
     return [], 0, None
+
+
+def _has_pitch(readings: list[Reading]) -> bool:
+    return any(reading.pose and reading.pose.pitch_deg is not None for reading in readings)
 
 
 def _first_fix(readings: list[Reading]) -> Reading | None:
@@ -133,10 +141,7 @@ def _subtitles(cues: Iterable[srt.Cue]) -> Log:
 
 def _embedded_cues(file: InputContainer) -> Iterator[srt.Cue]:
     stream = file.streams.subtitles[0]
-    for other in file.streams:
-        if other is not stream:  # So that an MP4's pictures are not even read.
-            other.discard = av.stream.Discard.all
-    texts = (packet for packet in _packets(file, stream) if packet.size > 2 and packet.pts is not None)
+    texts = (packet for packet in _packets_alone(file, stream) if packet.size > 2 and packet.pts is not None)
     head = list(itertools.islice(texts, 3))
     # MP4 puts the text's length before it.
     skip, zero_s = 2 if stream.codec_context.name == "mov_text" else 0, _zero_s(file)
@@ -162,8 +167,38 @@ def _klv(file: InputContainer, stream: av.stream.Stream) -> Log:
                 yield time_s, bytes(packet)
 
     readings = sorted(klv.read_packets(timed()), key=lambda reading: reading.time_s)
+    return readings, _reach_s(readings)
+
+
+def _djmd(path: Path, index: int) -> list[Reading]:
+    """The readings of a data stream, if it is DJI's. PyAV does not give its tag, so its first packet must tell."""
+    with open_file(path, quick=True) as file:
+        packets, zero_s = _packets_alone(file, file.streams[index]), _zero_s(file)
+        timed = ((float(p.pts * p.time_base) - zero_s, bytes(p)) for p in packets if p.size and p.pts is not None)
+        return list(djmd.read_packets(timed))
+
+
+def _with_djmd(readings: list[Reading], subtitles: list[Reading], reach_s: float) -> Log:
+    """The djmd track's poses, which have the gimbal's angles, with the focal length and clock of any subtitles."""
+    if not _first_fix(readings):
+        return subtitles, reach_s
+    for n, reading in enumerate(readings):
+        if cue := reading_at(subtitles, reading.time_s, reach_s):
+            clock_s = cue.clock_s and cue.clock_s + reading.time_s - cue.time_s
+            readings[n] = cue._replace(time_s=reading.time_s, pose=reading.pose, clock_s=clock_s)
+    return readings, _reach_s(readings)
+
+
+def _reach_s(readings: list[Reading]) -> float:
     steps_s = [b.time_s - a.time_s for a, b in itertools.pairwise(readings)]
-    return readings, max(statistics.median(steps_s or [0]), 1) + 0.1
+    return max(statistics.median(steps_s or [0]), 1) + 0.1
+
+
+def _packets_alone(file: InputContainer, stream: av.stream.Stream) -> Iterator[av.Packet]:
+    for other in file.streams:
+        if other is not stream:  # So that an MP4's pictures are not even read.
+            other.discard = av.stream.Discard.all
+    return _packets(file, stream)
 
 
 def _packets(file: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
