@@ -2,14 +2,16 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from foveate.errors import SourceError
 from foveate.frame import Frame
 from foveate.settings import Camera
+from foveate.settings.changes import needs_new_connection
 from foveate.sources.address import is_live, printable
+from foveate.sources.clips import Span
 from foveate.sources.info import Tally
 from foveate.sources.live import LiveSource
 from foveate.sources.open import read_frames
@@ -25,6 +27,8 @@ SPELL_S = 60.0
 
 Batch = dict[int, list[Frame]]
 """One tick's frames, by camera number."""
+ClipRequest = tuple[int, str, Span]
+"""A camera's number, a name for the clip, and its span in that camera's time."""
 
 
 @dataclass(slots=True)
@@ -42,6 +46,8 @@ class News:
     tallies: dict[int, Tally] = field(default_factory=dict)
     """The frames that have gone by since the last news, decoded or not."""
     warnings: list[str] = field(default_factory=list)
+    clips: dict[str, bytes] = field(default_factory=dict)
+    """Those that have been finished, by the name under which they were asked for."""
 
 
 class Feeds:
@@ -49,23 +55,53 @@ class Feeds:
         self, cameras: dict[int, Camera], threads: int, duration_s: float | None, resume: dict[int, tuple[int, float]]
     ) -> None:
         """`resume` gives the index and time with which a camera goes on, where an earlier reader died."""
-        self._cameras, self._threads, self._resume = cameras, threads, resume
+        self._cameras, self._unopened, self._threads, self._resume = cameras, dict(cameras), threads, resume
         self._duration_s, self._end_s = duration_s or math.inf, dict[int, float]()
         self._tallies: dict[int, Tally] = {}
         self._news = News()
         self._warnings: deque[str] = deque(maxlen=1000)  # A live camera's thread adds to them too.
-        priorities = {number: camera.priority for number, camera in cameras.items() if is_live(camera.source)}
-        self._decoding, self._processing = Shedder(priorities), Shedder(priorities)
+        self._decoding, self._processing = Shedder(_priorities(cameras)), Shedder(_priorities(cameras))
         self._asked_s, self._shed_s = math.inf, -math.inf
         self._live: dict[int, LiveSource] = {}
         self._files: dict[int, Iterator[Frame]] = {}
         self._next: dict[int, Frame] = {}
         self._decoder = ThreadPoolExecutor(1, "decoder")
 
+    def configure(self, cameras: dict[int, Camera], resume: dict[int, tuple[int, float]]) -> None:
+        """From now on read these cameras. Those whose sources are as before go on, and lose no frame.
+
+        `resume` gives the index and time with which a camera goes on if it is opened.
+        """
+        for number, old in self._cameras.items():
+            if number not in cameras or needs_new_connection(old, cameras[number]):
+                self._close(number)
+                if number in cameras:
+                    self._unopened[number] = cameras[number]
+                    self._news.changes.append((number, "down", "it is connecting again, as its settings changed"))
+            elif number in self._live:
+                self._live[number].clips.configure(cameras[number])
+        self._unopened = {n: camera for n, camera in cameras.items() if n in self._unopened or n not in self._cameras}
+        self._cameras, self._resume = cameras, self._resume | resume
+        for shedder in self._decoding, self._processing:
+            shedder.configure(_priorities(cameras))
+
+    def ask_clips(self, wanted: Sequence[ClipRequest]) -> None:
+        """Later news hold these clips of live cameras, each once its end has come."""
+        for number, name, span_s in wanted:
+            if number in self._live:
+                self._live[number].clips.ask(name, span_s)
+
+    def last_clips(self) -> dict[str, bytes]:
+        """The clips that have not been handed over, finished now."""
+        clips, self._news.clips = self._news.clips, {}
+        for source in self._live.values():
+            clips |= source.finished_clips(everything=True)
+        return clips
+
     def read(self, until_s: float) -> tuple[Batch, News]:
         """The frames of files up to this time, and whatever the live cameras have sent."""
-        while self._cameras:  # Opened at the first tick: a live camera would drop all that came before it.
-            self._open(*self._cameras.popitem())
+        while self._unopened:  # Opened at the first tick: a live camera would drop all that came before it.
+            self._open(*self._unopened.popitem())
         batch: Batch = {}
         for number in sorted(self._files):
             frames = batch[number] = []
@@ -76,6 +112,7 @@ class Feeds:
             batch[number], changes, dropped = source.poll()
             self._news.changes += [(number, *change) for change in changes]
             self._news.dropped[number] = dropped
+            self._news.clips |= source.finished_clips()
         if self._live:
             self._shed(until_s)
         batch = {number: frames for number, frames in batch.items() if frames}
@@ -122,6 +159,13 @@ class Feeds:
             self._news.changes.append((number, "up", None))
             self._advance(number)
 
+    def _close(self, number: int) -> None:
+        if source := self._live.pop(number, None):
+            self._news.clips |= source.finished_clips(everything=True)
+            source.close()
+        for held in self._files, self._next, self._tallies:
+            held.pop(number, None)
+
     def _ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         """The same frames, decoded on a thread that works on while the last tick's are copied and sent."""
         coming = deque(self._decoder.submit(next, frames, None) for _ in range(FRAMES_AHEAD))
@@ -140,3 +184,7 @@ class Feeds:
                 return
             self._news.changes.append((number, "done", None))
         del self._files[number]
+
+
+def _priorities(cameras: dict[int, Camera]) -> dict[int, float]:
+    return {number: camera.priority for number, camera in cameras.items() if is_live(camera.source)}

@@ -14,11 +14,17 @@ class Shedder:
     """
 
     def __init__(self, priorities: dict[int, float]) -> None:
-        self._priorities = priorities
-        self._most = self._level = 1 / min(priorities.values(), default=1)
-        self._least = LEAST_SHARE / max(priorities.values(), default=1)
+        self._most = self._level = 1.0
+        self.configure(priorities)
         self._last_s: float | None = None
         self._ticks: list[tuple[float, bool]] = []
+
+    def configure(self, priorities: dict[int, float]) -> None:
+        """Take the priority of each camera that there now is. An overload goes on."""
+        self._priorities, shedding = priorities, self.shedding
+        self._most = 1 / min(priorities.values(), default=1)
+        self._least = LEAST_SHARE / max(priorities.values(), default=1)
+        self._level = min(self._level, self._most) if shedding else self._most
 
     @property
     def shedding(self) -> bool:
