@@ -31,6 +31,8 @@ class Frame:
     full_range: bool = True
     still: bool = False
     """A photo: it has nothing to do with the frames before and after it."""
+    after_gap: bool = False
+    """The recording stopped for a while before it, so whoever was in view then is not followed any further."""
     origin: str | None = None
     """The name of the file that holds it, where the camera is a folder."""
     utc_s: float | None = None

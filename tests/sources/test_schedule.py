@@ -13,7 +13,8 @@ from foveate.report import utc_text
 from foveate.settings import Camera
 from foveate.settings.load import make_settings
 from foveate.sources.feeds import Feeds
-from foveate.sources.open import inspect
+from foveate.sources.info import Position
+from foveate.sources.open import inspect, read_frames
 from foveate.sources.wallclock import named_time, parse_moment
 from tests.sources.recordings import assert_among, read, record
 
@@ -84,6 +85,7 @@ def test_a_gap_between_files_is_a_gap_in_time_but_a_rounded_second_is_not(night,
     frames, *_ = read(night, timezone="UTC", **settings)
     firsts = {frame.origin: (frame.index, frame.time_s) for frame in reversed(frames)}
     assert [firsts[name] for name in NIGHT] == [(0, 0), (30, 3), (60, pytest.approx(3600, abs=1))]
+    assert [frame.index for frame in frames if frame.after_gap] == [60]
 
 
 def test_time_never_goes_back_and_a_gopros_chapters_follow_on(tmp_path):
@@ -117,6 +119,19 @@ def test_photos_are_chosen_by_their_seconds(tmp_path):
     for number in range(5):
         Image.new("RGB", (8, 8)).save(tmp_path / f"{number}.jpg")
     assert [frame.origin for frame in read(tmp_path, from_=1, to=3)[0]] == ["1.jpg", "2.jpg"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"fps": 2}, {"from_": 1.5, "to": 3601}])
+def test_a_stopped_run_goes_on_with_the_frames_that_it_would_have_got(night, settings):
+    record(night / NIGHT[0], 3.4, bf="2")
+    camera = Camera(source=str(night), timezone="UTC", **settings)
+    every = list(read_frames(camera))
+    for done in 1, len(every) // 3, len(every) // 2, len(every) - 1, len(every):
+        last = every[done - 1]
+        first = next(frame for frame in every if frame.origin == last.origin)
+        start = Position(last.origin, first.index, first.time_s, last.index + 1, last.time_s)
+        rest = [(f.index, f.time_s, f.utc_s, f.luma.sum()) for f in read_frames(camera, start=start)]
+        assert rest == [(f.index, f.time_s, f.utc_s, f.luma.sum()) for f in every[done:]]
 
 
 def test_duration_counts_from_the_start_of_the_stretch(clip):

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from foveate.errors import GraphError, UsageError
+from foveate.sources.address import printable
 
 INTERRUPTED = 130
 """Typer's status for Ctrl-C. Ours is 0: it was stopped on request."""
@@ -23,7 +24,7 @@ def main() -> None:
         if ending.code != INTERRUPTED:
             raise
     except (UsageError, GraphError) as error:
-        print(f"foveate: {error}", file=sys.stderr)
+        print("foveate:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 

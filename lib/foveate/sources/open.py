@@ -11,11 +11,11 @@ from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
 from foveate.geo.elevation import check_model
 from foveate.settings import Camera
-from foveate.sources.address import is_live, printable
+from foveate.sources.address import is_live
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
-from foveate.sources.info import Part, SourceInfo, Tally
+from foveate.sources.info import Part, Position, SourceInfo, Tally
 from foveate.sources.photo import photo_info
-from foveate.sources.schedule import parts
+from foveate.sources.schedule import origin_of, parts, resumed
 from foveate.sources.stills import Stills
 from foveate.sources.telemetry import video_poses
 from foveate.sources.telemetry.readings import Warn, once
@@ -65,24 +65,31 @@ def inspect(camera: Camera) -> SourceInfo:
 
 
 def read_frames(
-    camera: Camera, threads: int = 1, warn: Warn = warnings.warn, tally: Tally | None = None
+    camera: Camera,
+    threads: int = 1,
+    warn: Warn = warnings.warn,
+    tally: Tally | None = None,
+    start: Position | None = None,
 ) -> Generator[Frame]:
     """The camera's frames in order: all of them, unless `fps`, `min_stay`, `from` or `to` leaves some out.
 
-    A frame has the same number and time either way. `tally` counts the frames as they go by. After the last
-    frame comes SourceError, if any file was broken.
+    A frame has the same number and time either way. `tally` counts the frames as they go by, and `start`
+    leaves out those that a stopped run has had. After the last frame comes SourceError, if any file was broken.
     """
     source, faults, tally = Path(camera.source), list[str](), tally or Tally()
     stills, placed = Stills(camera, tally, warn), dict[str | None, bool]()
     try:
-        for part in parts(camera, _files(source, warn), warn, faults.append):
-            origin = None if part.path == source else printable(part.path.relative_to(source).as_posix())
+        files = parts(camera, _files(source, warn), warn, faults.append)
+        for part in resumed(files, camera, start) if start else files:
+            origin = origin_of(part, camera)
             try:
                 for frame in _frames(part, camera, threads, warn, tally, stills):
                     placed[origin] = placed.get(origin) or frame.pose is not None
                     index, time_s = part.index + frame.index, round(part.start_s + frame.time_s, 6)
                     utc_s = frame.utc_s or (part.utc_s and part.utc_s + frame.time_s)
-                    yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, origin=origin)
+                    if start is None or index >= start.next_index:
+                        gap = part.after_gap and not frame.index
+                        yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, origin=origin, after_gap=gap)
             except (SourceError, UsageError) as error:
                 faults.append(str(error))
     except UsageError as error:

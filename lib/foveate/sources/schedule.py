@@ -8,16 +8,19 @@ from pathlib import Path
 
 from foveate.errors import SourceError, UsageError
 from foveate.settings import Camera
+from foveate.sources.address import printable
 from foveate.sources.folder import is_photo
-from foveate.sources.info import Part
+from foveate.sources.info import Part, Position
 from foveate.sources.photo import photo_info
 from foveate.sources.telemetry import photo_pose
 from foveate.sources.telemetry.readings import Warn, once
-from foveate.sources.video import video_info
+from foveate.sources.video import SEEK_FROM_S, video_info
 from foveate.sources.wallclock import named_time, parse_moment, start_time_s, unix_s, zone_of
 
 LEAST_GAP_S = 2.0
 """Names and headers give whole seconds, so a shorter gap may be none."""
+BRIDGED_GAP_S = 10.0
+"""Tracks go on across a gap of up to this long."""
 LONGEST_GAP_S = 31 * 86400.0
 """A longer one is usually a clock that was reset, and is shortened to this."""
 
@@ -49,6 +52,7 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
                     stated_s = part.utc_s
                 gap_s = part.utc_s - (dated.utc_s or 0) - (part.start_s - dated.start_s)
                 part.start_s += min(gap_s, LONGEST_GAP_S) * (gap_s >= LEAST_GAP_S)
+                part.after_gap = gap_s > BRIDGED_GAP_S
         if isinstance(last, float) and part.start_s >= last - 1e-6:
             break
         if by_clock and part.utc_s is None:
@@ -66,6 +70,25 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
         lasts = f"it lasts {timedelta(seconds=round(before.start_s + before.length_s))}"
         ends = f", and ends at {_local(before.utc_s + before.length_s, camera)}" if before.utc_s else ""
         raise UsageError(f"{camera.source}: nothing in it lies between `from` and `to`: {lasts}{ends}")
+
+
+def resumed(parts: Iterator[Part], camera: Camera, start: Position) -> Iterator[Part]:
+    """The parts from the one that a stopped run was in. Raises UsageError if that file is gone."""
+    part = next((part for part in parts if origin_of(part, camera) == start.origin), None)
+    if part is None:
+        raise UsageError(f"{camera.source}: {start.origin}, in which the run was stopped, can't be read any more")
+    if part.from_s <= 0:  # The files before it may have been longer or shorter than their headers say.
+        part.index, part.start_s = start.origin_index, start.origin_time_s
+    part.may_seek = part.from_s > SEEK_FROM_S
+    part.from_s = max(part.from_s, start.time_s - part.start_s)
+    yield part
+    yield from parts
+
+
+def origin_of(part: Part, camera: Camera) -> str | None:
+    """The name that records give a file of a folder."""
+    source = Path(camera.source)
+    return None if part.path == source else printable(part.path.relative_to(source).as_posix())
 
 
 def _part(camera: Camera, path: Path, warn: Warn, by_clock: bool = False) -> Part:
