@@ -35,6 +35,8 @@ class Frame:
     """The recording stopped for a while before it, so whoever was in view then is not followed any further."""
     origin: str | None = None
     """The name of the file that holds it, where the camera is a folder."""
+    origin_start_s: float | None = None
+    """The time of that file's first frame, where `from` may have left that frame out."""
     utc_s: float | None = None
     """When it was taken, or for a live camera decoded, as Unix time."""
     pose: Pose | None = None

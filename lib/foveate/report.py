@@ -37,6 +37,10 @@ class CameraStatus:
     time_s: float = 0.0
     frames: int = 0
     dropped: int = 0
+    source_frames: int = 0
+    """The frames that have gone by, whether or not they got a record."""
+    decoded_frames: int = 0
+    decoded_share: float = 1.0
     lag_s: float = 0.0
     """From the decoding of the last frame to its record. Live only."""
     looks: int = 0

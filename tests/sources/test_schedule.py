@@ -111,7 +111,8 @@ def test_time_never_goes_back_and_a_gopros_chapters_follow_on(tmp_path):
 def test_from_and_to_choose_a_stretch_of_a_folder(night, stretch, numbers):
     frames, _, tally = read(night, timezone="+01:00", **stretch)
     assert [frame.index for frame in frames] == list(numbers)
-    assert_among(frames, read(night, timezone="+01:00")[0])
+    assert_among(frames, every := read(night, timezone="+01:00")[0])
+    assert frames[0].origin_start_s == (every[numbers[0] // 30 * 30].time_s if "from_" in stretch else None)
     assert inspect(Camera(source=str(night), timezone="+01:00", **stretch)).frames == tally.frames == len(numbers)
 
 

@@ -57,6 +57,8 @@ class RecordBuilder:
         self._ground.saw(frame, scene.lens, self._now)
         self._news.ground += self._ground.take(frame.time_s)
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
+        if frame.origin_start_s is not None:
+            record["origin_start"] = frame.origin_start_s
         self._news.records.append(record)
         return record
 

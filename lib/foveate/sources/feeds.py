@@ -129,7 +129,9 @@ class Feeds:
         news.warnings = [printable(self._warnings.popleft()) for _ in range(len(self._warnings))]
         news.changes = [(number, state, why and printable(why)) for number, state, why in news.changes]
         news.frames = {number: len(frames) for number, frames in batch.items()}
-        news.tallies = {number: new for number, tally in self._tallies.items() if (new := tally.news()) != Tally()}
+        # A tick with no frames and no changes is never passed on, so the counts wait for one that is.
+        telling = {*batch, *(number for number, *_ in news.changes)}
+        news.tallies = {number: tally.news() for number, tally in self._tallies.items() if number in telling}
         news.next_index = {number: frames[-1].index + 1 for number, frames in batch.items()}
         news.latest_s = max((frames[-1].time_s for frames in batch.values()), default=0.0)
         news.next_s = until_s if self._live else min((frame.time_s for frame in self._next.values()), default=math.inf)

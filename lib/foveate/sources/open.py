@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
@@ -81,7 +82,9 @@ def read_frames(
     try:
         files = parts(camera, _files(source, warn), warn, faults.append)
         for part in resumed(files, camera, start) if start else files:
-            origin = origin_of(part, camera)
+            place: dict[str, Any] = {"origin": (origin := origin_of(part, camera))}
+            if origin and camera.from_:
+                place["origin_start_s"] = round(part.start_s, 6)
             try:
                 for frame in _frames(part, camera, threads, warn, tally, stills):
                     placed[origin] = placed.get(origin) or frame.pose is not None
@@ -89,7 +92,7 @@ def read_frames(
                     utc_s = frame.utc_s or (part.utc_s and part.utc_s + frame.time_s)
                     if start is None or index >= start.next_index:
                         gap = part.after_gap and not frame.index
-                        yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, origin=origin, after_gap=gap)
+                        yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, after_gap=gap, **place)
             except (SourceError, UsageError) as error:
                 faults.append(str(error))
     except UsageError as error:
