@@ -1,6 +1,6 @@
 """Encodes the annotated videos of a group's cameras."""
 
-from foveate.runs.videos import Videos
+from foveate.pipeline.videos import Videos
 
 
 class Recorder(Videos):

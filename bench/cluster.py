@@ -8,9 +8,9 @@ from unittest.mock import patch
 import numpy as np
 
 from bench.data import DATA
-from foveate.graph import layout
-from foveate.runs.plan import make_plan
-from foveate.runs.session import Session
+from foveate.graph import cluster, layout
+from foveate.pipeline.plan import make_plan
+from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
 
 RUNS = (1, 4), (4, 4), (1, 16)
@@ -32,7 +32,8 @@ def tick_ms(groups: int, cameras: int) -> float:
 
 
 if __name__ == "__main__":
-    costs = [tick_ms(*run) for run in RUNS]
+    with cluster.connected(10**9):  # so that this process is the driver
+        costs = [tick_ms(*run) for run in RUNS]
     for (groups, cameras), cost in zip(RUNS, costs, strict=True):
         print(f"{groups} groups, {cameras} cameras: {cost:.1f} ms a tick")
     fit = np.linalg.lstsq(np.insert(RUNS, 0, 1, axis=1), costs)[0]

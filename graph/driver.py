@@ -10,7 +10,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from foveate.actors.reader import Reader
@@ -20,7 +20,7 @@ from foveate.actors.scheduler import Scheduler, SchedulerSetup
 from foveate.engine.messages import Batch
 from foveate.engine.overload import PaceMonitor
 from foveate.engine.tick import Ticker
-from foveate.errors import DetectorError, Stopped
+from foveate.errors import DetectorError, GraphError, Stopped
 from foveate.graph import cluster
 from foveate.graph.function_pool import FunctionPool
 from foveate.graph.placement import Placement
@@ -28,10 +28,10 @@ from foveate.graph.recovery import Recovery
 from foveate.graph.stages import ActorStages
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
+from foveate.pipeline.plan import Plan
+from foveate.pipeline.runner import note_changes
+from foveate.pipeline.videos import add_video
 from foveate.report import Report
-from foveate.runs.plan import Plan
-from foveate.runs.runner import note_changes
-from foveate.runs.videos import add_video
 from foveate.sources.feeds import News
 
 LIVE_TICK_S = 0.05
@@ -42,25 +42,18 @@ CLOSING_S = 1.0
 Reads = dict[Workers, tuple[Ref[News], list[Ref[Batch]]]]
 
 
-@contextmanager
-def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> Iterator["Driver"]:
-    """A driver whose actors are starting. A Ray that was started for it is stopped at the end."""
-    with cluster.connected(plan.settings.address, plan.store_bytes) as warnings:
-        yield Driver(plan, lambda: stopping() or cluster.broken() is not None, watched, warnings)
-
-
 class Driver:
-    """See `Runner` in runs/runner.py."""
+    """See `Runner` in pipeline/runner.py."""
 
     def __init__(
         self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], warnings: list[str]
     ) -> None:
-        self.fault: str | None = None
-        self._plan, self._stopping = plan, stopping
+        self.error: Exception | None = None
+        self._plan, self._stopping = plan, lambda: stopping() or cluster.broken() is not None
         self._reporter = reporter = plan.reporter()
         reporter.report.warnings += warnings
         self._recovery = Recovery(plan, reporter)
-        self._supervisor = supervisor = Supervisor(PATIENCE_S if plan.live else None, stopping)
+        self._supervisor = supervisor = Supervisor(PATIENCE_S if plan.live else None, self._stopping)
         self._placement = placement = Placement(plan, supervisor, reporter, self._recovery)
         self._groups = placement.groups
         self._pool = FunctionPool(plan, plan.function, supervisor, reporter) if plan.function else placement.pool
@@ -82,9 +75,10 @@ class Driver:
                 if self._stopping():
                     return
 
-    def close(self, hurried: bool) -> Report:
-        self.fault = cluster.broken()
-        if self.fault is None:
+    def close(self, hurried: bool) -> list[Report]:
+        if fault := cluster.broken():
+            self.error = GraphError(fault)
+        else:
             deadline = time.monotonic() + CLOSING_S
             self._supervisor.stopping = lambda: (hurried or self._stopping()) and time.monotonic() > deadline
             try:
@@ -95,14 +89,14 @@ class Driver:
             except Stopped:
                 pass
             except DetectorError as error:
-                self.fault = str(error)
+                self.error = error
             for actor in self._actors():
                 actor.kill()
         if isinstance(self._pool, FunctionPool):
             self._pool.close()
-        frames_lost = self.fault is not None or not (hurried or self._stopping())
+        frames_lost = not (hurried or self._stopping())
         self._recovery.end_visits(list(self._reporter.cameras), frames_lost)
-        return self._report()
+        return [self._report()]
 
     def _scheduler_setup(self, again: bool) -> SchedulerSetup:
         return SchedulerSetup(self._plan.setup, self._ticker.time_s if again else 0.0)

@@ -1,7 +1,7 @@
 """Stands in for the detector pool when the detector is the user's function.
 
-The function is called on a thread of the user's own process. It may hold a GPU, a connection or a lock, and none of
-these could be sent to an actor.
+The function stays in the user's own process, and is sent the pictures. It may hold a GPU, a connection or a lock,
+and none of these could be sent to an actor.
 """
 
 import math
@@ -16,13 +16,13 @@ from ray.exceptions import RayError
 
 from foveate.attention.bids import Answers, Crops
 from foveate.boxes import Array
-from foveate.engine.detectors import PROVIDER, DetectFunction, checked
+from foveate.engine.detectors import PROVIDER, Detect
 from foveate.engine.reporter import Reporter
 from foveate.errors import DetectorError, Stopped
 from foveate.graph.pool import HUNG_S, LATENCY_S
 from foveate.graph.supervision import POLL_S, Actor, Ref, Supervisor
 from foveate.optics.canvas import detect_crops
-from foveate.runs.plan import Plan
+from foveate.pipeline.plan import Plan
 
 
 class FunctionPool:
@@ -30,9 +30,9 @@ class FunctionPool:
 
     shares = 1
 
-    def __init__(self, plan: Plan, function: DetectFunction, supervisor: Supervisor, reporter: Reporter) -> None:
+    def __init__(self, plan: Plan, function: Detect, supervisor: Supervisor, reporter: Reporter) -> None:
         self.actors: list[Actor[Any]] = []
-        self._live, self._model, self._detect = plan.live, plan.model, checked(function, len(plan.model.names))
+        self._live, self._model, self._detect = plan.live, plan.model, function
         self._supervisor, self._reporter = supervisor, reporter
         self._thread = ThreadPoolExecutor(1, "detector")
         self._jobs: deque[tuple[int, Future[Array | None]]] = deque()

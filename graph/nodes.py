@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
-from ray._private.state import available_resources_per_node
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from foveate.actors.probe import Inventory, Probe, inventory
 from foveate.errors import UsageError
-from foveate.graph.cluster import ONE_THREAD
 from foveate.graph.layout import Load, Node
 from foveate.graph.supervision import Actor, Ref, done
-from foveate.runs.plan import Plan
+from foveate.machine import ONE_THREAD
+from foveate.pipeline.plan import Plan
 
 LABEL = "foveate"
 """`ray start --labels foveate=NAME` gives a node a name for `node:`."""
@@ -134,8 +133,8 @@ class Nodes:
             return
         if found.fault and monitor.node.gpus:
             monitor.faults = (f"{about}: {found.fault}",)
-        free = int(available_resources_per_node().get(monitor.node.id, {}).get("GPU", 0))
-        monitor.node = replace(monitor.node, device=found.device, gpus=free * (found.device != "cpu"))
+        free = _free_gpus(monitor.node) if found.device != "cpu" else 0
+        monitor.node = replace(monitor.node, device=found.device, gpus=free)
         monitor.inventory, monitor.there = found, True
 
 
@@ -156,6 +155,13 @@ def check_devices(device: str, inventories: dict[Node, Inventory]) -> None:
             f"--device {device} needs an NVIDIA GPU and its driver, and no node of the cluster has one. "
             "To run without it, pass --device cpu"
         )
+
+
+def _free_gpus(node: Node) -> int:
+    """Ray's public calls give only the whole cluster's total. This is the one private name of Ray that foveate uses."""
+    from ray._private.state import available_resources_per_node
+
+    return int(available_resources_per_node().get(node.id, {}).get("GPU", 0))
 
 
 def _listed() -> dict[str, Node]:

@@ -14,7 +14,7 @@ from foveate.graph.pool import Pool
 from foveate.graph.recovery import Recovery
 from foveate.graph.supervision import Supervisor, done
 from foveate.graph.workers import Workers
-from foveate.runs.plan import Plan
+from foveate.pipeline.plan import Plan
 from foveate.settings import Camera
 from foveate.sources.stream import listens
 

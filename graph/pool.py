@@ -18,8 +18,8 @@ from foveate.engine.reporter import Reporter
 from foveate.graph.layout import DetectorSlot
 from foveate.graph.nodes import Nodes
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference, done
-from foveate.runs.loading import await_model
-from foveate.runs.plan import Plan
+from foveate.pipeline.loading import await_model
+from foveate.pipeline.plan import Plan
 
 LATENCY_S = 0.1
 """Live, each detector is given about this much work at a time."""

@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter
+from dataclasses import replace
 
 from foveate.engine.messages import CameraSetup, Outcome
 from foveate.engine.open_visits import OpenVisits
 from foveate.engine.reporter import Reporter
-from foveate.runs.plan import Plan
+from foveate.pipeline.plan import Plan
 from foveate.sources.feeds import News
 
 
@@ -36,8 +37,8 @@ class Recovery:
 
     def camera_setup(self, number: int) -> CameraSetup:
         """For a new arbiter, which must use no id again."""
-        name = self._plan.names[number]
-        return CameraSetup(name, self._plan.cameras[number], self._visits.next_id(name))
+        setup = self._plan.camera_setup(number)
+        return replace(setup, first_id=max(setup.first_id, self._visits.next_id(setup.name)))
 
     def positions(self, numbers: list[int]) -> dict[int, tuple[int, float]]:
         """For a new reader: the index and the time with which each of these cameras goes on."""

@@ -17,7 +17,7 @@ from foveate.graph.pool import Pool
 from foveate.graph.recovery import Recovery
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
-from foveate.runs.runner import PREVIEW_EVERY_S
+from foveate.pipeline.runner import PREVIEW_EVERY_S
 
 
 class ActorStages:

@@ -17,7 +17,7 @@ from foveate.engine.messages import Batch, CueBatch
 from foveate.graph.layout import Node
 from foveate.graph.recovery import Recovery
 from foveate.graph.supervision import Actor, Ref
-from foveate.runs.plan import Plan
+from foveate.pipeline.plan import Plan
 from foveate.sources.feeds import News
 
 

@@ -277,7 +277,7 @@ class Foveate:
         self.family()
         for process in alive(self.seen):
             with suppress(psutil.Error):
-                if "foveate.graph.janitor" not in process.cmdline():  # It has Ray's folder to remove.
+                if "foveate.graph.driver_main" not in process.cmdline():  # It has Ray's folder to remove.
                     process.kill()
         self.process.wait()
 

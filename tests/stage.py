@@ -46,6 +46,11 @@ def detect(canvases):
     return answers
 
 
+def find_magenta(pictures):
+    """The same detector, as a user would write it."""
+    return [np.column_stack([found.xyxy, found.score, found.label]) for found in detect(pictures)]
+
+
 class Stage:
     """An `Engine` that bids at every frame, and all that it has said. Each camera is a dict of its settings."""
 

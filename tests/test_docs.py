@@ -26,7 +26,7 @@ from foveate.cli import main as cli
 from foveate.detection import hub, rewrite
 from foveate.detection.formats import FORMATS
 from foveate.optics.lenses import LENSES
-from foveate.runs.plan import make_plan
+from foveate.pipeline.plan import make_plan
 from foveate.saliency.maps import METHODS
 from foveate.settings import Camera, FixedPose, Outputs, Rule, Settings
 from foveate.settings.load import make_settings

@@ -38,7 +38,7 @@ def test_imports_point_one_way(folder, forbidden):
         for name in imports(path)
         if f"{name}.".startswith(forbidden)
     }
-    starts_the_graph = ("lib/foveate/runs/session.py", "lib/foveate/runs/records.py", "lib/foveate/cli/")
+    starts_the_graph = ("lib/foveate/pipeline/session.py", "lib/foveate/cli/")
     assert {(path, name) for path, name in found if not path.startswith(starts_the_graph)} == set()
 
 

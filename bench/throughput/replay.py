@@ -14,8 +14,8 @@ from foveate.engine.detectors import LoadedModel
 from foveate.engine.messages import Batch, CueBatch
 from foveate.errors import SourceError
 from foveate.frame import Frame
+from foveate.pipeline.plan import Plan, make_plan
 from foveate.report import Record
-from foveate.runs.plan import Plan, make_plan
 from foveate.saliency.cues import Cues
 from foveate.settings.load import make_settings
 from foveate.sources.feeds import Feeds

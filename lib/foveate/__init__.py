@@ -18,12 +18,12 @@ os.environ.update(
 )
 
 __all__ = ["DetectorError", "Engine", "GraphError", "Tracks", "UsageError", "run"]
-_MODULES = {"Engine": "engine.engine", "Tracks": "engine.tracks", "run": "runs.records"}
+_MODULES = {"Engine": "engine.engine", "Tracks": "engine.tracks", "run": "pipeline.records"}
 
 if TYPE_CHECKING:
     from foveate.engine.engine import Engine
     from foveate.engine.tracks import Tracks
-    from foveate.runs.records import run
+    from foveate.pipeline.records import run
 else:
 
     def __getattr__(name: str) -> Any:

@@ -2,11 +2,14 @@
 
 import math
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+"""For the environment of foveate's own processes. Its stages fill the cores, so a library's pool only wastes CPU."""
 CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 8
 """Of one decoder or one detector. Further cores do more in another process."""
@@ -27,6 +30,14 @@ def memory_bytes() -> int:
     return min([psutil.virtual_memory().total, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
 
 
+def spare_memory_bytes() -> int:
+    """The memory that is free now, within the container's limit."""
+    used = _numbers("memory.current") or _numbers("memory/memory.usage_in_bytes")
+    cached = re.findall(r"active_file (\d+)", _text("memory.stat") or _text("memory/memory.stat"))
+    held = max(sum(used) - sum(map(int, cached[-2:])), 0)  # The cache of files is given up on demand.
+    return min(psutil.virtual_memory().available, memory_bytes() - held)
+
+
 def detector_threads() -> int:
     """The threads of a CPU detector that shares its process with decoding and tracking."""
     return min(max(cores() // 2, 1), MOST_THREADS)
@@ -34,6 +45,12 @@ def detector_threads() -> int:
 
 def _numbers(*names: str) -> list[int]:
     """The numbers in these files of cgroup version 2 or 1. There are none if a file is absent or says `max`."""
-    with suppress(OSError, ValueError):
-        return [int(word) for name in names for word in (CGROUP / name).read_text().split()]
+    with suppress(ValueError):
+        return [int(word) for name in names for word in _text(name).split()]
     return []
+
+
+def _text(name: str) -> str:
+    with suppress(OSError):
+        return (CGROUP / name).read_text()
+    return ""

@@ -14,7 +14,7 @@ from foveate.detection.parcel import pack, unpack
 from foveate.graph import pool
 from foveate.graph.layout import DetectorSlot, Node
 from foveate.graph.pool import LATENCY_S, Member, Pool
-from foveate.runs import loading
+from foveate.pipeline import loading
 from tests.detection.exports import export
 
 TICK_S = 0.05

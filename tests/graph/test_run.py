@@ -135,7 +135,7 @@ def test_python_callers_hear_of_bad_input_at_the_call_and_not_in_the_loop():
 
 
 ZERO_COPY = """
-import sys, psutil, ray
+import sys, psutil
 from foveate.actors.reader import Reader, ReaderSetup
 from foveate.graph import cluster
 from foveate.settings import Camera
@@ -146,7 +146,8 @@ def mappings(batch):
     frame = batch[0][0]
     return [path for plane in (frame.luma, *frame.chroma) for a, b, path in spans if a <= plane.ctypes.data < b]
 
-with cluster.connected(None, 200_000_000):
+with cluster.connected(200_000_000):
+    import ray
     reader = ray.remote(num_cpus=0)(Reader).remote(ReaderSetup({0: Camera(source=sys.argv[1])}, 1, None, {}))
     _, frames = reader.read.options(num_returns=2).remote(0.0)
     print(*ray.get(ray.remote(mappings).remote(frames)), sep="\\n")

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import av
 import pytest
 
-from foveate.graph import cluster
+from foveate.graph import head
 from tests.graph.ray_run import ON_RAY
 from tests.servers import Foveate, alive, ffmpeg, program, unended, wait_for
 
@@ -36,8 +36,8 @@ def named(run, name):
 
 
 def rays_folder(run):
-    (janitor,) = [process for process in run.process.children() if "foveate.graph.janitor" in process.cmdline()]
-    return Path(janitor.cmdline()[-1])
+    (driver,) = [process for process in run.process.children() if "foveate.graph.driver_main" in process.cmdline()]
+    return Path(driver.cmdline()[-1])
 
 
 @pytest.mark.parametrize("moment", ["imports", "Ray's start", "the actors' start"])
@@ -47,7 +47,8 @@ def test_ctrl_c_during_start_up_is_a_clean_stop(tmp_path, plaza, moment):
         "Ray's start": lambda run: named(run, "gcs_server"),
         "the actors' start": lambda run: any(len(raylet.children()) > 2 for raylet in named(run, "raylet")),
     }
-    with Foveate(tmp_path, prelude=ON_RAY, **plaza) as run:
+    plaza["cameras"]["twin"] = plaza["cameras"]["plaza"]
+    with Foveate(tmp_path, **plaza) as run:
         run.until(lambda: come[moment](run))
         stops(run)
     assert not run.lines("frames")
@@ -81,7 +82,7 @@ def test_a_stop_leaves_whole_records_a_playable_video_and_nothing_else(tmp_path,
         stops(run, number)
     records = [json.loads(line) for line in (run.out / "frames.jsonl").read_text().splitlines()]
     assert [record["frame"] for record in records] == list(range(len(records)))
-    assert (run.summary()["finished"], run.summary()["frames"], run.summary()["restarts"]) == (True, len(records), {})
+    assert (run.summary()["finished"], run.summary()["frames"], run.summary()["restarts"]) == (False, len(records), {})
     assert run.lines("events") and not unended(run.lines("events"))
     with av.open(run.out / "video/plaza.mp4") as video:
         assert len(records) - 3 <= len(list(video.decode(video=0))) <= len(records)
@@ -144,7 +145,7 @@ def test_python_callers_keep_their_environment_and_stay_on_loopback(tmp_path, pl
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     assert done.stdout.splitlines() == ["our handler ran", str([r"caf\xe9.jpg", r"d\xe9j\xe0.mp4"])]
     for name in ("left", "held", "beside"):
-        assert json.loads((tmp_path / name / "summary.json").read_bytes())["finished"]
+        assert json.loads((tmp_path / name / "summary.json").read_bytes())["finished"] == (name == "beside")
     assert len((tmp_path / "beside/frames.jsonl").read_bytes().splitlines()) == 2
     calls = [line for line in (tmp_path / "calls.txt").read_text().splitlines() if "AF_INET" in line]
     assert calls and [line for line in calls if '127.0.0.1"' not in line and '"::1"' not in line] == []
@@ -153,17 +154,17 @@ def test_python_callers_keep_their_environment_and_stay_on_loopback(tmp_path, pl
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps frames in /dev/shm")
 def test_too_little_shared_memory_is_reported_with_the_size_to_give(monkeypatch):
     warnings = []
-    monkeypatch.setattr(cluster.shutil, "disk_usage", lambda _: SimpleNamespace(free=64e6))
-    assert cluster._store(50_000_000, warnings) == 50_000_000 and not warnings
-    cluster._store(400_000_000, warnings)
+    monkeypatch.setattr(head.shutil, "disk_usage", lambda _: SimpleNamespace(free=64e6))
+    assert head.store_size(50_000_000, warnings) == 50_000_000 and not warnings
+    head.store_size(400_000_000, warnings)
     assert "64 MB free" in warnings[0] and "--shm-size=445m" in warnings[0]
 
 
 def test_the_logs_of_long_dead_actors_are_deleted(tmp_path):
     (logs := tmp_path / "session_2027/logs").mkdir(parents=True)
-    names = ["raylet.out", *(f"python-core-worker-{n}.log" for n in range(cluster.KEPT_WORKER_LOGS + 50))]
+    names = ["raylet.out", *(f"python-core-worker-{n}.log" for n in range(head.KEPT_WORKER_LOGS + 50))]
     for age, name in enumerate(names):
         (logs / name).touch()
         os.utime(logs / name, (age, age))
-    cluster._prune_logs(tmp_path)
+    head.prune_logs(tmp_path)
     assert {log.name for log in logs.iterdir()} == {"raylet.out", *names[51:]}

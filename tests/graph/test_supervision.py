@@ -42,5 +42,6 @@ def test_a_run_that_cannot_go_on_ends_with_status_1_and_keeps_its_results(tmp_pa
         assert run.process.wait(60) == 1, run.said()
         wait_for(lambda: not alive(run.seen))
     assert re.search(message, run.said()) and "Traceback" not in run.said()
-    assert run.summary()["finished"] and 0 < run.summary()["frames"] == len(run.lines("frames"))
+    assert run.summary()["finished"] == (name != "raylet")
+    assert run.summary()["closed"] and 0 < run.summary()["frames"] == len(run.lines("frames"))
     assert not unended(run.lines("events"))

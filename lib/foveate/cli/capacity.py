@@ -6,19 +6,18 @@ import statistics
 import tempfile
 from collections import defaultdict
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
-from ray._private.utils import estimate_available_memory
 
 from foveate.cli.stopping import Stopper
 from foveate.detection.devices import gpu_count
-from foveate.machine import cores
+from foveate.machine import cores, spare_memory_bytes
 from foveate.outputs.folder import PICTURES, VIDEO
+from foveate.pipeline.plan import make_plan
+from foveate.pipeline.session import Session
 from foveate.report import Report
-from foveate.runs.plan import make_plan
-from foveate.runs.session import Session
 from foveate.settings import Outputs, Settings
 from foveate.sources.info import SourceInfo
 
@@ -30,7 +29,13 @@ USUAL_CALLS = 1.0
 """A second, for each camera, where no budget is set."""
 FRAMES_HELD = 20
 """By the decoder, the queues and the object store, for each camera."""
-PARTS = {"ray::Detector": "detector", "ray::Scheduler": "fixed", "raylet": "fixed", "gcs_server": "fixed"}
+PARTS = {
+    "ray::Detector": "detector",
+    "ray::Scheduler": "fixed",
+    "raylet": "fixed",
+    "gcs_server": "fixed",
+    "driver": "fixed",
+}
 """By process name. The others' work grows with the cameras."""
 STORED = "*.jsonl", f"{PICTURES}/**/*", f"{VIDEO}/*"
 TOO_SHORT = "The cameras gave too little video to measure."
@@ -65,7 +70,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
     marks: list[tuple[Report, dict[str, float]]] = []
     with tempfile.TemporaryDirectory() as folder:
         own = {"cameras": cameras, "out": Path(folder), "budget": (budget or USUAL_CALLS) * len(cameras)}
-        session = Session(make_plan(settings.model_copy(update=quiet | own)), stopper.asked)
+        session = Session(replace(make_plan(settings.model_copy(update=quiet | own)), on_ray=True), stopper.asked)
         stopper.heeded = lambda: session.working
         with closing(session.reports()) as reports:
             for report in reports:
@@ -90,8 +95,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
         call_s=call_s,
         call_cpu_s=cpu_s["detector"] / calls_made if calls_made else call_s * on_cpu,
     )
-    spare_bytes = min(psutil.virtual_memory().available, estimate_available_memory())  # Ray's knows a container.
-    limits = costs.limits(cores(), 1 if on_cpu else max(gpu_count(), 1), spare_bytes)
+    limits = costs.limits(cores(), 1 if on_cpu else max(gpu_count(), 1), spare_memory_bytes())
     tightest = min(limits, key=lambda resource: limits[resource])
     return [
         f"A camera takes {costs.camera_cores:.2f} of {cores()} cores, and {costs.calls:.3g} detector calls a second, "
@@ -121,7 +125,7 @@ def _cpu_s() -> dict[str, float]:
     spent = defaultdict(float, fixed=sum(own.cpu_times()[:2]))
     for process in own.children(recursive=True):
         with suppress(psutil.Error):
-            name = process.name()
+            name = "driver" if "foveate.graph.driver_main" in process.cmdline() else process.name()
             part = next((part for start, part in PARTS.items() if name.startswith(start)), "cameras")
             spent[part] += sum(process.cpu_times()[:2])
     return spent

@@ -7,13 +7,12 @@ import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from foveate.outputs.folder import GROUND, REPORT
+from foveate.pipeline.session import Session
 from foveate.report import Report
-from foveate.runs.session import Session
 from foveate.sources.live import push_addresses
 
 LOG_EVERY_S = 30.0
 """Where there is no terminal, progress is a line this often."""
-STARTING = "Starting Ray and the detector"
 
 
 class Console:
@@ -29,7 +28,8 @@ class Console:
             refresh_per_second=4,
             disable=not self._errors.is_terminal,
         )
-        self._task = self._progress.add_task(STARTING, total=session.plan.frames)
+        self._starting = "Starting Ray and the detector" if session.plan.on_ray else "Starting the detector"
+        self._task = self._progress.add_task(self._starting, total=session.plan.frames)
         self._logged_at = -LOG_EVERY_S
         self._live = {
             name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if source.live
@@ -44,7 +44,7 @@ class Console:
             for address in push_addresses(camera) if source.live else ():
                 self._errors.print(f"{name}: waiting for a push to {address}")
         if self._progress.disable:
-            self._errors.print(f"{STARTING}...")
+            self._errors.print(f"{self._starting}...")
         self._progress.start()
         return self
 
@@ -69,7 +69,7 @@ class Console:
 
     def sum_up(self) -> None:
         revisits = {name: camera.revisit for name, camera in self._session.plan.settings.cameras.items()}
-        for line in summary_lines(self._session.summary, revisits):
+        for line in [*stopped_lines(self._session.summary), *summary_lines(self._session.summary, revisits)]:
             print(line)
         if (self._session.publisher.folder / GROUND).exists():
             print("Those are tracks. The report and the map files merge the ones that are one object on the ground.")
@@ -82,6 +82,14 @@ class Console:
     def _warn(self, *texts: str) -> None:
         for text in (*texts, *self._session.publisher.problems()):
             self._errors.print(f"Warning: {text}")
+
+
+def stopped_lines(summary: dict[str, Any]) -> list[str]:
+    """What a run of files did not read."""
+    if summary["finished"]:
+        return []
+    advice = " Run the same command again to go on." if summary["fingerprint"] else ""
+    return [f"Stopped before the end.{advice}", *summary["unread"]]
 
 
 def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[str]:

@@ -44,10 +44,13 @@ def run(
     address: Annotated[Text, typer.Option(metavar="RAY_ADDRESS", help="Run on this Ray cluster.")] = None,
     serve: Serve = None,
 ) -> None:
-    """Find and track objects in videos, photos and live cameras. Flags override the config."""
+    """Find and track objects in videos, photos and live cameras. Flags override the config.
+
+    If a run of files is stopped, the same command goes on with it.
+    """
     flags = dict(locals())
     with Stopper() as stopper:
-        _run(stopper=stopper, **flags)
+        _run(stopper=stopper, resumable=True, **flags)
 
 
 def demo(model: Model = None, budget: Budget = 4, device: Device = None, out: Out = None, serve: Serve = None) -> None:
@@ -62,20 +65,20 @@ def demo(model: Model = None, budget: Budget = 4, device: Device = None, out: Ou
 def hide_arguments(settings: "Settings") -> None:
     """Take a URL's password out of the process list, where every user of the machine could read it."""
     if any("://" in word for word in sys.argv) and any(c.password or c.secret_url for c in settings.cameras.values()):
-        from ray._raylet import setproctitle  # type: ignore[attr-defined]
+        from setproctitle import setproctitle
 
         setproctitle("foveate")
 
 
-def _run(sources: Any, stopper: Stopper, **flags: Any) -> None:
+def _run(sources: Any, stopper: Stopper, resumable: bool = False, **flags: Any) -> None:
     from foveate.cli.console import Console
-    from foveate.runs.plan import make_plan
-    from foveate.runs.session import Session
+    from foveate.pipeline.plan import make_plan
+    from foveate.pipeline.session import Session
     from foveate.settings.load import make_settings
 
     settings = make_settings(sources, **flags)
     hide_arguments(settings)
-    session = Session(make_plan(settings), stopper.asked)
+    session = Session(make_plan(settings), stopper.asked, resumable)
     stopper.heeded = lambda: session.working
     with Console(session) as console, closing(session.reports()) as reports:
         for report in reports:

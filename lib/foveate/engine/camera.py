@@ -33,6 +33,8 @@ class CameraState:
         self._frame: Frame | None = None
         self._looks: list[dict[str, Any]] = []
         self._rounds = 0
+        self._interrupted = False
+        """It was closed in the middle of a photo. That photo gets no record, so a resumed run looks at it again."""
         self._gauged_s = -np.inf
         self._recent_looks: deque[dict[str, Any]] = deque(maxlen=60)
         self._preview: Preview | None = None
@@ -75,17 +77,20 @@ class CameraState:
 
     def close(self) -> None:
         """End every visit. Only `report` may follow."""
+        self._interrupted = self._frame is not None and self._frame.still
         self._release()
         self._records.close()
-        self._gauged_s = -np.inf
+        self._gauged_s = np.inf if self._interrupted else -np.inf
 
     def report(self, outcome: Outcome, previewed: bool) -> None:
         """End the tick, and move what is new into the outcome."""
         if self._frame is not None and self._frame.still and self.waiting:
             outcome.holding = True
-        else:
-            self._release(previewed)
+            return
+        self._release(previewed)
         self._records.tell(outcome)
+        if self._interrupted:
+            outcome.records.pop()
         if self._arbiter.begun:
             outcome.gauges[self._number] = self._gauges()
         if self._preview is not None:

@@ -23,6 +23,7 @@ COLUMNS = (
     *("name", "class", "score", "lat", "lon", "error_m", "basis", "verdict", "note"),
     *("cameras", "tracks", "camera", "origin", "origin_time_s", "frame", "picture", "utc", "time_s", "disputed"),
 )
+UNFINISHED = "This run did not read all of its footage. "
 
 Row = dict[str, Any]
 _DESCRIBED = (
@@ -34,26 +35,29 @@ _COLOURS = {"unreviewed": "0000ff", "confirmed": "00ff00", "examined": "00c000",
 """KML's order is blue, green, red."""
 
 
-def write_exports(folder: Path, finds: Iterable[Reviewed], ground: bool = True) -> list[Path]:
-    """Write `FINDS`, and with `ground` `GROUND` if a camera had a pose, into a run folder. Returns the files."""
+def write_exports(folder: Path, finds: Iterable[Reviewed], ground: bool = True, unread: str = "") -> list[Path]:
+    """Write `FINDS`, and with `ground` `GROUND` if a camera had a pose, into a run folder. Returns the files.
+
+    `unread` says what footage the run has not read. The GeoJSON and KML files carry it.
+    """
     rows = [describe(find) for find in finds if find.found]
     points = [
         None if row["lat"] is None else {"type": "Point", "coordinates": [row["lon"], row["lat"]]} for row in rows
     ]
-    contents = _geojson(rows, points), _kml("finds", map(_find_placemark, rows)), _csv(COLUMNS, rows)
+    contents = _geojson(rows, points, unread), _kml("finds", map(_find_placemark, rows), unread), _csv(COLUMNS, rows)
     files = dict(zip(FINDS, contents, strict=True))
     if ground and (logs := [path for path in disk.parts(folder, disk.GROUND) if path.exists()]):
-        files |= zip(GROUND, _ground(logs), strict=True)
+        files |= zip(GROUND, _ground(logs, unread), strict=True)
     for name, data in files.items():
         disk.replace(folder / name, data)
     return [folder / name for name in files]
 
 
-def kmz(folder: Path, finds: Iterable[Reviewed]) -> bytes:
+def kmz(folder: Path, finds: Iterable[Reviewed], unread: str = "") -> bytes:
     """finds.kml and its pictures in one archive, which still shows them when it is sent to someone."""
     rows, data = [describe(find) for find in finds if find.found], io.BytesIO()
     with ZipFile(data, "w", strict_timestamps=False) as archive:
-        archive.writestr("doc.kml", _kml("finds", map(_find_placemark, rows)))
+        archive.writestr("doc.kml", _kml("finds", map(_find_placemark, rows), unread))
         for name in dict.fromkeys(row["picture"] for row in rows if row["picture"]):
             if path := disk.picture_file(folder, name):
                 archive.write(path, name)
@@ -73,7 +77,7 @@ def describe(reviewed: Reviewed) -> Row:
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
 
 
-def _ground(logs: list[Path]) -> tuple[bytes, bytes, bytes]:
+def _ground(logs: list[Path], unread: str) -> tuple[bytes, bytes, bytes]:
     from foveate.outputs.coverage import covered
 
     areas = covered(checked(logs, Ground))
@@ -82,13 +86,14 @@ def _ground(logs: list[Path]) -> tuple[bytes, bytes, bytes]:
     marks = [_placemark(row, row["name"], shape["coordinates"]) for row, shape in zip(rows, shapes, strict=True)]
     # GDAL and QGIS take a column named WKT as the geometry.
     table = [row | {"WKT": shape.wkt} for row, (_, shape, _) in zip(rows, areas, strict=True)]
-    return _geojson(rows, shapes), _kml("ground", marks), _csv(("name", "area_m2", "WKT"), table)
+    return _geojson(rows, shapes, unread), _kml("ground", marks, unread), _csv(("name", "area_m2", "WKT"), table)
 
 
-def _geojson(rows: list[Row], geometries: list[Any]) -> bytes:
+def _geojson(rows: list[Row], geometries: list[Any], unread: str) -> bytes:
     pairs = zip(rows, geometries, strict=True)
     features = [{"type": "Feature", "geometry": geometry, "properties": row} for row, geometry in pairs]
-    return to_json({"type": "FeatureCollection", "features": features})
+    note = {"description": UNFINISHED + unread} if unread else {}
+    return to_json({"type": "FeatureCollection", **note, "features": features})
 
 
 def _csv(columns: tuple[str, ...], rows: list[Row]) -> bytes:
@@ -104,10 +109,12 @@ def spreadsheet_cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
-def _kml(name: str, placemarks: Iterable[Element]) -> bytes:
+def _kml(name: str, placemarks: Iterable[Element], unread: str) -> bytes:
     root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = SubElement(root, "Document")
-    SubElement(document, "name").text = name
+    SubElement(document, "name").text = name + " (unfinished run)" * bool(unread)
+    if unread:
+        SubElement(document, "description").text = html.escape(_NOT_XML.sub("\ufffd", UNFINISHED + unread))
     for style_id, colour in _COLOURS.items():
         style = SubElement(document, "Style", id=style_id)
         for part, opacity in ("IconStyle", "ff"), ("LineStyle", "ff"), ("PolyStyle", "50"):

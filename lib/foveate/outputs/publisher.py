@@ -9,13 +9,14 @@ from typing import Any
 
 from foveate.errors import UsageError
 from foveate.outputs import folder as disk
+from foveate.outputs.earlier import Job, take_over
 from foveate.outputs.recovery import LOCK, end_open_visits, running_lock
 from foveate.outputs.results import Results
 from foveate.outputs.retention import Retention
 from foveate.outputs.sink import Run, Sink, Troubles
 from foveate.outputs.store import Store
 from foveate.outputs.summary import Summary
-from foveate.report import Report
+from foveate.report import Event, Report
 from foveate.settings import Settings
 
 SINKS: dict[str, Callable[[Run], Sink]] = {
@@ -30,10 +31,13 @@ their port in use come first, so that a second copy of a service ends before it 
 
 
 class Publisher:
-    def __init__(self, settings: Settings, live: bool = False) -> None:
-        """Open every output, or raise UsageError and leave nothing behind. A `live` run never waits for one."""
+    def __init__(self, settings: Settings, live: bool = False, job: Job | None = None) -> None:
+        """Open every output, or raise UsageError and leave nothing behind. A `live` run never waits for one.
+
+        If a run of the same `job` was stopped, its folder is written on, and `earlier` tells what that holds.
+        """
         self._troubles = Troubles()
-        self._summary = Summary(settings, live, self._troubles)
+        self._summary = Summary(settings, live, self._troubles, job)
         self._run = Run(settings, self._summary.fields, self._troubles)
         self.notices = self._run.notices
         if settings.outputs.home_assistant and not settings.outputs.mqtt:
@@ -44,14 +48,19 @@ class Publisher:
                 for setting, make in SINKS.items()
                 if attrgetter(setting)(settings)
             }
-            self.folder = self._run.folder = disk.claim(settings.out)
+            self.earlier = earlier = take_over(settings.out, job.fingerprint) if job and job.fingerprint else None
+            self.folder = self._run.folder = earlier.folder if earlier else disk.claim(settings.out)
             opened.pop_all()
-        self._running = running_lock(self.folder)
+        self._running = earlier.lock if earlier else running_lock(self.folder)
         with suppress(OSError, NotImplementedError):  # Some network file systems have no locks.
             self._running.acquire()
+        if earlier:
+            self._summary.resume(earlier)
+            self.notices.append(f"Resuming the stopped run in {self.folder}, after {earlier.frames.total():,} frames.")
+            self._tell_sinks(earlier.endings)
         self._end_killed_runs(settings)
         retention = Retention(self.folder, settings.outputs, settings.out) if live else None
-        self._store = Store(self.folder, retention, self._summary.json, self._run)
+        self._store = Store(self.folder, retention, self._summary.json, self._run, earlier)
         if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
             self.notices.append("keep_days and keep_gb apply to live runs: this run of files deletes nothing.")
 
@@ -89,7 +98,7 @@ class Publisher:
         self._summary.close()
         self._guarded(disk.SUMMARY, lambda: disk.replace(self.folder / disk.SUMMARY, self._summary.json()))
         self._guarded("the report and the exports", Results(self.folder).publish)
-        self._running.release()
+        self._running.release(force=True)
         with suppress(OSError):
             (self.folder / LOCK).unlink()
         return self._summary.fields()
@@ -99,8 +108,11 @@ class Publisher:
         for run in disk.runs_in(settings.out):
             if run != self.folder and (events := end_open_visits(run)):
                 self.notices.append(f"The run in {run} was killed: its open visits are now ended, as cut off.")
-                for name, sink in self._sinks.items():
-                    self._guarded(name, sink.write, Report(events=events))
+                self._tell_sinks(events)
+
+    def _tell_sinks(self, events: list[Event]) -> None:
+        for name, sink in self._sinks.items() if events else ():
+            self._guarded(name, sink.write, Report(events=events))
 
     def _guarded(self, name: str, action: Callable[..., None], *arguments: object) -> None:
         """One output's fault stops neither the others nor the run."""

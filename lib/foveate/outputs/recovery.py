@@ -41,7 +41,7 @@ def end_open_visits(folder: Path) -> list[Event]:
                 return []
             summary, stat, events = orjson.loads(path.read_bytes()), path.stat(), _endings(folder)
             if events:
-                _drop_cut_line(folder / disk.EVENTS)
+                drop_cut_line(folder / disk.EVENTS)
                 disk.append(folder / disk.EVENTS, to_lines([event.fields for event in events]))
             disk.replace(path, to_json(summary | {"closed": True}, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
             os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))  # A fresh summary is the sign of a running run.
@@ -73,7 +73,7 @@ def _endings(folder: Path) -> list[Event]:
     return [event for stamp in last.values() for event in visits.end(stamp)]
 
 
-def _drop_cut_line(log: Path) -> None:
+def drop_cut_line(log: Path) -> None:
     """A last line that the kill cut short would spoil the one after it. One that only lacks its end gets it."""
     with suppress(FileNotFoundError), log.open("r+b") as file:
         start = file.seek(max(log.stat().st_size - TAIL_BYTES, 0))

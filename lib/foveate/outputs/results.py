@@ -62,6 +62,10 @@ class Results:
     def summary(self) -> dict[str, Any]:
         return dict(orjson.loads((self.folder / disk.SUMMARY).read_bytes()))
 
+    def unread(self) -> str:
+        """What footage a run of files has not read, in a sentence for each camera."""
+        return " ".join(self.summary().get("unread", ()))
+
     def finds(self) -> list[Reviewed]:
         """Every find, in the order in which it is listed."""
         return self._reviewed()[1]
@@ -71,7 +75,11 @@ class Results:
         summary, known = self.summary(), known or {}
         ground_version = _version([*self._ground_logs(), self._areas_path()])
         fresh = time.time() - (self.folder / disk.SUMMARY).stat().st_mtime < RUNNING_S
-        news = {"summary": summary, "running": fresh and not summary["finished"], "damage": self.damage()}
+        news = {
+            "summary": summary,
+            "running": fresh and not summary.get("closed", summary["finished"]),
+            "damage": self.damage(),
+        }
         with self._reading:
             finds_version, finds = self._reviewed()
             if known.get("finds") != finds_version:
@@ -103,7 +111,10 @@ class Results:
         with self._publishing:
             finds_version, finds = self._reviewed()
             ground_version = _version(self._ground_logs())
-            version = f"{finds_version} {ground_version} {self.summary()['finished']}"
+            summary = self.summary()
+            unread = self.unread()
+            version = f"{finds_version} {ground_version} {summary['finished']} {unread}"
+            ground_version += unread
             if version == self._published:
                 return
             try:
@@ -111,7 +122,7 @@ class Results:
                     with suppress(FileNotFoundError):
                         shutil.copy(self.folder / "finds.csv", self.folder / KEPT_COPY)
                 # Uniting the ground is most of the work, and no verdict changes it.
-                exports.write_exports(self.folder, finds, ground=ground_version != self._mapped)
+                exports.write_exports(self.folder, finds, ground_version != self._mapped, unread)
                 self._mapped = ground_version
             finally:  # On Windows, a spreadsheet that has an export open must not cost the report.
                 disk.replace(self.folder / disk.REPORT, page("report", self.shown()))

@@ -13,6 +13,7 @@ from foveate.errors import SourceError
 from foveate.geo.fleet import OBJECT_EVENTS
 from foveate.outputs import folder as disk
 from foveate.outputs.counts import CountsFile, counted
+from foveate.outputs.earlier import Earlier
 from foveate.outputs.lines import later
 from foveate.outputs.retention import Retention, period_name
 from foveate.outputs.room import Room
@@ -52,8 +53,15 @@ class Batch:
 
 
 class Store:
-    def __init__(self, folder: Path, retention: Retention | None, summary: Callable[[], bytes], run: Run) -> None:
-        """Only a live run has a `retention`."""
+    def __init__(
+        self,
+        folder: Path,
+        retention: Retention | None,
+        summary: Callable[[], bytes],
+        run: Run,
+        earlier: Earlier | None = None,
+    ) -> None:
+        """Only a live run has a `retention`, and only a resumed one an `earlier` part."""
         self._folder, self._retention, self._summary, self._troubles = folder, retention, summary, run.troubles
         self._source_of = lambda camera: run.settings.cameras[camera].source if camera in run.settings.cameras else ""
         self._room, self._counts = (
@@ -74,6 +82,8 @@ class Store:
         self._held_events = bytearray()
         self._closing = False
         self._changed = threading.Condition()
+        if earlier:
+            self._resume(earlier)
         self._thread = threading.Thread(target=self._run, args=(self._period,), name="store", daemon=True)
         self._thread.start()
 
@@ -141,6 +151,15 @@ class Store:
         if self._thread.is_alive() or self._queue:
             self._lose(sum(batch.records for batch in list(self._queue)), "the disk did not take the last ones")
 
+    def _resume(self, earlier: Earlier) -> None:
+        self._counts.add(earlier.events)
+        for record in earlier.openings:
+            if "origin" in record:
+                self._note_origin(record)
+        for camera in earlier.summary["cameras"]:
+            while (self._folder / _video_name(camera, self._recordings[camera] + 1)).exists():
+                self._recordings[camera] += 1
+
     def _path(self, kind: str, name: str) -> str:
         return Path(kind, self._period, name).as_posix()
 
@@ -177,8 +196,7 @@ class Store:
         """The file and its next fragments. The header is kept apart, as each rotated file needs it."""
         restarted = data[4:8] == b"ftyp"
         self._recordings[camera] += restarted
-        count = self._recordings[camera]
-        name = f"{disk.VIDEO}/{camera}{f'~{count}' if count > 1 else ''}.mp4"
+        name = _video_name(camera, self._recordings[camera])
         if restarted:
             moov = int.from_bytes(data[:4])
             end = moov + int.from_bytes(data[moov : moov + 4])
@@ -187,6 +205,7 @@ class Store:
 
     def _run(self, period: str) -> None:
         summary_due_s = prune_due_s = 0.0
+        self._checkpoint()  # A run that is killed at once can be resumed too.
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._closing, SUMMARY_EVERY_S)
@@ -277,3 +296,7 @@ class Store:
         self._lost_at_s = time.monotonic()
         advice = "Detection and publishing go on. Make room, or set outputs.keep_gb."
         self._troubles.begin("disk", f"Can't store results in {self._folder}: {why}. {advice}", failed=True)
+
+
+def _video_name(camera: str, count: int) -> str:
+    return f"{disk.VIDEO}/{camera}{f'~{count}' if count > 1 else ''}.mp4"

@@ -59,6 +59,12 @@ class SourceOptions(TypedDict, total=False):
     password: str | None
     verify_tls: bool | None
     fps: float
+    min_stay: float | None
+    from_: str | float | None
+    to: str | float | None
+    timezone: str | None
+    sequence_fps: float | None
+    pixel_aspect: float | None
     poses: str | None
     terrain: PathLike | None
     takeoff: Mapping[str, float] | None

@@ -50,13 +50,16 @@ function warnings({ summary }) {
 }
 
 /** What a searcher must know before trusting a list of finds. */
-function cautions({ summary, left_out: leftOut, damage }) {
+function cautions({ summary, running, left_out: leftOut, damage }) {
   const cameras = Object.entries(summary.cameras);
   const missed = cameras.filter(([, camera]) => camera.missed_share > 0).sort((a, b) => b[1].missed_share - a[1].missed_share);
   const shares = missed.slice(0, NAMED_CAMERAS).map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
   if (missed.length > NAMED_CAMERAS) shares.push(`and less of ${plural(missed.length - NAMED_CAMERAS, "other camera")}`);
   const remedy = summary.budget ? ` The budget paid for ${plural(summary.detector_calls, "detector call")}: run again with more, or with none.` : "";
+  const unread = summary.unread ?? [];
+  const resume = summary.fingerprint ? " Run the same command again to go on: verdicts are kept." : "";
   return [
+    !running && unread.length > 0 && banner(`This run was stopped before the end, so anything in the rest of the footage is not here. ${unread.join(" ")}${resume}`, "bad"),
     damage.map((text) => banner(text, "bad")),
     missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.${remedy}`),
     cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),

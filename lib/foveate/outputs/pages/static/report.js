@@ -78,7 +78,7 @@ map.show(ground, finds);
 document.body.append(
   masthead("report", el("span.quiet", dots(dateTime(summary.started), summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy))),
   el("main.stack",
-    el(".banners.stack", !summary.finished && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA), warnings(DATA)),
+    el(".banners.stack", !summary.finished && (DATA.running || !summary.unread?.length) && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA), warnings(DATA)),
     el(".tiles",
       tile("Found", count(found.length), dots(byClass(classesOf(found)) || "nothing", confirmed > 0 && `${count(confirmed)} confirmed in review`)),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import closing
 
 from foveate.outputs.sink import KEPT_WARNINGS
+from foveate.pipeline.session import Session
 from foveate.report import Record, Report
-from foveate.runs.session import Session
 
 RECORDS_PER_CAMERA = 100
 """How far the caller may fall behind: 10 s, at the default `fps`. Older records are skipped."""

@@ -12,14 +12,14 @@ PREVIEW_EVERY_S = 0.5
 
 
 class Runner(Protocol):
-    fault: str | None
+    error: Exception | None
     """After `close`: why the run could not go on, if it could not."""
 
     def reports(self) -> Iterator[Report]:
         """Each tick's report, until the sources end or the user stops the run."""
 
-    def close(self, hurried: bool) -> Report:
-        """End every visit and video, and give the last report. In a hurry, it does not wait for the detector."""
+    def close(self, hurried: bool) -> list[Report]:
+        """End every visit and video, and give the last reports. In a hurry, it does not wait for the detector."""
 
 
 def note_changes(news: News, reporter: Reporter, ticker: Ticker[Any]) -> None:

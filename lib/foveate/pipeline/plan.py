@@ -3,7 +3,7 @@
 import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from heapq import nlargest
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from foveate.attention.policies import file_tick_s
 from foveate.boxes import Size
 from foveate.detection.devices import choose_device
 from foveate.detection.model import Model
-from foveate.engine.detectors import DetectFunction
-from foveate.engine.messages import Setup
+from foveate.engine.detectors import Detect, DetectFunction, checked
+from foveate.engine.messages import CameraSetup, Setup
 from foveate.engine.reporter import Reporter
 from foveate.engine.setup import check_policy, find_model, make_setup, with_classes
 from foveate.errors import UsageError
@@ -31,17 +31,16 @@ class Plan:
     setup: Setup
     device: str | None = None
     """What `auto` means on this machine. None on a cluster, where each node is asked."""
-    function: DetectFunction | None = None
-    """The user's own detector, which stays in the user's process."""
+    on_ray: bool = False
+    """Whether the graph runs it. One file or folder runs in this process instead, for less CPU and a quicker start."""
+    function: Detect | None = None
+    """The user's own detector with its checks, which stays in the user's process."""
+    first_ids: dict[str, int] = field(default_factory=dict)
+    """By camera, in a resumed run: the lowest id that its earlier part did not use."""
 
     @property
     def model(self) -> Model:
         return self.setup.model
-
-    @property
-    def needs_graph(self) -> bool:
-        """One file or folder runs in this process, for less CPU and a quicker start."""
-        return self.live or len(self.cameras) > 1 or self.settings.address is not None
 
     @property
     def live(self) -> bool:
@@ -59,6 +58,10 @@ class Plan:
         """The next tick of a run of files that has a frame, given that frame's time. Tick n ends at n × file_tick_s."""
         return max(tick + 1, math.ceil(next_s / self.file_tick_s - 1e-5))
 
+    def camera_setup(self, number: int) -> CameraSetup:
+        name = self.names[number]
+        return CameraSetup(name, self.cameras[number], self.first_ids.get(name, 1))
+
     def reporter(self) -> Reporter:
         """A reporter that knows these cameras."""
         reporter = Reporter(self.model, self.live)
@@ -72,14 +75,19 @@ class Plan:
         return int(300e6 + 7 * sum(map(_tick_bytes, self.cameras, self.sources)))
 
     @property
+    def camera_frames(self) -> dict[str, int | None]:
+        """About how many frames each camera has within `duration`, where that is known."""
+        limit_s = self.settings.duration or math.inf
+        return {
+            name: round(source.frames * min(limit_s / (source.duration_s or 1), 1)) if source.frames else None
+            for name, source in zip(self.names, self.sources, strict=True)
+        }
+
+    @property
     def frames(self) -> int | None:
         """About how many frames the run has, where that is known."""
-        limit_s, total = self.settings.duration, 0.0
-        for source in self.sources:
-            if not source.frames:
-                return None
-            total += source.frames * (min(limit_s / source.duration_s, 1) if limit_s and source.duration_s else 1)
-        return round(total)
+        counts = self.camera_frames.values()
+        return None if None in counts else sum(filter(None, counts))
 
 
 def make_plan(settings: Settings, function: DetectFunction | None = None, input_size: int | Size | None = None) -> Plan:
@@ -99,7 +107,11 @@ def make_plan(settings: Settings, function: DetectFunction | None = None, input_
         for (name, camera), source in zip(classified.items(), sources, strict=True)
     }
     settings = settings.model_copy(update={"cameras": cameras})
-    return Plan(settings, list(cameras), list(cameras.values()), sources, make_setup(settings, model), device, function)
+    on_ray = len(sources) > 1 or sources[0].live or settings.address is not None
+    detect = checked(function, len(model.names)) if function else None
+    return Plan(
+        settings, list(cameras), list(cameras.values()), sources, make_setup(settings, model), device, on_ray, detect
+    )
 
 
 def _tick_bytes(camera: Camera, source: SourceInfo) -> float:

@@ -15,16 +15,16 @@ from dataclasses import dataclass
 from foveate.boxes import Array, Boxes
 from foveate.detection.runtime import Detector
 from foveate.engine.cues import Watchers
-from foveate.engine.detectors import PROVIDER, Detect, checked
-from foveate.engine.messages import Batch, CameraSetup, CueBatch
+from foveate.engine.detectors import PROVIDER, Detect
+from foveate.engine.messages import Batch, CueBatch
 from foveate.engine.tick import Ticker
 from foveate.errors import Stopped
 from foveate.machine import MOST_THREADS, cores, detector_threads
+from foveate.pipeline.loading import await_model
+from foveate.pipeline.plan import Plan
+from foveate.pipeline.runner import PREVIEW_EVERY_S, note_changes
+from foveate.pipeline.videos import Videos, add_video
 from foveate.report import Report
-from foveate.runs.loading import await_model
-from foveate.runs.plan import Plan
-from foveate.runs.runner import PREVIEW_EVERY_S, note_changes
-from foveate.runs.videos import Videos, add_video
 from foveate.sources.feeds import Feeds, News
 
 
@@ -45,7 +45,7 @@ def in_this_process(plan: Plan, stopping: Callable[[], bool], watched: Callable[
 class SingleProcess:
     """See `Runner` in runner.py."""
 
-    fault: str | None = None
+    error: Exception | None = None
 
     def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], stack: ExitStack) -> None:
         self._plan, self._stopping, self._watched = plan, stopping, watched
@@ -61,7 +61,7 @@ class SingleProcess:
 
         from foveate.engine.local import LocalStages
 
-        cameras = {n: CameraSetup(name, plan.cameras[n]) for n, name in enumerate(plan.names)}
+        cameras = {number: plan.camera_setup(number) for number in range(len(plan.names))}
         self._stages = LocalStages(plan.setup, cameras, self._detect_unless_stopped)
         self._ticker = Ticker(self._stages, self._reporter)
         await_model(lambda wait_s: bool(futures.wait([starting], wait_s).done), lambda: False, plan.device or "cpu")
@@ -80,12 +80,12 @@ class SingleProcess:
                     self._encoding = self._encoder.submit(self._videos.add, tick.frames, self._reporter.report.records)
                 yield self._report()
 
-    def close(self, hurried: bool) -> Report:
+    def close(self, hurried: bool) -> list[Report]:
         self._ticker.close()
         if self._videos:
             self._collect_video()
             add_video(self._reporter.report, self._videos.close())
-        return self._report()
+        return [self._report()]
 
     def _read(self) -> Iterator[_Tick]:
         plan, tick = self._plan, 0
@@ -101,7 +101,7 @@ class SingleProcess:
     def _start_detector(self, stack: ExitStack) -> Detect:
         plan = self._plan
         if plan.function:
-            return checked(plan.function, len(plan.model.names))
+            return plan.function
         self._runtime = Detector(plan.model, plan.device or "cpu", detector_threads(), plan.labels)
         return self._runtime.detect
 

@@ -10,10 +10,10 @@ from typing import Any, Unpack
 from foveate.boxes import Size
 from foveate.engine.detectors import DetectFunction
 from foveate.errors import GraphError, UsageError
+from foveate.pipeline.backlog import in_the_background
+from foveate.pipeline.plan import make_plan
+from foveate.pipeline.session import Session
 from foveate.report import Record
-from foveate.runs.backlog import in_the_background
-from foveate.runs.plan import make_plan
-from foveate.runs.session import Session
 from foveate.settings import Camera
 from foveate.settings.load import make_settings
 from foveate.settings.options import PathLike, RunOptions
@@ -52,9 +52,6 @@ def _refuse_pictures(sources: Any) -> None:
 
 
 def _records(session: Session) -> Generator[Record]:
-    if session.plan.needs_graph:
-        import ray  # noqa: F401 (its exit handler must be older than ours, so that it runs later)
-
     reports = in_the_background(session) if session.plan.live else session.reports()
     atexit.register(reports.close)  # A caller who leaves the loop may still hold this generator.
     try:

@@ -5,18 +5,21 @@ from collections.abc import Generator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from foveate.errors import GraphError
+from foveate.outputs.earlier import Job
 from foveate.outputs.publisher import Publisher
+from foveate.pipeline.plan import Plan
+from foveate.pipeline.resume import fingerprint, remaining, with_earlier
+from foveate.pipeline.runner import Runner
 from foveate.report import Report
-from foveate.runs.plan import Plan
-from foveate.runs.runner import Runner
 
 
 class Session:
-    def __init__(self, plan: Plan, stop: threading.Event | None = None) -> None:
-        """Opens the outputs, or raises UsageError."""
+    def __init__(self, plan: Plan, stop: threading.Event | None = None, resumable: bool = False) -> None:
+        """Opens the outputs, or raises UsageError. If `resumable`, a stopped run of the same plan is continued."""
         self.plan = plan
-        self.publisher = Publisher(plan.settings, plan.live)
+        job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None)
+        self.publisher = Publisher(plan.settings, plan.live, job)
+        self._before = self.publisher.earlier.totals() if self.publisher.earlier else None
         self.stop = stop or threading.Event()
         self.working = False
         """The run has started, so `stop` is heeded within moments."""
@@ -25,16 +28,20 @@ class Session:
     def reports(self) -> Generator[Report]:
         """Each tick's report, once it is published. However this ends, the outputs are closed and Ray is stopped."""
         try:
-            with self._runner() as runner:
+            earlier = self.publisher.earlier
+            if (plan := remaining(self.plan, earlier) if earlier else self.plan) is None:
+                yield self._publish(Report())
+                return
+            with self._runner(plan) as runner:
                 self.working, hurried = True, True
                 try:
                     yield from map(self._publish, runner.reports())
                     hurried = self.stop.is_set()
                 finally:
-                    last = self._publish(runner.close(hurried))
-                    if runner.fault:
-                        raise GraphError(runner.fault) from None
-            yield last
+                    last = [self._publish(report) for report in runner.close(hurried)]
+                    if runner.error:
+                        raise runner.error
+            yield from last
         finally:
             self.summary = self.publisher.close()
 
@@ -48,16 +55,18 @@ class Session:
                 failures.append(f"{name}: {camera['dropped']} frames have no record, as a process died. Run it again.")
         return failures + self.publisher.failures()
 
-    def _runner(self) -> AbstractContextManager[Runner]:
+    def _runner(self, plan: Plan) -> AbstractContextManager[Runner]:
         """Each way imports much that the other does not need."""
-        if self.plan.needs_graph:
-            from foveate.graph.driver import on_ray
+        if plan.on_ray:
+            from foveate.graph.launch import on_ray
 
-            return on_ray(self.plan, self.stop.is_set, self.publisher.watched)
-        from foveate.runs.single import in_this_process
+            return on_ray(plan, self.stop.is_set, self.publisher.watched)
+        from foveate.pipeline.single import in_this_process
 
-        return in_this_process(self.plan, self.stop.is_set, self.publisher.watched)
+        return in_this_process(plan, self.stop.is_set, self.publisher.watched)
 
     def _publish(self, report: Report) -> Report:
+        if self._before:
+            report = with_earlier(report, self._before)
         self.publisher.write(report)
         return report

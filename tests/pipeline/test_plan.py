@@ -5,8 +5,8 @@ from foveate import machine
 from foveate.cli.console import Console, summary_lines
 from foveate.errors import UsageError
 from foveate.graph import cluster
-from foveate.runs.plan import make_plan
-from foveate.runs.session import Session
+from foveate.pipeline.plan import make_plan
+from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
 from tests.servers import free_port
 
@@ -65,9 +65,9 @@ def test_the_summary_blames_the_budget_only_if_it_was_spent(budget, calls, blame
 
 
 def test_a_cluster_that_is_not_there_is_refused_before_ray_tries_for_minutes(monkeypatch):
-    monkeypatch.setattr(cluster, "_init", lambda **_: pytest.fail("Ray was asked"))
-    with pytest.raises(UsageError, match="refused"), cluster.connected(f"127.0.0.1:{free_port()}", 0):
-        pass
+    monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was asked"))
+    with pytest.raises(UsageError, match="refused"):
+        cluster.join(f"127.0.0.1:{free_port()}")
 
 
 def test_a_run_that_made_no_call_does_not_claim_to_have_found_nothing():

@@ -1,0 +1,113 @@
+"""The driver's process: `python -m foveate.graph.driver_main [HOME]`, where HOME is the folder of a private Ray.
+
+It talks to the user's process on its standard input and output. If that process is killed, this one clears Ray away.
+"""
+
+import logging
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+from foveate.boxes import Array, Boxes
+from foveate.errors import DetectorError, GraphError, UsageError
+from foveate.graph import cluster, head
+from foveate.graph.channel import Channel, Detections, Ended, FromDriver, Pictures, Progress, Start, ToDriver, Wishes
+
+PRUNE_EVERY_S = 60.0
+
+
+class Caller(logging.Handler):
+    """The user's process, as the driver sees it. It also takes the lines of the `foveate` logger."""
+
+    def __init__(self, home: Path | None) -> None:
+        super().__init__()
+        # Ray prints a page about each actor that dies. That goes to the error log, and not into the pipe.
+        self.channel: Channel[ToDriver, FromDriver] = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
+        os.dup2(2, 1)
+        self.wishes = Wishes()
+        self.starts: queue.Queue[Start] = queue.Queue()
+        self._detections: queue.Queue[Detections] = queue.Queue()
+        threading.Thread(target=self._listen, args=(home,), daemon=True).start()
+
+    def detect(self, rgb: Array) -> list[Boxes]:
+        self.channel.send(Pictures(rgb))
+        if isinstance(found := self._detections.get().found, DetectorError):
+            raise found
+        return found
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.channel.send(Progress(record.getMessage()))
+
+    def _listen(self, home: Path | None) -> None:
+        for message in self.channel:
+            match message:
+                case Start():
+                    self.starts.put(message)
+                case Wishes():
+                    self.wishes = message
+                case Detections():
+                    self._detections.put(message)
+        if home:
+            head.sweep(home)
+            time.sleep(0.2)
+            head.sweep(home)  # for a process that was just being started
+        os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The user's process decides when to stop.
+    home = Path(sys.argv[1]) if sys.argv[1:] else None
+    caller, error = Caller(home), None
+    logging.getLogger("foveate").addHandler(caller)
+    try:
+        _drive(caller, home)
+    except (UsageError, GraphError) as fault:
+        error = fault
+    except Exception:
+        error = GraphError(f"The driver failed: {traceback.format_exc()}")
+    caller.channel.send(Ended(error))
+    if home is None:
+        import ray
+
+        ray.shutdown()  # so that the cluster hears at once that the job has ended
+        os._exit(0)
+    threading.Event().wait()
+
+
+def _drive(caller: Caller, home: Path | None) -> None:
+    from foveate.graph.driver import Driver
+
+    start = caller.starts.get()
+    plan = replace(start.plan, function=caller.detect if start.has_function else None)
+    if home:
+        cluster.join_private(home)
+        threading.Thread(target=_prune_logs, args=(home,), daemon=True).start()
+    else:
+        cluster.join(plan.settings.address or "auto")
+    driver = Driver(plan, lambda: caller.wishes.stop, lambda: caller.wishes.watched, start.warnings)
+    hurried = True
+    try:
+        for report in driver.reports():
+            caller.channel.send(report)
+        hurried = caller.wishes.stop
+    finally:
+        for report in driver.close(hurried):
+            caller.channel.send(report)
+        if driver.error:
+            raise driver.error from None
+
+
+def _prune_logs(home: Path) -> None:
+    while True:
+        time.sleep(PRUNE_EVERY_S)
+        head.prune_logs(home)
+
+
+if __name__ == "__main__":
+    main()

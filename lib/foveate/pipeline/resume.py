@@ -1,0 +1,96 @@
+"""Going on with a run of files that was stopped: what is left to read, and the totals of both parts together."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from foveate.errors import UsageError
+from foveate.outputs.earlier import Earlier
+from foveate.pipeline.plan import Plan
+from foveate.report import CameraStatus, Report
+from foveate.settings import Camera
+from foveate.sources.folder import footage
+from foveate.sources.open import SourceInfo, inspect
+
+MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device"}
+"""Settings that have no bearing on what is found."""
+SUMMED = "dropped", "looks", "calls", "slicing_calls"
+NEXT_FRAME_S = 1e-4
+"""The frame after a record is at least this much later."""
+
+
+def fingerprint(plan: Plan) -> str:
+    """A hash of the settings, and of the names and sizes of the footage and the model."""
+    paths = [plan.model.path]
+    for source in (Path(camera.source) for camera in plan.cameras):
+        paths += footage(source, lambda _: None) if source.is_dir() else [source]
+    files = []
+    for path in paths:
+        with suppress(OSError):  # Reading reports it.
+            files.append((str(path), path.stat().st_size))
+    settings = plan.settings.model_dump(exclude=MAY_CHANGE, exclude_unset=True)
+    return hashlib.sha256(ascii((_sorted(settings), files)).encode()).hexdigest()[:32]
+
+
+def remaining(plan: Plan, earlier: Earlier) -> Plan | None:
+    """The plan for each camera's frames after its last record, or None if there are none."""
+    left: dict[str, tuple[Camera, SourceInfo]] = {}
+    for name, camera in zip(plan.names, plan.cameras, strict=True):
+        with suppress(UsageError):  # Nothing lies in the stretch that is left.
+            left[name] = _rest(camera, plan.settings.duration, earlier, name)
+    if not left:
+        return None
+    return replace(
+        plan,
+        names=list(left),
+        cameras=[camera for camera, _ in left.values()],
+        sources=[source for _, source in left.values()],
+        first_ids={name: earlier.ids.next_id(name) for name in left},
+    )
+
+
+def with_earlier(report: Report, before: Report) -> Report:
+    """The report with the totals of the whole run. `before` has those of the earlier part."""
+    return replace(
+        report,
+        cameras={name: _summed(status, report.cameras.get(name)) for name, status in before.cameras.items()},
+        detector_calls=report.detector_calls + before.detector_calls,
+        detector_seconds=report.detector_seconds + before.detector_seconds,
+        provider=report.provider or before.provider,
+    )
+
+
+def _rest(camera: Camera, duration_s: float | None, earlier: Earlier, name: str) -> tuple[Camera, SourceInfo]:
+    if name not in earlier.last:
+        return camera, inspect(camera)
+    rest = camera.model_copy(update={"from_": f"{earlier.last[name]['time'] + NEXT_FRAME_S:.6f}"})
+    choices = [(rest, inspect(rest))]
+    if duration_s:  # It counts from the first frame of the whole run.
+        cut = rest.model_copy(update={"to": f"{earlier.first[name]['time'] + duration_s:.6f}"})
+        choices.insert(0, (cut, inspect(cut)))
+    return min(choices, key=lambda choice: choice[1].duration_s or 0)
+
+
+def _summed(before: CameraStatus, now: CameraStatus | None) -> CameraStatus:
+    if now is None:  # Nothing of it was left.
+        return replace(before, state="done")
+    if not now.frames:
+        return replace(before, state=now.state, reason=now.reason)
+    frames = before.frames + now.frames
+    return replace(
+        now,
+        frames=frames,
+        found={kind: before.found.get(kind, 0) + now.found.get(kind, 0) for kind in before.found | now.found},
+        missed_share=round((before.missed_share * before.frames + now.missed_share * now.frames) / frames, 4),
+        longest_unexamined_s=max(before.longest_unexamined_s, now.longest_unexamined_s),
+        **{key: getattr(before, key) + getattr(now, key) for key in SUMMED},
+    )
+
+
+def _sorted(settings: Any) -> Any:
+    """The order in which flags are typed makes no difference."""
+    if isinstance(settings, dict):
+        return sorted((str(key), _sorted(value)) for key, value in settings.items())
+    return settings
