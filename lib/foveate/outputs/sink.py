@@ -73,6 +73,8 @@ class Run:
     watched: Callable[[], bool] = lambda: False
     folder: Path | None = None
     """The run folder, from before the first report."""
+    config: Path | None = None
+    """The config file, if the run takes changes to it. It is set before the first report."""
     link: Callable[[str], str] | None = None
     """Gives the web address of a path in the run folder, if the run is served."""
 
