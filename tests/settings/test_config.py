@@ -327,3 +327,8 @@ def test_the_example_configs_load(path, monkeypatch):
     settings = make_settings(path)
     assert settings.cameras
     assert "hunter2" not in repr(settings)
+
+
+def test_too_many_zones_are_refused_with_the_limit():
+    said = refusal(make_settings, "a.mp4", zones={f"z{number}": TRIANGLE for number in range(101)})
+    assert said.endswith("zones: it has more than the limit of 100 entries")

@@ -1,6 +1,8 @@
 import os
 import shutil
 import socket
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -11,6 +13,7 @@ from PIL import ExifTags, Image
 from foveate.errors import SourceError, UsageError
 from foveate.settings import Camera
 from foveate.sources import decoding
+from foveate.sources.feeds import Feeds
 from foveate.sources.open import inspect, read_frames
 from tests.servers import ffmpeg
 
@@ -425,3 +428,15 @@ def test_photos_of_different_things_are_not_called_a_video(tmp_path):
     for number in range(12):
         Image.fromarray(np.roll(RGB, 32 * number, 1)).save(tmp_path / f"{number}.jpg")
     assert len(read(tmp_path, warn=pytest.fail)) == 12
+
+
+@pytest.mark.skipif(os.name == "nt", reason="no such name there")
+def test_escape_codes_in_a_name_never_reach_the_terminal(tmp_path):
+    write(tmp_path / "a.mp4", 1)
+    (bad := tmp_path / "b\x1b[2J.mp4").write_text("no")
+    (tmp_path / "c\x1b]0;x\x07.dng").write_text("no")
+    news = Feeds({0: Camera(source=str(tmp_path))}, 1, None, {}).read(9)[1]
+    main = "from foveate.cli.main import main; main()"
+    command = subprocess.run([sys.executable, "-c", main, "run", bad], capture_output=True, text=True)
+    for said in *news.warnings, news.changes[-1][2], command.stderr.strip():
+        assert "\\x1b" in said and said.isprintable()

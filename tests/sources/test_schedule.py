@@ -39,14 +39,20 @@ def night(tmp_path, clip):
         *("20270102_031500.mp4", "ch01_20270102031500.mp4", "VID_20270102_031500123.mp4", "2027-01-02 03-15-00.mkv"),
         *("NVR_ch1_main_20270102031500_20270102033000.dav", "DJI_20270102031500_0001_D.MP4", "2027_0102_031500_F.MOV"),
         *("gate-2027-01-02T03:15:00.ts", "2027-01-02_03h15m00s.mp4", "Screen Recording 2027-01-02 at 03.15.00.mov"),
-        *("2027-01-02/001/dav/03/03.15.00-03.30.00[R][0@0][0].dav", "20270102/031500.mp4", "2001_20270102-031500.avi"),
+        *(
+            "2027-01-02/001/dav/03/03.15.00-03.30.00[R][0@0][0].dav",
+            "20270102/03-15-00.mp4",
+            "2001_20270102-031500.avi",
+        ),
     ],
 )
 def test_recorders_names_give_their_time(name):
     assert named_time(Path(name)) == datetime(2027, 1, 2, 3, 15)
 
 
-@pytest.mark.parametrize("name", ["20271302_031500.mp4", "20270102.mp4", "00020270102031500.mp4", "GH010001.MP4"])
+@pytest.mark.parametrize(
+    "name", ["20271302_031500.mp4", "20270102.mp4", "00020270102031500.mp4", "20270102/000123.mp4"]
+)
 def test_other_numbers_are_no_time(name):
     assert named_time(Path(name)) is None
 

@@ -104,6 +104,7 @@ def test_key_frames_that_stop_coming_hide_nobody(tmp_path):
     [
         ("a.mp4", {"g": "40"}, "key frames are 4 s apart"),
         ("a.avi", {"bf": "2"}, "B-frames but no timestamps"),
+        ("a.mpg", {"codec": "mpeg2video", "bf": "2"}, "B-frames but no timestamps"),
         ("a.mkv", {"x264-params": "intra-refresh=1"}, None),
     ],
 )

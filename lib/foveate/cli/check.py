@@ -11,6 +11,7 @@ import typer
 from foveate.cli.run import Device, Model, hide_arguments
 from foveate.cli.stopping import Stopper
 from foveate.errors import SourceError, UsageError
+from foveate.sources.address import printable
 
 if TYPE_CHECKING:
     from foveate.settings import Camera, Settings
@@ -49,7 +50,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
             except SourceError as error:
                 waiting = str(error).startswith("waiting for a push")  # A drone need not be flying yet.
                 failed |= not waiting
-                print(f"{name}: {'' if waiting else 'FAILED: '}{error}", flush=True)
+                print(f"{name}: {'' if waiting else 'FAILED: '}{printable(str(error))}", flush=True)
     detector = load_model(settings.model, settings.class_names)
     for camera in settings.cameras.values():
         detector.labels(camera.classes or settings.classes)

@@ -14,6 +14,7 @@ from av.video.frame import PictureType
 from foveate.settings import Camera
 from foveate.sources.change import ChangeDetector
 from foveate.sources.decoding import Converter, Decoder
+from foveate.sources.timing import MOST_REORDERED
 
 SETTLE_S = 1.9
 """After a change, every frame is decoded for at least this long, so that tracks can begin and end."""
@@ -60,7 +61,7 @@ class Skimmer:
         self._changed_s, self._keys_stand_alone, self._wide_gaps = start_s, False, 0
 
     def decode(self, coded: Coded) -> Pictures:
-        if self._key and coded.time_s < self._key[0].time_s:
+        if 0 < len(self._key) <= MOST_REORDERED and coded.time_s < self._key[0].time_s:
             self._key.append(coded)
             return
         yield from self._take_key()

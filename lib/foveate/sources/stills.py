@@ -31,6 +31,10 @@ class Stills:
         """The pictures of one file, numbered and timed from its first. It corrects the part's length."""
         part.frames = 0  # A file that is broken takes no time.
         camera, info = self._camera, photo_info(part.path)
+        if camera.sequence_fps and info.frames == 1 and not self._thinning.may_keep(part.start_s):
+            part.frames = 1
+            self._tally.frames += 1
+            return
         lens = camera.lens or info.lens  # A card may hold panoramas among flat photos.
         pose, utc_s = photo_pose(part.path, camera.model_copy(update={"lens": lens}), self._warn)
         stretch, time_s = Slots(None, part.from_s, part.to_s), 0.0

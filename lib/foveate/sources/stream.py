@@ -95,7 +95,7 @@ class Connection:
     ):
         """`skipped` hears of each picture that was not decoded for lack of time, and how long it lasted."""
         self._camera, self._threads, self._closed, self._skipped = camera, threads, closed, skipped
-        self._warn, self._tally = warn, tally or Tally()
+        self._warn, self._tally, self._polling = warn, tally or Tally(), False
         self._url = camera.secret_url.get_secret_value() if camera.secret_url else camera.source
         hls = urlsplit(self._url).path.lower().endswith(".m3u8")
         self._timeout_s = max(_SEGMENT_S if hls else TIMEOUT_S, 2 / camera.fps)
@@ -141,7 +141,8 @@ class Connection:
 
     def _await_snapshot(self, last_at: float) -> bool:
         """Waits until the next single picture is due. Returns False if it was closed meanwhile."""
-        self.codec, due = None, last_at + 1 / (self._camera.file_fps or SNAPSHOT_FPS)
+        self.codec, self._polling = None, True
+        due = last_at + 1 / (self._camera.file_fps or SNAPSHOT_FPS)
         while (left_s := due - time.monotonic()) > 0 and not self._closed():
             time.sleep(min(left_s, 0.1))
         return not self._closed()
@@ -180,7 +181,7 @@ class Connection:
         busy_s, stamp_s, decode = 0.0, None, self._decoder(stream, stamped)
         caught_up = False
         packet_at = picture_at = time.monotonic()
-        if self.clips:
+        if self.clips and not self._polling:
             self.clips.begin(stream)
         # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
         for packet in packets(container):

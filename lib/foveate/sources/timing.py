@@ -4,7 +4,7 @@ import math
 
 _LEAST_STEP_S = 0.001
 _MOST_CREDIT_S = 10.0
-_MOST_REORDERED = 18
+MOST_REORDERED = 18
 """Encoders put at most 16 B-frames in a row."""
 
 
@@ -41,7 +41,7 @@ class PacketClock:
         """As `Timeline.advance`. With `reorders`, a stamp may go back a little, as those of B-frames do."""
         if self._started:
             step_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
-            believed = step_s != 0 and -max(_MOST_REORDERED * guess_s, 1) * reorders <= step_s <= longest_s
+            believed = step_s != 0 and -max(MOST_REORDERED * guess_s, 1) * reorders <= step_s <= longest_s
             self._time_s = self._time_s + step_s if believed else self.latest_s + max(guess_s, _LEAST_STEP_S)
         self._started, self._stamp_s, self.latest_s = True, stamp_s, max(self.latest_s, self._time_s)
         return round(self._time_s, 6)
@@ -63,7 +63,7 @@ class Slots:
         if not self._fps or not self.holds(time_s):
             return self.holds(time_s)
         slot = self._slot(time_s)
-        if slot not in self._earliest_s and len(self._earliest_s) > _MOST_REORDERED:
+        if slot not in self._earliest_s and len(self._earliest_s) > MOST_REORDERED:
             del self._earliest_s[min(self._earliest_s)]
         self._earliest_s[slot] = min(self._earliest_s.get(slot, time_s), time_s)
         return self._earliest_s[slot] == time_s

@@ -44,8 +44,8 @@ SEEK_FROM_S = 60.0
 _EVERY_FRAME = Camera.model_validate({"source": ""})
 _DISCONTINUITY_S = 10
 """In formats whose clock may restart, such as MPEG-TS, a longer step is no real gap. FFmpeg's own figure."""
-_DECODING_ORDER_ONLY = ("avi", "h264", "hevc", "dhav", "asf", "m4v", "mpegvideo")
-"""These formats do not say when a B-frame is shown, so that is known only once it has been decoded."""
+_DECODING_ORDER_ONLY = ("avi", "h264", "hevc", "dhav", "asf", "m4v", "mpeg", "mpegvideo")
+"""These formats do not always say when a B-frame is shown, so that is known only once it has been decoded."""
 
 
 def video_info(path: Path, decode: bool = True, count: bool = False) -> SourceInfo:

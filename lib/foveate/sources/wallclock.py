@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 _DATE = r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)"
 _TIME = r"(\d\d)[-_.:h]?(\d\d)[-_.:m]?(\d\d)(?:\d{3})?(?!\d)(Z\b)?"
 _IN_NAME = re.compile(rf"{_DATE}(?:[-_ T.]{{1,3}}| at )?{_TIME}")
-_IN_FOLDER_AND_NAME = re.compile(rf"{_DATE}/(?:[^/]*/){{0,3}}(?:[A-Za-z]+[-_])?{_TIME}[^/]*$")
+_IN_FOLDER_AND_NAME = re.compile(rf"{_DATE}/(?:[^/]*/){{0,3}}(?=\d\d\D){_TIME}[^/]*$")
+"""Six digits in a row are more often a serial number, so here the time must have separators."""
 _OFFSET = re.compile(r"(\d{1,9}:)?(\d{1,9}:)?\d{1,12}(\.\d+)?")
 
 
