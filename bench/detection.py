@@ -128,8 +128,8 @@ def people_by_size(
     return np.array(rows).reshape(-1, 2), positives
 
 
-def main(data: Path, spec: str) -> None:
-    model = load_model(spec)
+def main(data: Path, spec: str, precision: str) -> None:
+    model = load_model(spec, precision=precision)
     print(f"COCO AP50 {coco_ap50(data, model, Detector(model, 'auto', 1, model.labels(['all']))):.3f}")
     detector, everything = Detector(model, "auto", 1, model.labels(["person"])), []
     print("AP50 at px", *SIZES_PX, sep="\t")
@@ -147,7 +147,9 @@ def main(data: Path, spec: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m bench.detection", description=__doc__)
     parser.add_argument("--model", default=hub.DEFAULT, help="as for `foveate run`")
+    parser.add_argument("--precision", default="auto", choices=["auto", "fp16", "fp32"], help="as in a config")
+    arguments = parser.parse_args()
     try:
-        main(DATA, parser.parse_args().model)
+        main(DATA, arguments.model, arguments.precision)
     except (FileNotFoundError, UsageError) as error:
         parser.exit(2, missing(error))

@@ -82,7 +82,7 @@ def commands(piece):
             while words and re.match(r"[A-Z_]+=", words[0]):
                 del words[0]
             match words:
-                case ["python", "start.py", "test", *_]:
+                case ["python", "start.py", "test" | "gpu", *_]:
                     pass
                 case ["foveate", *rest] | ["python", "start.py", *rest] | ["python", "-m", "foveate", *rest] if rest:
                     yield ["foveate", *rest]

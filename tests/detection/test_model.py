@@ -16,6 +16,7 @@ from onnx import helper, numpy_helper
 from foveate import detection
 from foveate.detection.model import load_model
 from foveate.detection.names import COCO_80, COCO_91
+from foveate.engine.setup import find_model
 from foveate.errors import UsageError
 from foveate.settings.load import make_settings
 from tests.detection.exports import export
@@ -184,3 +185,9 @@ def test_the_modules_of_detection_import_each_other_in_no_circle():
     }
     assert "export" in needs["model"]  # imports inside functions count too
     TopologicalSorter(needs).prepare()
+
+
+@pytest.mark.parametrize(("typed", "precision"), [(None, "auto"), ("FP32", "fp32"), ("fp16", "fp16")])
+def test_the_precision_setting_reaches_the_model(tmp_path, typed, precision):
+    settings = make_settings("rtsp://camera.example", model=export(tmp_path, "yolox"), precision=typed)
+    assert find_model(settings, None, None).precision == precision

@@ -29,7 +29,7 @@ def find_model(settings: Settings, function: DetectFunction | None, input_size: 
         return function_model(input_size, settings.class_names)
     if input_size is not None:
         raise UsageError("input_size goes with a function as the detector: a model file has a size of its own")
-    return load_model(settings.model, settings.class_names)
+    return load_model(settings.model, settings.class_names, settings.precision)
 
 
 def make_setup(settings: Settings, model: Model) -> Setup:

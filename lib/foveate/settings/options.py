@@ -50,6 +50,7 @@ class EngineOptions(CameraOptions, total=False):
     policy: str
     tuning: Mapping[str, float]
     device: Literal["auto", "cpu", "cuda", "tensorrt"]
+    precision: Literal["auto", "fp16", "fp32"]
 
 
 class SourceOptions(TypedDict, total=False):

@@ -295,6 +295,8 @@ class Settings(Section):
     tuning: dict[str, float] = {}
     """Overrides of the policy's parameters, for research."""
     device: Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], AnyCase] = "auto"
+    precision: Annotated[Literal["auto", "fp16", "fp32"], AnyCase] = "auto"
+    """With auto, a GPU uses FP16 if that gives the CPU's boxes, and a CPU runs the default model in int8."""
     out: Path | None = None
     video: bool = False
     duration: Positive | None = None
