@@ -32,6 +32,7 @@ from foveate.settings import Camera, FixedPose, Outputs, Rule, Settings
 from foveate.settings.load import make_settings
 from foveate.tuning import Tuning
 from tests.detection.exports import export
+from tests.geo.ground_models import elevation_model, slope
 from tests.manual import PAGES, ROOT, anchors, commands, is_local, keys, pieces, stand_in
 from tests.servers import free_port
 
@@ -153,6 +154,9 @@ def test_a_config_loads_and_could_start(piece, home, monkeypatch):
     camera = "" if "cameras" in yaml.safe_load(piece.text) else "cameras: [gate.mp4]\n"
     (home / "config.yaml").write_text(piece.text + camera, "utf-8")
     settings = make_settings("config.yaml")
+    terrains = [camera.terrain for camera in settings.cameras.values() if camera.terrain]
+    for path in terrains:
+        elevation_model(path, slope)
     for name in settings.model, *(camera.source for camera in settings.cameras.values()):
         if Path(name).is_relative_to(home):
             stand_in(Path(name))

@@ -6,9 +6,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-import rasterio
 import shapely
-from rasterio.warp import transform
 
 from foveate.errors import UsageError
 from foveate.frame import Frame
@@ -19,44 +17,18 @@ from foveate.settings import Camera
 from foveate.settings.load import make_settings
 from foveate.sources.open import inspect, read_frames
 from foveate.sources.telemetry.readings import Reading, completed
+from tests.geo.ground_models import BASE_M, elevation_model, hills, ridge, slope
 from tests.geo.world import HOME, degrees, metres, project
 from tests.stage import Stage
 
-SIZE, HFOV, BASE_M = (960, 540), 73.74, 800
+SIZE, HFOV = (960, 540), 73.74
 LENS = Flat(Frame.from_rgb(np.zeros((SIZE[1], SIZE[0], 3), np.uint8)))
-
-
-def slope(east, north):
-    """It falls by 15° towards the north-east."""
-    return BASE_M - np.tan(np.radians(15)) * (0.6 * east + 0.8 * north)
-
-
-def hills(east, north):
-    return BASE_M + 25 * np.sin(east / 70) * np.sin(north / 90)
-
-
-def ridge(east, north):
-    """A wall of rock 30 m high, 100 m to the north."""
-    return BASE_M + np.clip(30 - abs(north - 100) * 2, 0, None) + 0 * east
-
-
-def model(path, ground, home=HOME, crs="EPSG:32756", pixel=8, per_metre=1, units=None, dtype="float32"):
-    """A GeoTIFF of 200 × 200 pixels around home."""
-    (x,), (y,) = transform("EPSG:4326", crs, home[1:], home[:1])
-    affine = rasterio.Affine(pixel, 0, x - 100 * pixel, 0, -pixel, y + 100 * pixel)
-    rows, columns = np.indices((200, 200)).reshape(2, -1) + 0.5
-    local = f"+proj=ortho +lat_0={home[0]} +lon_0={home[1]} +datum=WGS84"
-    east, north = np.array(transform(crs, local, x + (columns - 100) * pixel, y + (100 - rows) * pixel))
-    with rasterio.open(path, "w", "GTiff", 200, 200, 1, crs, affine, dtype) as file:
-        file.write((ground(east, north) * per_metre).reshape(1, 200, 200).astype(dtype))
-        file.units = [units] if units else file.units
-    return path
 
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("terrain")
-    return {ground: model(folder / f"{ground.__name__}.tif", ground) for ground in (slope, hills, ridge)}
+    return {ground: elevation_model(folder / f"{ground.__name__}.tif", ground) for ground in (slope, hills, ridge)}
 
 
 def placed(pose, terrain, first=None, warnings=None, **settings):
@@ -136,7 +108,7 @@ def test_a_flight_over_a_slope_of_15_degrees_places_people_within_3_m(models, tm
     ],
 )
 def test_rays_meet_hills_in_any_projection_and_unit(tmp_path, home, file):
-    path, rng = model(tmp_path / "hills.tif", hills, home, **file), np.random.default_rng(0)
+    path, rng = elevation_model(tmp_path / "hills.tif", hills, home, **file), np.random.default_rng(0)
     for east, north in rng.uniform(-100, 100, (30, 2)):
         yaw, roll = np.degrees(np.arctan2(east, north)) + rng.uniform(-20, 20), rng.uniform(-10, 10)
         xy = project([(east, north, hills(east, north))], (0, 0, BASE_M + 120), yaw, -60, roll, HFOV, SIZE)
@@ -207,8 +179,8 @@ def test_beyond_the_model_the_ground_is_level_and_the_error_says_so(models):
 def test_a_file_that_is_no_elevation_model_is_refused_before_the_run(models, tmp_path):
     cv2.imwrite(str(tmp_path / "plain.tif"), np.zeros((4, 4), np.float32))
     (tmp_path / "text.tif").write_text("ncols 2")
-    model(tmp_path / "shade.tif", lambda east, north: 0 * east, dtype="uint8")
-    model(tmp_path / "feet.tif", slope, (37.8, -122.4), "EPSG:2227")
+    elevation_model(tmp_path / "shade.tif", lambda east, north: 0 * east, dtype="uint8")
+    elevation_model(tmp_path / "feet.tif", slope, (37.8, -122.4), "EPSG:2227")
     causes = {"none": "no file", "plain": "where on Earth", "text": "damaged", "shade": "picture", "feet": "or feet"}
     for name, cause in causes.items():
         with pytest.raises(UsageError, match=cause):
