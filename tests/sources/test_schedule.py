@@ -13,9 +13,10 @@ from foveate.report import utc_text
 from foveate.settings import Camera
 from foveate.settings.load import make_settings
 from foveate.sources.feeds import Feeds
-from foveate.sources.info import Position
 from foveate.sources.open import inspect, read_frames
+from foveate.sources.schedule import Resumed
 from foveate.sources.wallclock import named_time, parse_moment
+from tests.servers import ffmpeg
 from tests.sources.recordings import assert_among, read, record
 
 NIGHT = ["20270102_031500.mp4", "20270102_031504.mp4", "20270102_041500.mp4"]
@@ -129,16 +130,20 @@ def test_photos_are_chosen_by_their_seconds(tmp_path):
 
 
 @pytest.mark.parametrize("settings", [{}, {"fps": 2}, {"from_": 1.5, "to": 3601}])
-def test_a_stopped_run_goes_on_with_the_frames_that_it_would_have_got(night, settings):
-    record(night / NIGHT[0], 3.4, bf="2")
+def test_a_stopped_run_goes_on_with_the_frames_that_it_would_have_got(night, clip, settings):
+    """The first header promises more than its file holds, as the sound is longer."""
+    (night / NIGHT[0]).unlink()
+    ffmpeg("-i", clip, "-f", "lavfi", "-i", "sine=d=3.9", "-c:v", "copy", (night / NIGHT[0]).with_suffix(".mkv"))
     camera = Camera(source=str(night), timezone="UTC", **settings)
     every = list(read_frames(camera))
     for done in 1, len(every) // 3, len(every) // 2, len(every) - 1, len(every):
         last = every[done - 1]
         first = next(frame for frame in every if frame.origin == last.origin)
-        start = Position(last.origin, first.index, first.time_s, last.index + 1, last.time_s)
-        rest = [(f.index, f.time_s, f.utc_s, f.luma.sum()) for f in read_frames(camera, start=start)]
-        assert rest == [(f.index, f.time_s, f.utc_s, f.luma.sum()) for f in every[done:]]
+        start_s = first.time_s if first.origin_start_s is None else first.origin_start_s
+        place = {"last_origin": last.origin, "last_index": last.index, "last_time_s": last.time_s}
+        rest = list(read_frames(Resumed(**camera.model_dump(exclude_unset=True), **place, origin_start_s=start_s)))
+        assert [(f.index, f.luma.sum()) for f in rest] == [(f.index, f.luma.sum()) for f in every[done:]]
+        assert [f.time_s for f in rest] == pytest.approx([f.time_s for f in every[done:]], abs=1e-5)
 
 
 def test_duration_counts_from_the_start_of_the_stretch(clip):

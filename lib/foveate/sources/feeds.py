@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ from foveate.settings import Camera
 from foveate.settings.changes import needs_new_connection
 from foveate.sources.address import is_live, printable
 from foveate.sources.clips import Span
-from foveate.sources.info import Position, Tally
+from foveate.sources.info import Tally
 from foveate.sources.live import LiveSource
 from foveate.sources.open import read_frames
 from foveate.sources.shedding import Shedder
@@ -52,20 +52,11 @@ class News:
 
 class Feeds:
     def __init__(
-        self,
-        cameras: dict[int, Camera],
-        threads: int,
-        duration_s: float | None,
-        resume: dict[int, tuple[int, float]],
-        starts: Mapping[int, Position] = {},
+        self, cameras: dict[int, Camera], threads: int, duration_s: float | None, resume: dict[int, tuple[int, float]]
     ) -> None:
-        """`resume` gives the index and time with which a camera goes on, where an earlier reader died.
-
-        `starts` says how far a stopped run had read each camera's files.
-        """
+        """`resume` gives the index and time with which a camera goes on, where an earlier reader died."""
         self._cameras, self._unopened, self._threads, self._resume = cameras, dict(cameras), threads, resume
-        self._duration_s, self._starts = duration_s or math.inf, starts
-        self._end_s = {number: start.first_time_s + self._duration_s for number, start in starts.items()}
+        self._duration_s, self._end_s = duration_s or math.inf, dict[int, float]()
         self._tallies: dict[int, Tally] = {}
         self._news = News()
         self._warnings: deque[str] = deque(maxlen=1000)  # A live camera's thread adds to them too.
@@ -164,9 +155,7 @@ class Feeds:
             self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
         else:
             self._tallies[number] = Tally()
-            frames = read_frames(
-                camera, self._threads, self._warnings.append, self._tallies[number], self._starts.get(number)
-            )
+            frames = read_frames(camera, self._threads, self._warnings.append, self._tallies[number])
             # With no core to spare, working ahead would only cost memory.
             self._files[number] = self._ahead(frames) if self._threads > 1 else frames
             self._news.changes.append((number, "up", None))

@@ -49,24 +49,6 @@ class Part:
     from_s: float = -math.inf
     to_s: float = math.inf
     """The stretch that is wanted, in seconds from its first frame."""
-    may_seek: bool = True
-    """Seeking to `from_s` is quick, but the numbers of the frames are then only estimates."""
-
-
-@dataclass(frozen=True, slots=True)
-class Position:
-    """How far a stopped run had read a camera's files."""
-
-    origin: str | None
-    """The file that it was in. None where the camera is one file."""
-    origin_index: int
-    origin_time_s: float
-    """The number and time of the first frame that it read of that file."""
-    next_index: int
-    time_s: float = 0.0
-    """That of its last frame. What came before need not be decoded again."""
-    first_time_s: float = 0.0
-    """That of the camera's first frame, from which `duration` counts."""
 
 
 @dataclass(slots=True)

@@ -14,9 +14,9 @@ from foveate.geo.elevation import check_model
 from foveate.settings import Camera
 from foveate.sources.address import is_live
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
-from foveate.sources.info import Part, Position, SourceInfo, Tally
+from foveate.sources.info import Part, SourceInfo, Tally
 from foveate.sources.photo import photo_info
-from foveate.sources.schedule import origin_of, parts, resumed
+from foveate.sources.schedule import Resumed, origin_of, parts
 from foveate.sources.stills import Stills
 from foveate.sources.telemetry import video_poses
 from foveate.sources.telemetry.readings import Warn, once
@@ -43,21 +43,21 @@ def inspect(camera: Camera) -> SourceInfo:
             raise UsageError(f"{camera.source}: `from` and `to` are for recordings: `duration` limits a live run")
         return SourceInfo(live=True)
     first, paths = _first_readable(_files(Path(camera.source), lambda _: None))
-    videos = [path for path in paths if not is_photo(path)]
+    videos, whole = [path for path in paths if not is_photo(path)], not (camera.is_cut or isinstance(camera, Resumed))
     first = replace(first, still=first.still and not videos and not camera.sequence_fps)
     if is_photo(paths[0]) and camera.sequence_fps:
         first = replace(first, fps=camera.sequence_fps)
-    elif len(paths) == 1 and not camera.is_cut:
+    elif len(paths) == 1 and whole:
         return first
     scale = 1.0
-    if len(videos) > _MOST_VIDEOS_INSPECTED and not camera.is_cut:
+    if len(videos) > _MOST_VIDEOS_INSPECTED and whole:
         sample = videos[:: len(videos) // _MOST_VIDEOS_INSPECTED + 1]
         paths, scale = [*filter(is_photo, paths), *sample], _bytes(videos) / max(_bytes(sample), 1)
     frames, duration_s, chosen, faults = 0.0, 0.0, 0, list[str]()
     for part in parts(camera, paths, lambda _: None, faults.append):
         if not part.frames:
             return replace(first, duration_s=None, frames=None)
-        share = (min(part.to_s, part.length_s) - max(part.from_s, 0)) / part.length_s
+        share = max(min(part.to_s, part.length_s) - max(part.from_s, 0), 0) / part.length_s
         share *= 1 if is_photo(part.path) else scale
         frames, duration_s, chosen = frames + share * part.frames, duration_s + share * part.length_s, chosen + 1
     if faults and not chosen:
@@ -66,22 +66,17 @@ def inspect(camera: Camera) -> SourceInfo:
 
 
 def read_frames(
-    camera: Camera,
-    threads: int = 1,
-    warn: Warn = warnings.warn,
-    tally: Tally | None = None,
-    start: Position | None = None,
+    camera: Camera, threads: int = 1, warn: Warn = warnings.warn, tally: Tally | None = None
 ) -> Generator[Frame]:
     """The camera's frames in order: all of them, unless `fps`, `min_stay`, `from` or `to` leaves some out.
 
-    A frame has the same number and time either way. `tally` counts the frames as they go by, and `start`
-    leaves out those that a stopped run has had. After the last frame comes SourceError, if any file was broken.
+    A frame has the same number and time either way. `tally` counts the frames as they go by. After the last
+    frame comes SourceError, if any file was broken.
     """
     source, faults, tally = Path(camera.source), list[str](), tally or Tally()
     stills, placed = Stills(camera, tally, warn), dict[str | None, bool]()
     try:
-        files = parts(camera, _files(source, warn), warn, faults.append)
-        for part in resumed(files, camera, start) if start else files:
+        for part in parts(camera, _files(source, warn), warn, faults.append):
             place: dict[str, Any] = {"origin": (origin := origin_of(part, camera))}
             if origin and camera.from_:
                 place["origin_start_s"] = round(part.start_s, 6)
@@ -89,10 +84,12 @@ def read_frames(
                 for frame in _frames(part, camera, threads, warn, tally, stills):
                     placed[origin] = placed.get(origin) or frame.pose is not None
                     index, time_s = part.index + frame.index, round(part.start_s + frame.time_s, 6)
+                    if isinstance(camera, Resumed) and time_s < camera.last_time_s + 1e-4:
+                        part.index = camera.last_index - frame.index
+                        continue
                     utc_s = frame.utc_s or (part.utc_s and part.utc_s + frame.time_s)
-                    if start is None or index >= start.next_index:
-                        gap = part.after_gap and not frame.index
-                        yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, after_gap=gap, **place)
+                    gap = part.after_gap and not frame.index
+                    yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, after_gap=gap, **place)
             except (SourceError, UsageError) as error:
                 faults.append(str(error))
     except UsageError as error:

@@ -10,11 +10,11 @@ from foveate.errors import SourceError, UsageError
 from foveate.settings import Camera
 from foveate.sources.address import printable
 from foveate.sources.folder import is_photo
-from foveate.sources.info import Part, Position
+from foveate.sources.info import Part
 from foveate.sources.photo import photo_info
 from foveate.sources.telemetry import photo_pose
 from foveate.sources.telemetry.readings import Warn, once
-from foveate.sources.video import SEEK_FROM_S, video_info
+from foveate.sources.video import video_info
 from foveate.sources.wallclock import named_time, parse_moment, start_time_s, unix_s, zone_of
 
 LEAST_GAP_S = 2.0
@@ -23,6 +23,19 @@ BRIDGED_GAP_S = 10.0
 """Tracks go on across a gap of up to this long."""
 LONGEST_GAP_S = 31 * 86400.0
 """A longer one is usually a clock that was reset, and is shortened to this."""
+
+
+class Resumed(Camera):
+    """A camera whose files are read on from the last record of a stopped run.
+
+    `from` would not do, as it goes by the headers of the files before, which may be longer or shorter than they say.
+    """
+
+    last_origin: str | None
+    origin_start_s: float
+    """The file that the run was in, and the time of that file's first frame."""
+    last_index: int
+    last_time_s: float
 
 
 def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], object]) -> Iterator[Part]:
@@ -35,7 +48,7 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
     by_clock = isinstance(first, datetime) or isinstance(last, datetime)
     before: Part | None = None
     stated_s = dated = None
-    chosen = 0
+    chosen, awaited = 0, camera if isinstance(camera, Resumed) else None
     for path in paths:
         try:
             part = _part(camera, path, warn, by_clock)
@@ -53,9 +66,17 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
                 gap_s = part.utc_s - (dated.utc_s or 0) - (part.start_s - dated.start_s)
                 part.start_s += min(gap_s, LONGEST_GAP_S) * (gap_s >= LEAST_GAP_S)
                 part.after_gap = gap_s > BRIDGED_GAP_S
-        if isinstance(last, float) and part.start_s >= last - 1e-6:
+        if awaited and origin_of(part, camera) == awaited.last_origin:
+            part.start_s = awaited.origin_start_s
+            # Its last frame is read once more, which shows how the frames after it are numbered.
+            part.from_s, part.to_s = awaited.last_time_s - part.start_s - 1e-4, _within(part, last, camera)
+            chosen, awaited = chosen + 1, None
+            yield part
+        elif awaited:
+            pass
+        elif isinstance(last, float) and part.start_s >= last - 1e-6:
             break
-        if by_clock and part.utc_s is None:
+        elif by_clock and part.utc_s is None:
             fault(f"{path}: its name and header hold no date and time, so give `from` and `to` as seconds")
         else:
             part.from_s, part.to_s = _within(part, first, camera), _within(part, last, camera)
@@ -66,23 +87,12 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
             before = part
             if part.utc_s is not None and not part.still:
                 stated_s, dated = stated_s or part.utc_s, part
-    if not chosen and before is not None and (dated or not by_clock or before.utc_s):
+    if awaited:
+        fault(f"{camera.source}: the file in which the run was stopped can't be read any more")
+    elif not chosen and before is not None and (dated or not by_clock or before.utc_s):
         lasts = f"it lasts {timedelta(seconds=round(before.start_s + before.length_s))}"
         ends = f", and ends at {_local(before.utc_s + before.length_s, camera)}" if before.utc_s else ""
         raise UsageError(f"{camera.source}: nothing in it lies between `from` and `to`: {lasts}{ends}")
-
-
-def resumed(parts: Iterator[Part], camera: Camera, start: Position) -> Iterator[Part]:
-    """The parts from the one that a stopped run was in. Raises UsageError if that file is gone."""
-    part = next((part for part in parts if origin_of(part, camera) == start.origin), None)
-    if part is None:
-        raise UsageError(f"{camera.source}: {start.origin}, in which the run was stopped, can't be read any more")
-    if part.from_s <= 0:  # The files before it may have been longer or shorter than their headers say.
-        part.index, part.start_s = start.origin_index, start.origin_time_s
-    part.may_seek = part.from_s > SEEK_FROM_S
-    part.from_s = max(part.from_s, start.time_s - part.start_s)
-    yield part
-    yield from parts
 
 
 def origin_of(part: Part, camera: Camera) -> str | None:

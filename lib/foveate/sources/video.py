@@ -147,7 +147,7 @@ class _Video:
             while coming_s and coming_s[0] <= time_s:
                 self._count(heapq.heappop(coming_s))
 
-        for packet, time_s in self._from(part.from_s if part.may_seek else 0):
+        for packet, time_s in self._from(part.from_s):
             if time_s > part.to_s + 1:  # B-frames of the stretch may follow its end.
                 yield from numbered(skimmer.finish())
                 return
