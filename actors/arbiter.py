@@ -19,6 +19,9 @@ class Arbiter:
 
         self._group = CameraGroup(setup.shared, setup.cameras)
 
+    def configure(self, setup: GroupSetup) -> Outcome:
+        return self._group.configure(setup.cameras)
+
     def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
         return self._group.observe(batch, cues, given)
 

@@ -6,7 +6,7 @@ They share one object: that costs half the CPU of an object for each frame, and 
 from dataclasses import dataclass
 
 from foveate.settings import Camera
-from foveate.sources.feeds import Batch, Feeds, News
+from foveate.sources.feeds import Batch, ClipRequest, Feeds, News
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,15 @@ class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
         self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume)
 
-    def read(self, until_s: float) -> tuple[News, Batch]:
+    def configure(self, setup: ReaderSetup, wanted: list[ClipRequest]) -> None:
+        self._feeds.ask_clips(wanted)
+        self._feeds.configure(setup.cameras, setup.resume)
+
+    def last_clips(self, wanted: list[ClipRequest]) -> dict[str, bytes]:
+        self._feeds.ask_clips(wanted)
+        return self._feeds.last_clips()
+
+    def read(self, until_s: float, wanted: list[ClipRequest]) -> tuple[News, Batch]:
+        self._feeds.ask_clips(wanted)
         batch, news = self._feeds.read(until_s)
         return news, batch

@@ -29,9 +29,9 @@ from foveate.graph.stages import ActorStages
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
 from foveate.pipeline.plan import Plan
-from foveate.pipeline.runner import note_changes
+from foveate.pipeline.runner import note_changes, note_outages
 from foveate.pipeline.videos import add_video
-from foveate.report import Report
+from foveate.report import Event, Report
 from foveate.sources.feeds import News
 
 LIVE_TICK_S = 0.05
@@ -50,6 +50,7 @@ class Driver:
     ) -> None:
         self.error: Exception | None = None
         self._plan, self._stopping = plan, lambda: stopping() or cluster.broken() is not None
+        self._wanted_plan = plan
         self._reporter = reporter = plan.reporter()
         reporter.report.warnings += warnings
         self._recovery = Recovery(plan, reporter)
@@ -66,14 +67,21 @@ class Driver:
             self._pool.await_start()
             self._supervisor.await_start(self._actors())
             for time_s, batches in self._live_ticks() if self._plan.live else self._file_ticks():
+                for stored in batches.values():
+                    note_outages(stored.news, self._reporter)
                 self._ticker.step(batches, time_s, wait=not self._plan.live)
                 for group, stored in batches.items():
                     note_changes(stored.news, self._reporter, self._ticker)
                     if stored.cues is not None:
                         self._record(group, stored)
                 yield self._report()
+                self._take_new_plan()
                 if self._stopping():
                     return
+
+    def reload(self, plan: Plan) -> None:
+        """See `Reloadable` in pipeline/runner.py."""
+        self._wanted_plan = plan
 
     def close(self, hurried: bool) -> list[Report]:
         if fault := cluster.broken():
@@ -86,6 +94,7 @@ class Driver:
                     for group in self._groups:
                         self._record(group, None)
                     self._ticker.close(wait=not hurried)
+                    self._collect_last_clips()
             except Stopped:
                 pass
             except DetectorError as error:
@@ -100,6 +109,25 @@ class Driver:
 
     def _scheduler_setup(self, again: bool) -> SchedulerSetup:
         return SchedulerSetup(self._plan.setup, self._ticker.time_s if again else 0.0)
+
+    def _take_new_plan(self) -> None:
+        """It waits until no actor of a group is starting, as those were given the old plan."""
+        plan, actors = self._wanted_plan, [actor for group in self._groups for actor in group.actors]
+        if plan is not self._plan and all(map(self._supervisor.ready, actors)):
+            self._plan, self._reporter.report.settings = plan, plan.settings
+            self._placement.reload(plan)
+
+    def _note_clips(self, events: list[Event]) -> None:
+        for event in events:
+            for group in self._groups if event.clip_s else ():
+                group.ask_clip(self._reporter.numbers[event.fields["camera"]], event)
+
+    def _collect_last_clips(self) -> None:
+        self._note_clips(self._reporter.report.events)
+        for group in self._groups if self._plan.live else ():
+            if self._supervisor.ready(group.reader):
+                reply = group.reader.call(Reader.last_clips, group.take_clip_requests())
+                self._reporter.report.clips |= self._supervisor.get(group.reader, reply) or {}
 
     def _actors(self) -> list[Actor[Any]]:
         return [*(actor for group in self._groups for actor in group.actors), self._scheduler, *self._pool.actors]
@@ -132,7 +160,7 @@ class Driver:
 
     def _read(self, until_s: float) -> Reads:
         ready = [group for group in self._groups if self._supervisor.ready(group.reader)]
-        return {group: group.reader.call_split(1, Reader.read, until_s) for group in ready}
+        return {group: group.reader.call_split(1, Reader.read, until_s, group.take_clip_requests()) for group in ready}
 
     def _watch(self, reads: Reads) -> StoredBatches:
         batches = {}
@@ -140,6 +168,7 @@ class Driver:
             if news := self._supervisor.get(group.reader, reply):
                 self._recovery.note_read(news)
                 self._reporter.report.warnings += news.warnings
+                self._reporter.report.clips |= news.clips
                 self._reporter.lose(news.dropped)
                 watching = self._supervisor.ready(group.saliency) and news.frames
                 cues = group.saliency.call(Saliency.watch, by_reference(frames)) if watching else None
@@ -161,6 +190,7 @@ class Driver:
 
     def _report(self) -> Report:
         report = self._reporter.take()
+        self._note_clips(report.events)
         report.restarts = dict(self._supervisor.restarts)
         report.warnings += self._supervisor.warnings
         self._supervisor.warnings = []

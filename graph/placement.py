@@ -30,7 +30,7 @@ class Placement:
         self._unplaced = set(range(len(plan.cameras)))
         self._check()
         self.groups: list[Workers] = []
-        """It changes in place, and only in `tend`."""
+        """It changes in place, and only in `tend` and `reload`."""
         self._place(resumed=False)
         self.pool = Pool(plan, self._nodes, supervisor, reporter)
         """It stays empty if the detector is the user's function."""
@@ -64,6 +64,47 @@ class Placement:
         if lost or joined:
             self._place(resumed=True)
         self._place_detectors()
+
+    def reload(self, plan: Plan) -> None:
+        """Called between live ticks. Removes, changes and adds cameras, and leaves the others as they are."""
+        before, self._plan, reporter = self._plan, plan, self._reporter
+        self._recovery.reload(plan)
+        self.pool.reload(plan)
+        for number in plan.active:
+            reporter.update_camera(number, plan.names[number], plan.cameras[number], plan.sources[number].live)
+        loads = self._loads(plan.active)
+        self._unplaced = (self._unplaced | loads.keys() - set(before.active)) & loads.keys()
+        for group in self.groups:
+            staying = [n for n in group.numbers if n in loads and loads[n].fits(group.node)]
+            leaving = [n for n in group.numbers if n not in staying]
+            self._configure(group, staying)
+            self._recovery.end_visits(leaving)
+            self._unplaced |= loads.keys() & leaving
+        for number in set(before.active) - loads.keys():
+            reporter.retire_camera(number)
+        self._join_groups()
+        self._place(resumed=True)
+        for number in self._unplaced:
+            reporter.change(number, "down", f"no node of the cluster is {plan.cameras[number].node!r}")
+
+    def _join_groups(self) -> None:
+        """A new camera joins its node's lightest group, unless the node has cores to spare for another group."""
+        by_node = self._groups_by_node()
+        carried = {node: sum(map(layout.total, groups)) for node, groups in by_node.items()}
+        for node, numbers in layout.share_out(self._loads(self._unplaced), carried).items():
+            groups = [group for group in self.groups if group.node == node]
+            room = (node.cores if self._on_gpus else node.cores / 2) // layout.CORES_PER_GROUP
+            may_grow = len(groups) < room and len(self.groups) < layout.MOST_GROUPS
+            if groups and not (may_grow and all(group.numbers for group in groups)):
+                for number in numbers:
+                    group = min(groups, key=lambda group: layout.total(self._loads(self._running(group))))
+                    self._configure(group, sorted([*group.numbers, number]))
+                self._unplaced -= set(numbers)
+
+    def _configure(self, group: Workers, numbers: list[int]) -> None:
+        outcome = group.configure(self._plan, numbers, self._supervisor)
+        self._recovery.note_outcome(outcome)
+        self._reporter.add(outcome)
 
     def _check(self) -> None:
         if not any(node.cores for node in self._up):

@@ -19,6 +19,9 @@ class Recovery:
         self._unrecorded: Counter[int] = Counter()
         """Frames that are with an arbiter."""
 
+    def reload(self, plan: Plan) -> None:
+        self._plan = plan
+
     def note_read(self, news: News) -> None:
         self._next_index |= news.next_index
 
@@ -40,12 +43,14 @@ class Recovery:
         setup = self._plan.camera_setup(number)
         return replace(setup, first_id=max(setup.first_id, self._visits.next_id(setup.name)))
 
-    def positions(self, numbers: list[int]) -> dict[int, tuple[int, float]]:
-        """For a new reader: the index and the time with which each of these cameras goes on."""
-        now, cameras = time.monotonic(), self._reporter.cameras
+    def note_reader_lost(self, numbers: list[int]) -> None:
         for number in numbers:
             if self._plan.sources[number].live:
                 self._reporter.change(number, "down", "the process that was reading it is being restarted")
+
+    def positions(self, numbers: list[int]) -> dict[int, tuple[int, float]]:
+        """The index and the time with which each of these cameras goes on, if it is opened again."""
+        now, cameras = time.monotonic(), self._reporter.cameras
         return {
             n: (self._next_index.get(n, 0), cameras[n].time_s + now - self._recorded_at.get(n, now)) for n in numbers
         }

@@ -13,12 +13,14 @@ from foveate.actors.recorder import Recorder
 from foveate.actors.saliency import Saliency, SaliencySetup
 from foveate.attention.bids import Answers
 from foveate.boxes import Array
-from foveate.engine.messages import Batch, CueBatch
+from foveate.engine.messages import Batch, CueBatch, Outcome
 from foveate.graph.layout import Node
 from foveate.graph.recovery import Recovery
-from foveate.graph.supervision import Actor, Ref
+from foveate.graph.supervision import Actor, Ref, Supervisor
 from foveate.pipeline.plan import Plan
-from foveate.sources.feeds import News
+from foveate.report import Event
+from foveate.settings import Camera
+from foveate.sources.feeds import ClipRequest, News
 
 
 class Workers:
@@ -33,23 +35,24 @@ class Workers:
         resumed: bool,
     ) -> None:
         """`resumed`: its cameras had other workers before, and go on from where those were."""
-        self.numbers, self.node, settings = numbers, node, plan.settings
+        self.numbers, self.node = numbers, node
+        self._plan, self._threads, self._recovery = plan, threads, recovery
         there = partial(options, node)
-        cameras = {n: plan.cameras[n] for n in numbers}
 
         def for_arbiter(again: bool) -> GroupSetup:
-            recovery.end_visits(numbers)
-            return GroupSetup(plan.setup, {n: recovery.camera_setup(n) for n in numbers})
+            recovery.end_visits(self.numbers)
+            return self._arbiter_setup()
 
         def for_reader(again: bool) -> ReaderSetup:
-            positions = recovery.positions(numbers) if again or resumed else {}
-            return ReaderSetup(cameras, threads, settings.duration, positions)
+            if again:
+                recovery.note_reader_lost(self.numbers)
+            return self._reader_setup(again or resumed)
 
         self.arbiter = Actor(Arbiter, for_arbiter, there)
         self.reader = Actor(Reader, for_reader, there)
-        self.saliency = Actor(Saliency, lambda _: SaliencySetup(settings.policy, cameras), there)
-        by_name = {plan.names[n]: n for n in numbers}
-        self.recorder = Actor(Recorder, lambda _: by_name, there) if settings.video else None
+        self.saliency = Actor(Saliency, lambda _: self._saliency_setup(), there)
+        self.recorder = Actor(Recorder, lambda _: self._by_name(), there) if plan.settings.video else None
+        self._clips: list[ClipRequest] = []
         self.recording: Ref[dict[str, bytes]] | None = None
         self.asked: set[int] = set()
         """The ticks whose answers it waits for."""
@@ -65,6 +68,29 @@ class Workers:
         for actor in self.actors:
             actor.kill()
 
+    def configure(self, plan: Plan, numbers: list[int], supervisor: Supervisor) -> Outcome:
+        """Serve these cameras of a new plan, and return the events that this causes. No actor is restarted for it."""
+        self._plan, self.numbers = plan, numbers
+        reply = self.arbiter.call(Arbiter.configure, self._arbiter_setup())
+        calls: list[tuple[Actor[Any], Ref[None]]] = [
+            (self.reader, self.reader.call(Reader.configure, self._reader_setup(True), self.take_clip_requests())),
+            (self.saliency, self.saliency.call(Saliency.configure, self._saliency_setup())),
+        ]
+        if self.recorder:
+            calls.append((self.recorder, self.recorder.call(Recorder.configure, self._by_name())))
+        for actor, ref in calls:
+            supervisor.get(actor, ref)  # One that fails is restarted, and so gets the new settings after all.
+        return supervisor.get(self.arbiter, reply) or Outcome()
+
+    def ask_clip(self, number: int, alert: Event) -> None:
+        """Note the clip that an alert wants, if its camera is one of these. The reader is told with its next call."""
+        if alert.clip_s and number in self.numbers:
+            self._clips.append((number, alert.fields["uid"], alert.clip_s))
+
+    def take_clip_requests(self) -> list[ClipRequest]:
+        wanted, self._clips = self._clips, []
+        return wanted
+
     def own_answers(self, answers: Answers) -> Answers:
         """Take this group's part of the answers."""
         own = {tick: found for tick, found in answers.items() if tick in self.asked}
@@ -73,6 +99,22 @@ class Workers:
 
     def own_rows(self, rows: Array) -> Array:
         return rows[np.isin(rows["camera"], self.numbers)]
+
+    def _cameras(self) -> dict[int, Camera]:
+        return {number: self._plan.cameras[number] for number in self.numbers}
+
+    def _arbiter_setup(self) -> GroupSetup:
+        return GroupSetup(self._plan.setup, {number: self._recovery.camera_setup(number) for number in self.numbers})
+
+    def _reader_setup(self, going_on: bool) -> ReaderSetup:
+        positions = self._recovery.positions(self.numbers) if going_on else {}
+        return ReaderSetup(self._cameras(), self._threads, self._plan.settings.duration, positions)
+
+    def _saliency_setup(self) -> SaliencySetup:
+        return SaliencySetup(self._plan.settings.policy, self._cameras())
+
+    def _by_name(self) -> dict[str, int]:
+        return {self._plan.names[number]: number for number in self.numbers}
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from foveate.boxes import Array, Size
+from foveate.settings import Settings
 
 Record = dict[str, Any]
 """One line of frames.jsonl."""
@@ -30,7 +31,7 @@ class Event:
 class CameraStatus:
     """One camera's state, and its counts since the run began."""
 
-    state: Literal["connecting", "up", "down", "done", "failed"] = "connecting"
+    state: Literal["connecting", "up", "down", "done", "failed", "removed"] = "connecting"
     reason: str | None = None
     """Why it is down or failed."""
     size: Size | None = None
@@ -93,6 +94,8 @@ class Report:
     """By kind of actor."""
     warnings: list[str] = field(default_factory=list)
     """New since the last report."""
+    settings: Settings | None = None
+    """Those of a reloaded config, in the first report that was made under them."""
 
 
 def utc_text(unix_s: float) -> str:

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -289,8 +290,8 @@ def test_home_assistant_is_told_of_each_camera_zone_line_and_rule_and_of_their_r
         assert re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
         if "sensor" in topic:
             wait_for(lambda config=config: config["state_topic"] in dict(list(heard)))
-    publisher.configure(Settings(outputs=outputs, cameras={"back yard": camera | {"zones": {}}}))
-    publisher.write(report(camera="back yard"))
+    changed = Settings(outputs=outputs, cameras={"back yard": camera | {"zones": {}}})
+    publisher.write(replace(report(camera="back yard"), settings=changed))
     wait_for(lambda: len(configs()) == 5)
     publisher.close()
     publish(live=True, outputs=outputs, cameras={"back yard": {"source": "a.mp4"}})

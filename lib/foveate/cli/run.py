@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,7 +50,7 @@ def run(
     If a run of files is stopped, the same command goes on with it.
     """
     flags = dict(locals())
-    with Stopper() as stopper:
+    with Stopper(may_reload=True) as stopper:
         _run(stopper=stopper, resumable=True, **flags)
 
 
@@ -73,12 +74,19 @@ def hide_arguments(settings: "Settings") -> None:
 def _run(sources: Any, stopper: Stopper, resumable: bool = False, **flags: Any) -> None:
     from foveate.cli.console import Console
     from foveate.pipeline.plan import make_plan
+    from foveate.pipeline.reloading import Reloader
     from foveate.pipeline.session import Session
-    from foveate.settings.load import make_settings
+    from foveate.settings.load import config_path, make_settings
+    from foveate.sources.address import is_live
 
-    settings = make_settings(sources, **flags)
+    load = partial(make_settings, sources, **flags)
+    reloader = Reloader(path, load) if isinstance(sources, list) and (path := config_path(sources)) else None
+    settings = reloader.settings if reloader else load()
     hide_arguments(settings)
-    session = Session(make_plan(settings), stopper.asked, resumable)
+    if not any(is_live(camera.source) for camera in settings.cameras.values()):
+        reloader = None
+    stopper.reload = reloader.ask if reloader else None
+    session = Session(make_plan(settings), stopper.asked, resumable, reloader)
     stopper.heeded = lambda: session.working
     with Console(session) as console, closing(session.reports()) as reports:
         for report in reports:

@@ -12,10 +12,11 @@ from foveate.attention.policies import policy_class
 from foveate.boxes import Array
 from foveate.engine.messages import CameraSetup, Outcome, Setup
 from foveate.engine.records import RecordBuilder
-from foveate.events.visits import jpeg
+from foveate.events.pictures import jpeg
 from foveate.frame import Frame
 from foveate.report import Preview, Record
 from foveate.saliency.cues import Cues
+from foveate.settings import Camera
 
 PHOTO_ROUNDS = 4
 """A photo is looked at again, for weak and cut-off detections, before its record is written."""
@@ -27,7 +28,7 @@ class CameraState:
     """It holds its newest frame only while looks may still be cut from it."""
 
     def __init__(self, number: int, camera: CameraSetup, setup: Setup) -> None:
-        self._number, self._name = number, camera.name
+        self._number, self._name, self.settings = number, camera.name, camera.settings
         self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, camera.first_id)
         self._records = RecordBuilder(camera.name, camera.settings, setup.model.names)
         self._frame: Frame | None = None
@@ -43,6 +44,11 @@ class CameraState:
     def waiting(self) -> bool:
         """Whether some of its looks are still with the detector."""
         return bool(self._arbiter.requests)
+
+    def configure(self, settings: Camera) -> None:
+        """Take settings that differ only in their zones, lines and rules. The tracks go on."""
+        self.settings = settings
+        self._records.configure(settings)
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         self._release()

@@ -1,6 +1,7 @@
 """The phases that need a camera's state, for several cameras at once, so that one message a tick serves them all."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from foveate.boxes import Array
 from foveate.engine.camera import CameraState
 from foveate.engine.messages import Batch, CameraSetup, CueBatch, Outcome, Setup, TickInput
 from foveate.optics import packing
+from foveate.settings.changes import needs_new_tracks
 from foveate.tracking import flow, pairs
 
 
@@ -27,6 +29,24 @@ class CameraGroup:
 
     def add(self, number: int, camera: CameraSetup) -> None:
         self._cameras[number] = CameraState(number, camera, self._setup)
+
+    def configure(self, cameras: Mapping[int, CameraSetup]) -> Outcome:
+        """From now on serve these cameras, and no others. Returns the events of the visits and stays that this ends."""
+        outcome = Outcome()
+        for number, state in list(self._cameras.items()):
+            if number in cameras and not needs_new_tracks(state.settings, cameras[number].settings):
+                state.configure(cameras[number].settings)
+            else:
+                state.close()
+                del self._cameras[number]
+                self._ending.discard(number)
+            state.report(outcome, previewed=False)
+        for number in cameras.keys() - self._cameras.keys():
+            # A track that was in no record yet has only just told its id, by ending.
+            own = [event.fields for event in outcome.events if event.fields["camera"] == cameras[number].name]
+            first_id = max([cameras[number].first_id, *(fields["id"] + 1 for fields in own)])
+            self.add(number, replace(cameras[number], first_id=first_id))
+        return outcome
 
     def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
         """Correct the tracks with the answers, carry them through the frames, and bid. `cut` must follow any bids."""

@@ -23,6 +23,8 @@ class _Entry:
     settings: Camera
     live: bool
     revisits: RevisitMonitor = field(default_factory=RevisitMonitor)
+    utc: str | None = None
+    """Of a live camera's last record."""
 
 
 class Reporter:
@@ -38,6 +40,21 @@ class Reporter:
     def add_camera(self, number: int, name: str, settings: Camera, live: bool = False) -> None:
         self.cameras[number], self.numbers[name] = CameraStatus(), number
         self._entries[number] = _Entry(name, settings, live)
+
+    def update_camera(self, number: int, name: str, settings: Camera, live: bool) -> None:
+        """Take a camera of a reloaded config. One that the run has had before goes on with its totals."""
+        if number not in self.cameras:
+            self.add_camera(number, name, settings, live)
+        status, entry = self.cameras[number], self._entries[number]
+        if status.state == "removed" or live != entry.live:
+            status.state, status.reason = "connecting", None
+        entry.settings, entry.live = settings, live
+
+    def retire_camera(self, number: int) -> None:
+        """Mark a camera that a reloaded config no longer has. Its totals stay in the reports."""
+        self.change(number, "down", why := "it was removed from the config")
+        status = self.cameras[number]
+        status.state, status.reason, status.zones = "removed", why, {}
 
     def remove_camera(self, number: int) -> None:
         """Forget a camera whose last report has been taken."""
@@ -64,12 +81,13 @@ class Reporter:
     def change(self, number: int, state: Any, reason: str | None) -> None:
         """Set a camera's state. That is an event if the camera is live, or has failed."""
         status = self.cameras[number]
-        if (before := status.state) in ("done", "failed"):
+        if (before := status.state) in ("done", "failed", "removed"):
             return
         status.state, status.reason = state, reason
         if state != before and (self._entries[number].live or state == "failed"):
             kind = {"event": "up"} if state == "up" else {"event": "down", "reason": reason}
-            self.report.events.append(Event(kind | self.stamp(number)))
+            now = {"utc": utc_text(time.time())} if state == "up" else {}
+            self.report.events.append(Event(kind | self.stamp(number) | now))
 
     def grant(self, grants: Array) -> None:
         """Count the calls, and share each among its looks' cameras by area."""
@@ -105,15 +123,16 @@ class Reporter:
         report.previews |= outcome.previews
 
     def stamp(self, number: int) -> dict[str, Any]:
-        """The fields that say where and when, for an event that no frame raised."""
+        """The fields that say where and when, for an event that no frame raised: those of the camera's last record."""
         entry = self._entries[number]
         stamp = {"camera": entry.name, "time": self.cameras[number].time_s}
-        return stamp | ({"utc": utc_text(time.time())} if entry.live else {})
+        return stamp | ({"utc": entry.utc or utc_text(time.time())} if entry.live else {})
 
     def _count(self, record: Record) -> None:
         number = self.numbers[record["camera"]]
         entry, status = self._entries[number], self.cameras[number]
         if entry.live:
+            entry.utc = record["utc"]
             entry.revisits.note_gap(status.time_s, record["time"])
             status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
         status.frames += 1

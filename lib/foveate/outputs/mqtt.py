@@ -46,13 +46,13 @@ class MqttSink:
                 self._totals.update([total, f"{total}/{_level(count.class_name)}"])
         if not report.cameras:
             return
-        now = {}
-        for name, camera in report.cameras.items():
+        now, cameras = {}, {name: camera for name, camera in report.cameras.items() if camera.state != "removed"}
+        for name, camera in cameras.items():
             for zone, kinds in camera.zones.items():
                 now[f"{self._root}/{name}/counts/zones/{zone}/now"] = str(sum(kinds.values()))
                 now |= {f"{self._root}/{name}/zones/{zone}/{_level(kind)}": str(n) for kind, n in kinds.items()}
         self._resting |= dict.fromkeys(now, "0")  # A count that falls to nothing is sent as 0.
-        self._states = {f"{self._root}/{name}/status": camera.state for name, camera in report.cameras.items()}
+        self._states = {f"{self._root}/{name}/status": camera.state for name, camera in cameras.items()}
         self._resting |= dict.fromkeys(self._states, "")  # for when a camera is removed
         self._broker.retained = self._retained() | now | self._states
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from operator import attrgetter
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -72,12 +73,15 @@ class Publisher:
         """How results were lost."""
         return list(self._troubles.failures.values())
 
-    def configure(self, settings: Settings) -> None:
-        """Takes new cameras and rules, between two reports. The outputs themselves stay as they were opened."""
-        self._summary.configure(settings)
-        self._run.settings = settings
+    def follow(self, config: Path) -> Troubles:
+        """Tells the sinks which config file the run follows, and returns where its mistakes are to be told."""
+        self._run.config = config
+        return self._troubles
 
     def write(self, report: Report) -> None:
+        if report.settings:  # The outputs themselves stay as they were opened.
+            self._summary.configure(report.settings)
+            self._run.settings = report.settings
         report = replace(report, events=[self._store.filed(event) for event in report.events])
         self._summary.write(report)
         for name, sink in (*self._sinks.items(), ("the run folder", self._store)):

@@ -46,16 +46,17 @@ class Troubles:
             self.failures[key] = message
         if self.now.get(key) != message:
             self.now[key] = message
-            self._tell(message)
+            self.tell(message)
 
     def end(self, key: str, message: str) -> None:
         if self.now.pop(key, None):
-            self._tell(message)
+            self.tell(message)
 
     def news(self) -> list[str]:
         return [self._news.popleft() for _ in range(len(self._news))]
 
-    def _tell(self, message: str) -> None:
+    def tell(self, message: str) -> None:
+        """Say something that is no lasting fault."""
         self.told.append(message)
         self._news.append(message)
 

@@ -184,7 +184,8 @@ class Store:
 
     def _note_origin(self, record: Record) -> None:
         """When each file of a folder began, so that a find can be shown at its place in its own file."""
-        origin = self._origins.setdefault((record["camera"], record["origin"]), {"origin_start": record["time"]})
+        start_s = record.get("origin_start", record["time"])
+        origin = self._origins.setdefault((record["camera"], record["origin"]), {"origin_start": start_s})
         if "utc" in record and "origin_utc" not in origin:
             origin["origin_utc"] = later(record["utc"], origin["origin_start"] - record["time"])
 

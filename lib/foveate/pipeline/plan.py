@@ -3,7 +3,7 @@
 import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import nlargest
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from foveate.detection.model import Model
 from foveate.engine.detectors import Detect, DetectFunction, checked
 from foveate.engine.messages import CameraSetup, Setup
 from foveate.engine.reporter import Reporter
-from foveate.engine.setup import check_policy, find_model, make_setup, with_classes
+from foveate.engine.setup import check_policy, find_model, make_setup, with_classes, with_rules
 from foveate.errors import UsageError
 from foveate.settings import Camera, Settings
+from foveate.settings.changes import needs_new_tracks
 from foveate.sources.folder import footage, is_photo
 from foveate.sources.open import SourceInfo, inspect
 
@@ -45,6 +46,11 @@ class Plan:
     @property
     def live(self) -> bool:
         return any(source.live for source in self.sources)
+
+    @property
+    def active(self) -> list[int]:
+        """The numbers of the cameras that no reload has removed."""
+        return [number for number, name in enumerate(self.names) if name in self.settings.cameras]
 
     @property
     def labels(self) -> list[int]:
@@ -101,17 +107,41 @@ def make_plan(settings: Settings, function: DetectFunction | None = None, input_
         settings = settings.model_copy(update={"model": name, "device": "cpu"})
     device = choose_device(settings.device) if settings.address is None else None
     model = find_model(settings, function, input_size)
-    classified = with_classes(settings.cameras, settings.classes, model)
-    cameras = {
-        name: camera.model_copy(update={"lens": _lens(camera, source)})
-        for (name, camera), source in zip(classified.items(), sources, strict=True)
-    }
+    cameras = _completed(settings, sources, model)
     settings = settings.model_copy(update={"cameras": cameras})
     on_ray = len(sources) > 1 or sources[0].live or settings.address is not None
     detect = checked(function, len(model.names)) if function else None
     return Plan(
         settings, list(cameras), list(cameras.values()), sources, make_setup(settings, model), device, on_ray, detect
     )
+
+
+def changed_plan(plan: Plan, settings: Settings) -> Plan:
+    """Returns a live run's plan with the cameras, classes and rules of these settings. Raises UsageError.
+
+    Every camera keeps its number, even one that is removed, in case it comes back.
+    """
+    sources = [inspect(camera) for camera in settings.cameras.values()]
+    cameras = _completed(settings, sources, plan.model)
+    for (name, camera), source in zip(cameras.items(), sources, strict=True):
+        old = plan.settings.cameras.get(name)
+        if not source.live and (old is None or needs_new_tracks(old, camera)):
+            raise UsageError(f"camera {name!r} is a file or a folder: a running site can start only live cameras")
+    by_name = dict(zip(plan.names, plan.cameras, strict=True)) | cameras
+    infos = dict(zip(plan.names, plan.sources, strict=True)) | dict(zip(cameras, sources, strict=True))
+    changed = plan.settings.model_copy(update={"cameras": cameras, "classes": settings.classes})
+    return replace(
+        plan, settings=changed, names=list(by_name), cameras=list(by_name.values()), sources=list(infos.values())
+    )
+
+
+def _completed(settings: Settings, sources: list[SourceInfo], model: Model) -> dict[str, Camera]:
+    """The cameras with their classes, rules and lenses filled in."""
+    cameras = with_rules(with_classes(settings.cameras, settings.classes, model), settings.alerts, model)
+    return {
+        name: camera.model_copy(update={"lens": _lens(camera, source)})
+        for (name, camera), source in zip(cameras.items(), sources, strict=True)
+    }
 
 
 def _tick_bytes(camera: Camera, source: SourceInfo) -> float:

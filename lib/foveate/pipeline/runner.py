@@ -1,10 +1,11 @@
 """What the two ways to run a plan have in common: `SingleProcess` in single.py, and the graph's `Driver`."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from foveate.engine.reporter import Reporter
 from foveate.engine.tick import Ticker
+from foveate.pipeline.plan import Plan
 from foveate.report import Report
 from foveate.sources.feeds import News
 
@@ -20,6 +21,21 @@ class Runner(Protocol):
 
     def close(self, hurried: bool) -> list[Report]:
         """End every visit and video, and give the last reports. In a hurry, it does not wait for the detector."""
+
+
+@runtime_checkable
+class Reloadable(Protocol):
+    def reload(self, plan: Plan) -> None:
+        """Go on under this plan from one of the next ticks. Any thread may call it, and it returns at once."""
+
+
+def note_outages(news: News, reporter: Reporter) -> None:
+    """Pass on each `down` that is already over, before the frames that follow it are stepped and move the time on."""
+    for place, (number, state, reason) in enumerate(news.changes):
+        # A camera that came up in this very tick has its first frames in it, and they go before the `down`.
+        came_up = (number, "up", None) in news.changes[:place]
+        if state == "down" and not came_up and (number, "up", None) in news.changes[place:]:
+            reporter.change(number, state, reason)
 
 
 def note_changes(news: News, reporter: Reporter, ticker: Ticker[Any]) -> None:

@@ -8,15 +8,21 @@ from typing import Any
 from foveate.outputs.earlier import Job
 from foveate.outputs.publisher import Publisher
 from foveate.pipeline.plan import Plan
+from foveate.pipeline.reloading import Reloader
 from foveate.pipeline.resume import fingerprint, remaining, with_earlier
-from foveate.pipeline.runner import Runner
+from foveate.pipeline.runner import Reloadable, Runner
 from foveate.report import Report
 
 
 class Session:
-    def __init__(self, plan: Plan, stop: threading.Event | None = None, resumable: bool = False) -> None:
-        """Opens the outputs, or raises UsageError. If `resumable`, a stopped run of the same plan is continued."""
-        self.plan = plan
+    def __init__(
+        self, plan: Plan, stop: threading.Event | None = None, resumable: bool = False, reloader: Reloader | None = None
+    ) -> None:
+        """Opens the outputs, or raises UsageError. If `resumable`, a stopped run of the same plan is continued.
+
+        With a `reloader`, a live run takes the changes to its config.
+        """
+        self.plan, self._reloader = plan, reloader
         job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None)
         self.publisher = Publisher(plan.settings, plan.live, job)
         self._before = self.publisher.earlier.totals() if self.publisher.earlier else None
@@ -34,6 +40,8 @@ class Session:
                 return
             with self._runner(plan) as runner:
                 self.working, hurried = True, True
+                if self._reloader and isinstance(runner, Reloadable):
+                    self._reloader.start(plan, runner.reload, self.publisher.follow(self._reloader.path))
                 try:
                     yield from map(self._publish, runner.reports())
                     hurried = self.stop.is_set()
@@ -43,15 +51,18 @@ class Session:
                         raise runner.error
             yield from last
         finally:
+            if self._reloader:
+                self._reloader.close()
             self.summary = self.publisher.close()
 
     def failures(self) -> list[str]:
         """What went wrong with the sources and the outputs, once the run is over."""
         failures = []
-        for (name, camera), source in zip(self.summary["cameras"].items(), self.plan.sources, strict=True):
+        files = {name for name, source in zip(self.plan.names, self.plan.sources, strict=True) if not source.live}
+        for name, camera in self.summary["cameras"].items():
             if camera["state"] == "failed":
                 failures.append(f"{name}: {camera['reason']}")
-            elif camera["dropped"] and not source.live:
+            elif camera["dropped"] and name in files:
                 failures.append(f"{name}: {camera['dropped']} frames have no record, as a process died. Run it again.")
         return failures + self.publisher.failures()
 

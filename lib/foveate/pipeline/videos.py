@@ -12,6 +12,10 @@ class Videos:
         self._numbers = numbers
         self._videos: dict[str, video.Recorder] = defaultdict(video.Recorder)
 
+    def configure(self, numbers: dict[str, int]) -> None:
+        """Take the cameras that there now are. A removed camera's video goes on if it comes back."""
+        self._numbers = numbers
+
     def add(self, batch: dict[int, list[Frame]], records: list[Record]) -> dict[str, bytes]:
         """The next bytes of each camera's video."""
         frames = {(number, frame.index): frame for number, own in batch.items() for frame in own}

@@ -55,7 +55,7 @@ def make_settings(sources: Any, **flags: Any) -> Settings:
     )
 
     config, folder = {}, Path()
-    if not isinstance(sources, Mapping) and (path := _config_path(sources := list(sources))):
+    if not isinstance(sources, Mapping) and (path := config_path(sources := list(sources))):
         folder = path.parent
         config = _run_fields(fields_of(read_config(path) or {}, RUN_KEYS, f"{path}: a config"), folder)
         if not (sources := config.pop("cameras", None)):
@@ -74,7 +74,8 @@ def make_settings(sources: Any, **flags: Any) -> Settings:
     return validated(Settings, fields)
 
 
-def _config_path(sources: list[Any]) -> Path | None:
+def config_path(sources: list[Any]) -> Path | None:
+    """Returns the config file among these sources, if there is one."""
     paths = [str(source) for source in sources if isinstance(source, str | os.PathLike)]
     configs = [path for path in paths if path.lower().endswith((".yaml", ".yml")) and "://" not in path]
     if configs and len(sources) > 1:
