@@ -76,13 +76,14 @@ def unix_s(moment: datetime, zone: tzinfo | None) -> float:
 def parse_moment(text: str) -> float | datetime:
     """Seconds from the start of a recording, or a date and time. Raises ValueError for any other text.
 
-    >>> parse_moment("90"), parse_moment("1:02:03.5"), parse_moment("2027-01-02 03:15")
+    >>> parse_moment("90"), parse_moment("1:02:03.5"), parse_moment("2027/1/2 3:15")
     (90.0, 3723.5, datetime.datetime(2027, 1, 2, 3, 15))
     """
     text = " ".join(text.split())
     if _OFFSET.fullmatch(text):
         return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+    text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)", lambda date: "{}-{:0>2}-{:0>2}".format(*date.groups()), text)
     with suppress(ValueError):
         if 1980 < (moment := datetime.fromisoformat(re.sub(r"(?<=[ T])(?=\d:)", "0", text.upper()))).year < 3000:
             return moment
-    raise ValueError("write it as seconds from the start, as H:MM:SS, or as a date and time like '2027-01-02 03:15'")
+    raise ValueError("write it as seconds from the start, as H:MM:SS, or year first like '2027-01-02 03:15'")
