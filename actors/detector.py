@@ -23,6 +23,8 @@ class Reply:
     """Inside the runtime, since the last reply."""
     batch: int
     provider: str
+    warning: str | None = None
+    """For the user, in the first reply only."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,4 +53,5 @@ class Detector:
         found = detect_crops(parts, self._model.size, self._model.pad, self._runtime.detect)
         with self._telling:
             before_s, self._told_s = self._told_s, self._runtime.seconds
-            return Reply(found, self._told_s - before_s, self._runtime.batch, self._runtime.provider)
+            warning, self._runtime.warning = self._runtime.warning, None
+            return Reply(found, self._told_s - before_s, self._runtime.batch, self._runtime.provider, warning)

@@ -31,7 +31,7 @@ class Probe:
 def inventory(device: str, sources: list[str]) -> Inventory:
     found = version("foveate"), {source: _measure(Path(source)) for source in sources}
     try:
-        return Inventory(*found, device=choose_device(device))
+        return Inventory(*found, device=choose_device(device, strict=True))
     except UsageError as error:
         return Inventory(*found, fault=str(error))
 

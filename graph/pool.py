@@ -162,6 +162,8 @@ class Pool:
             part.member.learn(reply, part.calls)
             self._reporter.report.detector_seconds += reply.seconds
             self._reporter.report.provider = reply.provider
+            if reply.warning:
+                self._reporter.report.warnings.append(reply.warning)
         found = np.concatenate([reply.found for reply in replies])
         return found[np.argsort(found["look"], kind="stable")]  # the same order, however many detectors there are
 

@@ -3,8 +3,11 @@
 import math
 import os
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -23,6 +26,17 @@ def cores() -> int:
         case [quota, period] if quota > 0:
             return min(seen, math.ceil(quota / period))
     return seen
+
+
+def detached() -> dict[str, Any]:
+    """Arguments of Popen for a process that must outlive Ctrl-C and a closed terminal, to clean up after the run.
+
+    Windows ignores `start_new_session`, and ends every process of a console that is closed. There the process gets a
+    hidden console of its own, which its children share.
+    """
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
 
 
 def memory_bytes() -> int:

@@ -9,6 +9,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
+from foveate.actors import detector as actors
+from foveate.attention.bids import GRANT, Crops
 from foveate.detection import devices, gpu, rewrite, runtime
 from foveate.detection.batching import float_graph
 from foveate.detection.model import load_model
@@ -162,3 +164,12 @@ def test_a_free_batch_is_used_only_if_every_picture_gets_its_boxes(tmp_path, mon
     detector = Detector(ranked(tmp_path, filled), "cuda", 1, [0])
     assert detector.batch == batch
     assert [len(found) for found in detector.detect(GREY.repeat(9, 0))] == [1] * 9
+
+
+def test_a_run_on_ray_is_told_once_that_its_detector_fell_back(tmp_path):
+    actor = actors.Detector(actors.DetectorSetup(load_model(blind_in_fp16(tmp_path)), None, "cuda", 1, [0]))
+    grants = np.zeros(1, GRANT)
+    grants["size"] = SIZE
+    first, second = (actor.detect(Crops(grants, GREY.ravel())).warning for _ in range(2))
+    assert "runs in FP32" in first
+    assert second is None
