@@ -29,6 +29,13 @@ class Wishes:
 
 
 @dataclass(frozen=True, slots=True)
+class Reload:
+    """The plan of a config that has changed."""
+
+    plan: Plan
+
+
+@dataclass(frozen=True, slots=True)
 class Pictures:
     """For the user's function. `Detections` answers it."""
 
@@ -54,7 +61,7 @@ class Ended:
     error: Exception | None
 
 
-ToDriver = Start | Wishes | Detections
+ToDriver = Start | Wishes | Reload | Detections
 FromDriver = Report | Pictures | Progress | Ended
 In = TypeVar("In")
 Out = TypeVar("Out")

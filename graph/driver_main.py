@@ -17,7 +17,19 @@ from pathlib import Path
 from foveate.boxes import Array, Boxes
 from foveate.errors import DetectorError, GraphError, UsageError
 from foveate.graph import cluster, head
-from foveate.graph.channel import Channel, Detections, Ended, FromDriver, Pictures, Progress, Start, ToDriver, Wishes
+from foveate.graph.channel import (
+    Channel,
+    Detections,
+    Ended,
+    FromDriver,
+    Pictures,
+    Progress,
+    Reload,
+    Start,
+    ToDriver,
+    Wishes,
+)
+from foveate.pipeline.plan import Plan
 
 PRUNE_EVERY_S = 60.0
 
@@ -31,6 +43,7 @@ class Caller(logging.Handler):
         self.channel: Channel[ToDriver, FromDriver] = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
         os.dup2(2, 1)
         self.wishes = Wishes()
+        self.reloaded: Plan | None = None
         self.starts: queue.Queue[Start] = queue.Queue()
         self._detections: queue.Queue[Detections] = queue.Queue()
         threading.Thread(target=self._listen, args=(home,), daemon=True).start()
@@ -51,6 +64,8 @@ class Caller(logging.Handler):
                     self.starts.put(message)
                 case Wishes():
                     self.wishes = message
+                case Reload():
+                    self.reloaded = message.plan
                 case Detections():
                     self._detections.put(message)
         if home:
@@ -95,6 +110,7 @@ def _drive(caller: Caller, home: Path | None) -> None:
     try:
         for report in driver.reports():
             caller.channel.send(report)
+            driver.reload(caller.reloaded or plan)
         hurried = caller.wishes.stop
     finally:
         for report in driver.close(hurried):

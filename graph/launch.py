@@ -23,7 +23,18 @@ import psutil
 from foveate.engine.open_visits import OpenVisits
 from foveate.errors import DetectorError, GraphError
 from foveate.graph import head
-from foveate.graph.channel import Channel, Detections, Ended, FromDriver, Pictures, Progress, Start, ToDriver, Wishes
+from foveate.graph.channel import (
+    Channel,
+    Detections,
+    Ended,
+    FromDriver,
+    Pictures,
+    Progress,
+    Reload,
+    Start,
+    ToDriver,
+    Wishes,
+)
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import Runner
 from foveate.report import Report
@@ -104,6 +115,10 @@ class DriverProcess:
         if events := [event for stamp in stamps for event in self._visits.end(stamp)]:
             reports.append(replace(self._last, records=[], events=events, video={}, ground=[], warnings=[]))
         return reports
+
+    def reload(self, plan: Plan) -> None:
+        """See `Reloadable` in pipeline/runner.py."""
+        self._channel.send(Reload(plan))
 
     def _wish(self, wishes: Wishes) -> None:
         if wishes != self._wishes:

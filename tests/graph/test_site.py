@@ -161,12 +161,12 @@ def test_twenty_reloads_cost_an_unchanged_camera_no_frame_and_no_track(site):
     before, memory = len(yard()), []
     for turn in range(4):
         for place, camera in enumerate(steps):
-            starts = len(events(run, "dock", "start"))
+            # The first round waits for a new track at each step but the line's, and the others for the connection.
+            kind = "up" if turn else "start"
+            count = len(events(run, "dock", kind))
             save(site, lambda config, camera=camera: put(config, camera))
-            if turn == 0 and place in (0, 2, 3):  # A line alone leaves the track as it is.
-                run.until(lambda starts=starts: len(events(run, "dock", "start")) > starts)
-            elif place == 0:
-                run.until(lambda count=len(events(run, "dock", "up")): len(events(run, "dock", "up")) > count)
+            if place in ((0,) if turn else (0, 2, 3)):
+                run.until(lambda kind=kind, count=count: len(events(run, "dock", kind)) > count)
         memory.append(memory_mb(run))
     assert memory[-1] < 1.05 * memory[0]
     records = yard()[before:]
