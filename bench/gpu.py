@@ -24,8 +24,7 @@ from foveate.detection.runtime import Detector
 from foveate.detection.session import CPU, Session
 from foveate.errors import UsageError
 from foveate.graph import cluster, layout
-from foveate.graph.ledger import Ledger
-from foveate.graph.plan import Plan, make_plan
+from foveate.pipeline.plan import Plan, make_plan
 from foveate.settings.load import make_settings
 from foveate.sources.samples import sample_cameras
 from foveate.sources.video import video_frames
@@ -53,10 +52,10 @@ def calls_per_second(step: Callable[[], object], calls: int, seconds: float) -> 
 
 def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str]:
     """One detector's calls a second when each live tick gives it all that it has room for, and its provider."""
-    with cluster.connected(None, 10**9):
+    with cluster.connected(10**9):
         import ray
 
-        from foveate.graph.conductor import LIVE_TICK_S
+        from foveate.graph.driver import LIVE_TICK_S
         from foveate.graph.nodes import Nodes
         from foveate.graph.pool import Pool
         from foveate.graph.supervision import Supervisor
@@ -67,9 +66,9 @@ def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str
             grants["call"], grants["look"], grants["size"] = np.arange(calls), np.arange(calls), plan.model.size
             return grants, ray.put(Crops(grants, rgb[np.arange(calls) % len(rgb)].ravel()))
 
-        nodes, ledger = Nodes(plan), Ledger(plan)
-        pool = Pool(plan, nodes, Supervisor(None, lambda: False), ledger)
-        pool.seat([layout.Seat(nodes.up[0], 0, nodes.up[0].device, THREADS)])
+        nodes, reporter = Nodes(plan), plan.reporter()
+        pool = Pool(plan, nodes, Supervisor(None, lambda: False), reporter)
+        pool.fill([layout.DetectorSlot(nodes.up[0], 0, nodes.up[0].device, THREADS)])
         pool.await_start()
         sent, answered, began = {}, 0, time.perf_counter() + SETTLING_S
         for tick in count():
@@ -82,7 +81,7 @@ def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str
                 pool.send(tick, grants, [[ref]])
                 sent[tick] = room
             time.sleep(max(now + LIVE_TICK_S - time.perf_counter(), 0))
-        return answered / seconds, ledger.report.provider
+        return answered / seconds, reporter.report.provider
 
 
 def check(spec: str, device: str, seconds: float) -> bool:

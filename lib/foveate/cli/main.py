@@ -1,6 +1,8 @@
 """The command line."""
 
+import gc
 import io
+import os
 import signal
 import sys
 
@@ -16,6 +18,7 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a name that the terminal can't show
+    gc.set_threshold(20_000)  # At Python's 700, imports and records keep the collector busy for nothing.
     try:
         _dispatch()
     except KeyboardInterrupt:
@@ -36,6 +39,7 @@ def _dispatch() -> None:
     from foveate.cli.review import review
     from foveate.cli.run import demo, run
     from foveate.cli.saliency import saliency
+    from foveate.machine import ONE_THREAD
 
     app = typer.Typer(
         help="Many cameras, one accelerator: the detector looks only where a look is worth most.",
@@ -44,6 +48,12 @@ def _dispatch() -> None:
         pretty_exceptions_enable=False,  # they would show local variables, and so passwords
         rich_markup_mode=None,
     )
+
+    @app.callback()
+    def before_any_command(context: typer.Context) -> None:
+        if context.invoked_subcommand in ("run", "demo"):  # NumPy and OpenCV read these when they are imported.
+            os.environ.update(ONE_THREAD | os.environ)
+
     for command in demo, run, check, saliency, review:
         app.command()(command)
     app()

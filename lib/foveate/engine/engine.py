@@ -230,7 +230,8 @@ class Engine:
         return self._runtime.detect
 
     def _stop_runtime(self) -> None:
-        self._runtime = None
+        if self._runtime:
+            self._runtime.close()
 
     def _frame(self, name: str, picture: Array | Frame, time_s: float, photo: bool) -> Frame:
         feed = self._feeds[name]

@@ -16,7 +16,7 @@ from foveate.sources.open import SourceInfo, inspect
 
 MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device"}
 """Settings that have no bearing on what is found."""
-SUMMED = "dropped", "looks", "calls", "slicing_calls"
+SUMMED = "dropped", "looks", "calls", "slicing_calls", "source_frames", "decoded_frames"
 NEXT_FRAME_S = 1e-4
 """The frame after a record is at least this much later."""
 
