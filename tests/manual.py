@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from tests.bench.sequences import write_sequence
-from tests.detection.exports import export
+from tests.detection.exports import OBJECTS, export
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -109,6 +109,8 @@ def stand_in(path):
                 container.mux(stream.encode())
         case ".jpg" | ".png":
             Image.fromarray(PICTURE).save(path)
+        case ".onnx" if path.stem == "my_detector":  # It is run without foveate, so its layout and size matter.
+            Path(export(path.parent, "end-to-end", OBJECTS[:1], (416, 416))).replace(path)
         case ".onnx":
             Path(export(path.parent, "yolov8")).replace(path)
         case ".yaml":
