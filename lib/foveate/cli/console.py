@@ -31,14 +31,14 @@ class Console:
         self._starting = "Starting Ray and the detector" if session.plan.on_ray else "Starting the detector"
         self._task = self._progress.add_task(self._starting, total=session.plan.frames)
         self._logged_at = -LOG_EVERY_S
-        self._live = {
-            name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if source.live
+        self._files = {
+            name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if not source.live
         }
         self._states: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         plan = self._session.plan
-        for notice in self._session.publisher.notices:
+        for notice in self._session.publisher.new_notices():
             self._errors.print(notice)
         for name, camera, source in zip(plan.names, plan.cameras, plan.sources, strict=True):
             for address in push_addresses(camera) if source.live else ():
@@ -53,12 +53,14 @@ class Console:
         self._warn()  # what came up while the outputs closed
 
     def show(self, report: Report) -> None:
+        for notice in self._session.publisher.new_notices():
+            self._errors.print(notice)
         self._warn(*report.warnings)
         for name, camera in report.cameras.items():
             state = camera.state + (f": {camera.reason}" if camera.reason else "")
-            if state != self._states.get(name, "connecting") and (name in self._live or camera.state == "failed"):
+            if state != self._states.get(name, "connecting") and (name not in self._files or camera.state == "failed"):
                 self._states[name] = state
-                self._errors.print(f"{name} is {state}" if name in self._live else f"{name} {state}")
+                self._errors.print(f"{name} {state}" if name in self._files else f"{name} is {state}")
         frames = sum(camera.frames for camera in report.cameras.values())
         found = sum(sum(camera.found.values()) for camera in report.cameras.values())
         text = f"{frames:,} frames, {report.detector_calls:,} calls, {found:,} found"
@@ -68,7 +70,8 @@ class Console:
             self._errors.print(f"Running: {text}")
 
     def sum_up(self) -> None:
-        revisits = {name: camera.revisit for name, camera in self._session.plan.settings.cameras.items()}
+        plan = self._session.plan
+        revisits = {name: camera.revisit for name, camera in zip(plan.names, plan.cameras, strict=True)}
         for line in [*stopped_lines(self._session.summary), *summary_lines(self._session.summary, revisits)]:
             print(line)
         if (self._session.publisher.folder / GROUND).exists():

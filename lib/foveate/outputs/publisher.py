@@ -73,10 +73,10 @@ class Publisher:
         """How results were lost."""
         return list(self._troubles.failures.values())
 
-    def follow(self, config: Path) -> Troubles:
-        """Tells the sinks which config file the run follows, and returns where its mistakes are to be told."""
+    def follow(self, config: Path) -> Run:
+        """Tells the sinks which config file the run follows. Returns what takes the notices and warnings about it."""
         self._run.config = config
-        return self._troubles
+        return self._run
 
     def write(self, report: Report) -> None:
         if report.settings:  # The outputs themselves stay as they were opened.
@@ -90,6 +90,10 @@ class Publisher:
     def watched(self) -> bool:
         """Whether someone has the live page open."""
         return self._run.watched()
+
+    def new_notices(self) -> list[str]:
+        """Takes the lines for the user that are no warnings, such as the live page's address."""
+        return [self.notices.pop(0) for _ in range(len(self.notices))]
 
     def problems(self) -> list[str]:
         """The warnings that are new since the last call. `close` may add some."""

@@ -70,7 +70,7 @@ class Run:
     summary: Callable[[], dict[str, Any]]
     troubles: Troubles
     notices: list[str] = field(default_factory=list)
-    """Lines to show when the run starts."""
+    """Lines for the console that are no warnings."""
     watched: Callable[[], bool] = lambda: False
     folder: Path | None = None
     """The run folder, from before the first report."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from foveate.errors import UsageError
-from foveate.outputs.sink import Troubles
+from foveate.outputs.sink import Run
 from foveate.pipeline.plan import Plan, changed_plan
 from foveate.settings import Settings
 
@@ -26,9 +26,9 @@ class Reloader:
         self._asked = False
         self._closed = threading.Event()
 
-    def start(self, plan: Plan, apply: Callable[[Plan], None], troubles: Troubles) -> None:
+    def start(self, plan: Plan, apply: Callable[[Plan], None], run: Run) -> None:
         """From now on, `apply` is called from that thread with each plan that differs from the last."""
-        threading.Thread(target=self._follow, args=(plan, apply, troubles), name="reloader", daemon=True).start()
+        threading.Thread(target=self._follow, args=(plan, apply, run), name="reloader", daemon=True).start()
 
     def ask(self) -> None:
         """Have the file read again although it looks the same. It takes no lock, so a signal handler may call it."""
@@ -37,8 +37,8 @@ class Reloader:
     def close(self) -> None:
         self._closed.set()
 
-    def _follow(self, plan: Plan, apply: Callable[[Plan], None], troubles: Troubles) -> None:
-        stamp = self._loaded
+    def _follow(self, plan: Plan, apply: Callable[[Plan], None], run: Run) -> None:
+        stamp, troubles = self._loaded, run.troubles
         while not self._closed.wait(POLL_S):
             before, stamp = stamp, self._stamp()
             if stamp != before or (stamp == self._loaded and not self._asked):
@@ -55,7 +55,7 @@ class Reloader:
             if changed.settings != plan.settings:
                 apply(changed)
             troubles.now.pop("config", None)
-            troubles.tell(f"Reloaded {self.path}: {_differences(plan.settings, changed.settings)}.")
+            run.notices.append(f"Reloaded {self.path}: {_differences(plan.settings, changed.settings)}.")
             plan = changed
             if waiting := [
                 key for key in Settings.model_fields if key not in RELOADED and self._differs(settings, key)

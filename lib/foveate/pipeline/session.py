@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Generator
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from foveate.outputs.earlier import Job
@@ -41,7 +42,9 @@ class Session:
             with self._runner(plan) as runner:
                 self.working, hurried = True, True
                 if self._reloader and isinstance(runner, Reloadable):
-                    self._reloader.start(plan, runner.reload, self.publisher.follow(self._reloader.path))
+                    self._reloader.start(
+                        plan, partial(self._reload, runner), self.publisher.follow(self._reloader.path)
+                    )
                 try:
                     yield from map(self._publish, runner.reports())
                     hurried = self.stop.is_set()
@@ -75,6 +78,10 @@ class Session:
         from foveate.pipeline.single import in_this_process
 
         return in_this_process(plan, self.stop.is_set, self.publisher.watched)
+
+    def _reload(self, runner: Reloadable, plan: Plan) -> None:
+        self.plan = plan
+        runner.reload(plan)
 
     def _publish(self, report: Report) -> Report:
         if self._before:
