@@ -42,6 +42,7 @@ class CameraStatus:
     """The frames that have gone by, whether or not they got a record."""
     decoded_frames: int = 0
     decoded_share: float = 1.0
+    """It follows from those two, in each copy that is made for a report."""
     lag_s: float = 0.0
     """From the decoding of the last frame to its record. Live only."""
     looks: int = 0
@@ -62,6 +63,9 @@ class CameraStatus:
     """The most that `oldest_unexamined_s` has been: the revisit that the budget can keep."""
     zones: dict[str, dict[str, int]] = field(default_factory=dict)
     """The confirmed objects now in each zone, by class."""
+
+    def __post_init__(self) -> None:
+        self.decoded_share = round(self.decoded_frames / self.source_frames, 4) if self.source_frames else 1.0
 
 
 @dataclass(frozen=True, slots=True)

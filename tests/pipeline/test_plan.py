@@ -57,6 +57,7 @@ def test_a_containers_limit_is_its_memory(monkeypatch, tmp_path):
 @pytest.mark.parametrize(("budget", "calls", "blamed"), [(10, 590, True), (10, 60, False), (None, 60, False)])
 def test_the_summary_blames_the_budget_only_if_it_was_spent(budget, calls, blamed):
     cameras = {"gate": {"missed_share": 0.2, "longest_unexamined_s": 60, "time_s": 60}}
+    cameras["gate"] |= {"source_frames": 600, "decoded_frames": 600}
     totals = {"found": {}, "dropped": 0, "frames": 600, "seconds": 60, "slicing_calls": 0, "provider": ""}
     missed, late, _ = summary_lines(
         totals | {"cameras": cameras, "budget": budget, "detector_calls": calls}, {"gate": 9}

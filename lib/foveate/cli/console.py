@@ -6,6 +6,7 @@ from typing import Any, Self
 import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from foveate.cli.progress import Pace
 from foveate.outputs.folder import GROUND, REPORT
 from foveate.pipeline.session import Session
 from foveate.report import Report
@@ -30,7 +31,7 @@ class Console:
         )
         self._starting = "Starting Ray and the detector" if session.plan.on_ray else "Starting the detector"
         self._task = self._progress.add_task(self._starting, total=session.plan.frames)
-        self._logged_at = -LOG_EVERY_S
+        self._pace, self._logged_at = Pace(session.plan.frames), -LOG_EVERY_S
         self._files = {
             name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if not source.live
         }
@@ -61,18 +62,20 @@ class Console:
             if state != self._states.get(name, "connecting") and (name not in self._files or camera.state == "failed"):
                 self._states[name] = state
                 self._errors.print(f"{name} {state}" if name in self._files else f"{name} is {state}")
-        frames = sum(camera.frames for camera in report.cameras.values())
+        frames = sum(own.source_frames if name in self._files else own.frames for name, own in report.cameras.items())
         found = sum(sum(camera.found.values()) for camera in report.cameras.values())
-        text = f"{frames:,} frames, {report.detector_calls:,} calls, {found:,} found"
+        text = f"{self._pace.describe(frames, time.monotonic())}; {report.detector_calls:,} calls, {found:,} found"
         self._progress.update(self._task, completed=frames, description=text)
         if self._progress.disable and time.monotonic() - self._logged_at > LOG_EVERY_S:
             self._logged_at = time.monotonic()
             self._errors.print(f"Running: {text}")
 
     def sum_up(self) -> None:
-        plan = self._session.plan
-        revisits = {name: camera.revisit for name, camera in zip(plan.names, plan.cameras, strict=True)}
-        for line in [*stopped_lines(self._session.summary), *summary_lines(self._session.summary, revisits)]:
+        summary, plan = self._session.summary, self._session.plan
+        # In a quiet stretch, a place that is due waits for the next key frame.
+        revisits = {name: own.revisit + (own.min_stay or 0) for name, own in zip(plan.names, plan.cameras, strict=True)}
+        skims = any(camera.min_stay for camera in plan.cameras)
+        for line in [*stopped_lines(summary), *summary_lines(summary, revisits, skims)]:
             print(line)
         if (self._session.publisher.folder / GROUND).exists():
             print("Those are tracks. The report and the map files merge the ones that are one object on the ground.")
@@ -95,7 +98,8 @@ def stopped_lines(summary: dict[str, Any]) -> list[str]:
     return [f"Stopped before the end.{advice}", *summary["unread"]]
 
 
-def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[str]:
+def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float], skims: bool = False) -> list[str]:
+    """The closing lines of a run. `skims` says that a camera has `min_stay`."""
     lines, cameras = [], summary["cameras"]
     missed = [f"{c['missed_share']:.1%} of {name}" for name, c in cameras.items() if c["missed_share"] >= 0.0005]
     # A budget that the detector did not spend is not what was short.
@@ -123,6 +127,9 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float]) -> list[
             f"Nothing was looked for: a budget of {summary['budget']:g} paid for no call in so short a run.",
         ]
     lines.append(f"Found {found or 'nothing'} in {summary['frames']:,} frames{dropped}, in {summary['seconds']:.1f} s.")
+    decoded, passed = (sum(camera[key] for camera in cameras.values()) for key in ("decoded_frames", "source_frames"))
+    if skims or (decoded < passed and not summary["live"]):
+        lines.append(f"Decoded {decoded / max(passed, 1):.1%} of {passed:,} frames.")
     saving = f", {slicing / calls:.0f}× as many" if slicing >= 2 * calls > 0 else ""
     if summary["provider"]:
         lines.append(

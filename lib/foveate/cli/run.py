@@ -15,6 +15,7 @@ from foveate.cli.stopping import Stopper
 if TYPE_CHECKING:
     from foveate.settings import Settings
 
+_TIME = "seconds, H:MM:SS or '2027-01-02 03:15'"
 Text = str | None
 Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The detector. [default: detr-resnet-50]")]
 Device = Annotated[Text, typer.Option(metavar="auto|cpu|cuda|tensorrt", help="Where the detector runs.")]
@@ -37,6 +38,23 @@ def run(
     lens: Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")] = None,
     min_size: Annotated[
         float | None, typer.Option(metavar="PIXELS", help="The smallest object to be sure of finding. [default: 48]")
+    ] = None,
+    min_stay: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Find what stays this long, and skip quiet stretches.")
+    ] = None,
+    fps: Annotated[
+        float | None, typer.Option(help="Frames a second to search. [default: all of a file, 10 of a live camera]")
+    ] = None,
+    from_: Annotated[Text, typer.Option("--from", metavar="TIME", help=f"Start here in a recording: {_TIME}.")] = None,
+    to: Annotated[Text, typer.Option(metavar="TIME", help="Stop here in a recording.")] = None,
+    timezone: Annotated[
+        Text, typer.Option(metavar="Europe/Berlin", help="Of file names, --from and --to. [default: this machine's]")
+    ] = None,
+    sequence_fps: Annotated[
+        float | None, typer.Option(help="Read photos as the frames of a video of this rate.")
+    ] = None,
+    pixel_aspect: Annotated[
+        float | None, typer.Option(help="A pixel's width over its height, such as 2 in half-width recordings.")
     ] = None,
     device: Device = None,
     out: Out = None,

@@ -52,6 +52,8 @@ class CameraState:
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         self._release()
+        if frame.after_gap:  # Visits end with the last frame before it.
+            self._records.close()
         self._arbiter.observe(frame, cues)
         self._frame, self._rounds = frame, 0
 

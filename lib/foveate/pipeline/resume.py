@@ -13,12 +13,11 @@ from foveate.report import CameraStatus, Report
 from foveate.settings import Camera
 from foveate.sources.folder import footage
 from foveate.sources.open import SourceInfo, inspect
+from foveate.sources.schedule import Resumed
 
 MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device"}
 """Settings that have no bearing on what is found."""
 SUMMED = "dropped", "looks", "calls", "slicing_calls", "source_frames", "decoded_frames"
-NEXT_FRAME_S = 1e-4
-"""The frame after a record is at least this much later."""
 
 
 def fingerprint(plan: Plan) -> str:
@@ -65,7 +64,16 @@ def with_earlier(report: Report, before: Report) -> Report:
 def _rest(camera: Camera, duration_s: float | None, earlier: Earlier, name: str) -> tuple[Camera, SourceInfo]:
     if name not in earlier.last:
         return camera, inspect(camera)
-    rest = camera.model_copy(update={"from_": f"{earlier.last[name]['time'] + NEXT_FRAME_S:.6f}"})
+    last = earlier.last[name]
+    opening = next(record for record in reversed(earlier.openings) if record["camera"] == name)
+    rest = Resumed.model_construct(
+        camera.model_fields_set,
+        **dict(camera),
+        last_origin=last.get("origin"),
+        origin_start_s=opening.get("origin_start", opening["time"] if "origin" in last else 0.0),
+        last_index=last["frame"],
+        last_time_s=last["time"],
+    )
     choices = [(rest, inspect(rest))]
     if duration_s:  # It counts from the first frame of the whole run.
         cut = rest.model_copy(update={"to": f"{earlier.first[name]['time'] + duration_s:.6f}"})

@@ -39,7 +39,10 @@ def note_outages(news: News, reporter: Reporter) -> None:
 
 
 def note_changes(news: News, reporter: Reporter, ticker: Ticker[Any]) -> None:
-    """Pass on the changes of state that came with a tick's frames, once those frames have been stepped."""
+    """Pass on the counts and changes of state that came with a tick's frames, once those have been stepped."""
+    for number, tally in news.tallies.items():
+        reporter.cameras[number].source_frames += tally.frames
+        reporter.cameras[number].decoded_frames += tally.decoded
     for number, state, reason in news.changes:
         reporter.change(number, state, reason)
         if state in ("done", "failed"):

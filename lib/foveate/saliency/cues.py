@@ -28,7 +28,7 @@ STILL_CUES = [contrast]
 @dataclass(slots=True)
 class Cues:
     new_view: bool = False
-    """Nothing links this frame to the last: it is the first, a photo, of another size, or after a cut."""
+    """Nothing links this frame to the last: it is the first, a photo, of another size, or after a cut or a gap."""
     shift: Array | None = None
     """The ground's movement since the last frame, as a 2×3 matrix in source pixels. None if the camera is still."""
     light: tuple[float, float] | None = None
@@ -56,7 +56,8 @@ class Watcher:
         self._before_s = self._travel = 0.0
 
     def watch(self, frame: Frame) -> Cues:
-        resumed, self._size = frame.size == self._size and not frame.still, (0, 0) if frame.still else frame.size
+        resumed = frame.size == self._size and not (frame.still or frame.after_gap)
+        self._size = (0, 0) if frame.still else frame.size
         if not resumed:
             self._grid = Grid(frame.size, self._min_size)
         rows, columns = self._grid.shape

@@ -1,0 +1,70 @@
+"""Runs of recordings with quiet stretches and gaps, from the command's flags to the events and the closing lines."""
+
+import av
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from foveate.cli import run as command
+from foveate.cli.console import Console
+from foveate.outputs.folder import read_lines
+from foveate.pipeline.plan import make_plan
+from foveate.pipeline.session import Session
+from foveate.settings.load import make_settings
+from tests.stage import box, find_magenta, ground, painted
+
+GROUND = ground((480, 270))
+
+
+def film(path, seconds, place_at):
+    """`place_at` gives the visitor's x at a time, or None. Key frames are 2 s apart."""
+    path.parent.mkdir(exist_ok=True)
+    with av.open(str(path), "w") as container:
+        options = {"g": "20", "sc_threshold": "0", "preset": "ultrafast"}
+        stream, picture, last = container.add_stream("libx264", 10, options, width=480, height=270), None, None
+        for tick in range(10 * seconds):
+            if (x := place_at(tick / 10)) != last or picture is None:
+                rgb, last = GROUND if x is None else painted(GROUND, box(round(x), 100)), x
+                picture = av.VideoFrame.from_ndarray(rgb).reformat(format="yuv420p")
+            picture.pts = tick
+            container.mux(stream.encode(picture))
+        container.mux(stream.encode())
+    return path
+
+
+def run(source, out, **flags):
+    session = Session(make_plan(make_settings(source, out=out, class_names=["person"], **flags), find_magenta, 416))
+    with Console(session) as console:
+        for report in session.reports():
+            console.show(report)
+    console.sum_up()
+    return session.summary, list(read_lines(out / "events.jsonl"))
+
+
+@pytest.mark.parametrize("min_stay", [2, 10])
+def test_someone_who_stands_still_stays_one_visit_while_only_key_frames_are_decoded(tmp_path, capsys, min_stay):
+    def visitor(time_s):
+        return 60 * (min(time_s - 8.5, 2) + max(time_s - 70, 0)) if 8.5 <= time_s < 72 else None
+
+    summary, events = run(film(tmp_path / "yard.mp4", 90, visitor), tmp_path / "run", min_stay=min_stay)
+    assert [event["event"] for event in events] == ["start", "end"]
+    assert 8.5 <= events[0]["time"] <= 9.5 and 72 <= events[1]["time"] <= 78 and "cut_off" not in events[1]
+    camera, said = summary["cameras"]["yard"], capsys.readouterr()
+    assert (camera["source_frames"], camera["decoded_frames"]) == (900, camera["frames"])
+    assert camera["decoded_share"] == pytest.approx(camera["frames"] / 900, abs=1e-4) and camera["frames"] < 450
+    assert f"Decoded {camera['decoded_share']:.1%} of 900 frames." in said.out
+    assert " of 900 frames" in said.err and "revisit" not in said.out
+
+
+def test_the_flags_reach_the_camera(monkeypatch):
+    got, app = [], typer.Typer()
+    monkeypatch.setattr(
+        command, "_run", lambda sources, stopper, resumable, **f: got.append(make_settings(sources, **f))
+    )
+    app.command()(command.run)
+    flags = "--from 1:30 --to 200 --timezone UTC --min-stay 2 --fps 5 --sequence-fps 25 --pixel-aspect 2"
+    assert CliRunner().invoke(app, ["a.mp4", *flags.split()]).exit_code == 0
+    assert got[0].cameras["a"].model_dump(exclude_unset=True, exclude={"source"}) == {
+        **{"from_": "1:30", "to": "200", "timezone": "UTC"},
+        **{"min_stay": 2, "fps": 5, "sequence_fps": 25, "pixel_aspect": 2},
+    }
