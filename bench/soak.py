@@ -1,6 +1,6 @@
 """The soak: a live run in which one thing after another breaks. It exits 1 if a check fails. POSIX only.
 
-python -m bench.soak [--minutes 30] [--out DIR]
+python -m bench.soak [--minutes 30] [--faults WORD...] [--out DIR]
 """
 
 import argparse
@@ -26,6 +26,7 @@ from tests.servers import (
     Listener,
     MediaServer,
     Mosquitto,
+    WebReceiver,
     alive,
     ffmpeg,
     free_port,
@@ -37,12 +38,14 @@ from tests.servers import (
 CAMERAS = "gate", "yard", "dock"
 ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
 FAULT_S, REST_S, RECOVERY_S = 7.0, 5.0, 10.0
+STALL_S = 12.0
+"""Longer than foveate waits for a webhook's answer."""
 GROWTH = {"memory_mb": 1.1, "threads": 1.1, "descriptors": 1.1}
 """How far the last round of faults may stand above the second. The first warms everything up."""
 
 
 class Site:
-    """Three small cameras with real people, a broker, subscribers, and foveate."""
+    """Three small cameras with real people, a broker, subscribers, a webhook's receiver, and foveate."""
 
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         source = "-t", 30, "-i", DATA / "scenes/plaza/video.mp4", "-preset", "veryfast", "-g", 10, "-bf", 0
@@ -58,11 +61,14 @@ class Site:
         self.heard = self.broker.subscribe()
         self.address = f"tcp://127.0.0.1:{free_port()}"
         self.listener = stack.enter_context(Listener(self.address, keep=300))
+        self.receiver, self.config = stack.enter_context(WebReceiver()), folder / "config.yaml"
+        self.reloads, self.dropped_in_reloads = 0, 0
         config = {
             "cameras": {name: self.server.url(name) for name in CAMERAS},
             "defaults": {"fps": 5, "zones": {"left": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]}},
             "model": DATA / "models/yolox_nano.onnx",
-            "outputs": {"zmq": self.address, "keep_gb": 0.05, **self.broker.outputs},
+            "alerts": {"inside": {"zone": "left", "pause": 3, "clip": True, "clip_before": 1, "clip_after": 1}},
+            "outputs": {"zmq": self.address, "keep_gb": 0.05, "webhook": self.receiver.url, **self.broker.outputs},
         }
         self.run = stack.enter_context(Foveate(folder, classes=["person"], budget=3, video=True, **config))
         self.run.until(lambda: self.working(0), 120)
@@ -72,7 +78,7 @@ class Site:
         records = [record for at, record in list(self.listener.records) if at > since]
         fresh = [record for record in records if Listener.decoded_at(record) > since]
         seen = any(Listener.decoded_at(r) - one["unseen"] > since for r in fresh for one in r["objects"])
-        return seen and {record["camera"] for record in fresh} == set(CAMERAS)
+        return seen and {record["camera"] for record in fresh} >= set(CAMERAS)
 
     def faults(self) -> dict[str, Callable[[], Callable[[], object] | None]]:
         """Each returns when its fault has ended, with what else must be true of the recovery."""
@@ -83,6 +89,8 @@ class Site:
             "stream server killed": self._kill_server,
             "broker killed": self._kill_broker,
             "subscriber stalls": self._stall_subscriber,
+            "webhook stalls": self._stall_webhook,
+            "config reloaded": self._reload,
             **{f"{kind} killed": partial(self._break_actor, kind, signal.SIGKILL) for kind in ACTORS},
             **{f"{kind} frozen": partial(self._break_actor, kind, signal.SIGSTOP) for kind in ACTORS},
         }
@@ -120,6 +128,29 @@ class Site:
             socket.connect(self.address)
             time.sleep(FAULT_S)
 
+    def _stall_webhook(self) -> Callable[[], object]:
+        self.receiver.answering.clear()
+        time.sleep(STALL_S)
+        count = len(self.receiver.posts)
+        self.receiver.answering.set()
+        return lambda: len(self.receiver.posts) > count
+
+    def _reload(self) -> None:
+        """A fourth camera is added, given a line and a mask, and removed. One save has a mistake."""
+        config, began = json.loads(self.config.read_text()), time.time()
+        source = {"source": self.server.url("gate")}
+        changes = [{}, {"lines": {"door": [[0.5, 0], [0.5, 1]]}}, {"mask": [[0, 0], [1, 0], [1, 0.3]]}, {"typo": 1}]
+        for more in [*({"shed": source | change} for change in changes), {}]:
+            before = self.run.said().count("eloaded")
+            self.config.write_text(json.dumps(config | {"cameras": config["cameras"] | more}))
+            self.run.until(lambda before=before: self.run.said().count("eloaded") > before)
+            self.reloads += 1
+            time.sleep(1)
+        records = [record for at, record in list(self.listener.records) if at > began]
+        for name in CAMERAS:
+            frames = [record["frame"] for record in records if record["camera"] == name]
+            self.dropped_in_reloads += frames[-1] - frames[0] + 1 - len(frames)
+
     def _break_actor(self, kind: str, number: int) -> Callable[[], object]:
         victim = wait_for(lambda: self.run.actor(kind))
         victim.send_signal(number)
@@ -143,8 +174,10 @@ class Site:
         return round(time.time() - ended, 1)
 
 
-def soak(site: Site, seconds: float) -> dict:
-    began, faults = time.monotonic(), site.faults()
+def soak(site: Site, seconds: float, words: list[str]) -> dict:
+    """With `words`, only the faults whose names hold one of them are tried."""
+    began = time.monotonic()
+    faults = {name: fault for name, fault in site.faults().items() if any(word in name for word in words or [""])}
     recoveries, usages = defaultdict(list), []
     for name in itertools.cycle(faults):
         if time.monotonic() - began > seconds:
@@ -165,30 +198,35 @@ def soak(site: Site, seconds: float) -> dict:
     sent = dict.fromkeys(payload for topic, payload in site.heard if topic.endswith("/events"))
     events, stored = [json.loads(payload) for payload in sent], site.run.lines("events")
     states = [[e["event"] for e in events if e["camera"] == name and "id" not in e] for name in CAMERAS]
+    alerts = {event["uid"] for event in events if event["event"] == "alert"}
     checks = {
         "each fault was tried": len(recoveries) == len(faults),
         f"each recovery took under {RECOVERY_S:g} s": max(map(max, recoveries.values())) < RECOVERY_S,
         "every start ended, and no id came twice": bool(events) and not unended(events),
         "down and up alternate": all(a != b for own in states for a, b in itertools.pairwise(own)),
         "the broker got the stored events, in order": events[-len(stored) :] == stored,
+        "the webhook got every alert": bool(alerts) and alerts == {post.alert["uid"] for post in site.receiver.posts},
+        "no reload cost an unchanged camera a frame": site.dropped_in_reloads == 0,
         **{f"{key} stayed level": late[key] <= limit * early[key] for key, limit in GROWTH.items()},
         "it stopped within 5 s, with status 0": status == 0 and stop_s < 5,
         "no process is left": not alive(site.run.seen),
     }
     summary = site.run.summary()
     figures = {key: summary[key] for key in ("seconds", "frames", "dropped", "restarts")}
+    figures |= {"alerts": len(alerts), "reloads": site.reloads}
     return figures | {"events": len(events), "recovery_s": recoveries, "early": early, "late": late, "checks": checks}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--faults", nargs="+", default=[], metavar="WORD", help="only faults with one in their name")
     parser.add_argument("--out", type=Path, default=Path("bench/results"))
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="soak-", dir=arguments.out)).absolute()
     with ExitStack() as stack:
-        result = soak(Site(folder, stack), arguments.minutes * 60)
+        result = soak(Site(folder, stack), arguments.minutes * 60, arguments.faults)
     (arguments.out / "soak.json").write_text(text := json.dumps(result, indent=2))
     print(text, f"The run and its log are in {folder}", sep="\n")
     sys.exit(not all(result["checks"].values()))

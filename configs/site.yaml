@@ -18,14 +18,21 @@ cameras:
       - [[0, 0], [1, 0], [1, 0.2], [0, 0.3]]
     zones:
       barrier: [[0.35, 0.45], [0.7, 0.45], [0.8, 1], [0.25, 1]]
+    lines:                    # Drawn downwards, so walking to the picture's right is `left`.
+      entrance: [[0.5, 0.3], [0.5, 1]]
   yard:
     source: rtsp://yard.example/main
     password: "${YARD_PASSWORD}"
     classes: [person]
+
+alerts:
+  loitering: {zone: barrier, classes: [person], min_stay: 10, pause: 60, clip: true}
 
 outputs:
   zmq: tcp://127.0.0.1:5556
   mqtt: mqtt://127.0.0.1:1883
   mqtt_user: foveate
   mqtt_password: "${MQTT_PASSWORD}"
+  # home_assistant: true
+  # webhook: https://alarm.example/foveate
   # keep_days: 30             # Without a limit, no result is ever deleted.

@@ -52,9 +52,9 @@ class Reporter:
 
     def retire_camera(self, number: int) -> None:
         """Mark a camera that a reloaded config no longer has. Its totals stay in the reports."""
-        self.change(number, "down", why := "it was removed from the config")
+        self.change(number, "down", "it was removed from the config")
         status = self.cameras[number]
-        status.state, status.reason, status.zones = "removed", why, {}
+        status.state, status.reason, status.zones = "removed", None, {}
 
     def remove_camera(self, number: int) -> None:
         """Forget a camera whose last report has been taken."""
