@@ -47,10 +47,13 @@ class Frame:
 
     @classmethod
     def from_rgb(cls, rgb: Array, **fields: Any) -> Self:
+        """A frame with its own copy of a uint8 RGB picture of shape (height, width, 3)."""
         height, width = rgb.shape[:2]
-        y, v, u = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
-        half = ((width + 1) // 2, (height + 1) // 2)
-        return cls((y, resized(u, half), resized(v, half)), (width, height), **fields)
+        to_grey, to_yvu = cv2.COLOR_RGB2GRAY, cv2.COLOR_RGB2YCrCb
+        if rgb.strides[2] < 0:  # OpenCV would copy `bgr[..., ::-1]`, which takes longer than all the rest.
+            rgb, to_grey, to_yvu = rgb[..., ::-1], cv2.COLOR_BGR2GRAY, cv2.COLOR_BGR2YCrCb
+        _, v, u = cv2.split(cv2.cvtColor(resized(rgb, ((width + 1) // 2, (height + 1) // 2)), to_yvu))
+        return cls((cv2.cvtColor(rgb, to_grey), u, v), (width, height), **fields)
 
     @property
     def luma(self) -> Array:

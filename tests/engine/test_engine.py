@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import foveate
 from foveate import DetectorError, UsageError
 from foveate.engine.inputs import Turns
+from foveate.frame import Frame
 from foveate.settings import options
 from foveate.settings.fields import OUTPUT_KEYS, RUN_KEYS, SHARED_KEYS
 from tests.detection.exports import export
@@ -167,6 +168,9 @@ def test_a_bad_step_names_its_cause_and_changes_nothing(frames, time_s, said):
 
 def test_views_of_arrays_and_numpy_times_are_taken():
     engine, bgr = engine_of(), PICTURE[..., ::-1].copy()
+    colours = np.random.default_rng(0).integers(0, 256, (33, 47, 3), np.uint8)
+    planes = (Frame.from_rgb(rgb).planes for rgb in (colours[..., ::-1], colours[..., ::-1].copy()))
+    assert all(map(np.array_equal, *planes))
     for time_s in np.arange(6, dtype=np.float32) / 10:
         tracks = engine.step({"gate": bgr[..., ::-1]}, time_s)["gate"]
     assert len(tracks) == 1

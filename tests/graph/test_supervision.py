@@ -33,15 +33,19 @@ def test_a_run_of_files_outlives_its_actors_and_owns_up_to_lost_frames(tmp_path,
 @posix
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("ray::Reader", "Failed: plaza: .*reading it died"), ("raylet", "foveate: Ray's raylet ended")],
+    [
+        ("ray::Reader", "Failed: plaza: .*reading it died"),
+        ("raylet", "foveate: Ray's raylet ended"),
+        ("driver_main", "foveate: The run's driver ended"),
+    ],
 )
 def test_a_run_that_cannot_go_on_ends_with_status_1_and_keeps_its_results(tmp_path, settings, name, message):
     with Foveate(tmp_path, prelude=ON_RAY, **settings) as run:
         run.until(lambda: run.lines("events"))
-        next(process for process in run.family() if process.name().startswith(name)).kill()
+        next(p for p in run.family()[1:] if p.name().startswith(name) or f"foveate.graph.{name}" in p.cmdline()).kill()
         assert run.process.wait(60) == 1, run.said()
         wait_for(lambda: not alive(run.seen))
     assert re.search(message, run.said()) and "Traceback" not in run.said()
-    assert run.summary()["finished"] == (name != "raylet")
+    assert run.summary()["finished"] == (name == "ray::Reader")
     assert run.summary()["closed"] and 0 < run.summary()["frames"] == len(run.lines("frames"))
     assert not unended(run.lines("events"))

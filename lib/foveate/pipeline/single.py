@@ -18,7 +18,7 @@ from foveate.engine.cues import Watchers
 from foveate.engine.detectors import PROVIDER, Detect
 from foveate.engine.messages import Batch, CueBatch
 from foveate.engine.tick import Ticker
-from foveate.errors import Stopped
+from foveate.errors import GraphError, Stopped
 from foveate.machine import MOST_THREADS, cores, detector_threads
 from foveate.pipeline.loading import await_model
 from foveate.pipeline.plan import Plan
@@ -103,6 +103,7 @@ class SingleProcess:
         if plan.function:
             return plan.function
         self._runtime = Detector(plan.model, plan.device or "cpu", detector_threads(), plan.labels)
+        stack.callback(self._runtime.close)
         return self._runtime.detect
 
     def _detect_unless_stopped(self, pictures: Array) -> list[Boxes]:
@@ -111,7 +112,11 @@ class SingleProcess:
         for first in range(0, len(pictures), step):
             if self._stopping():
                 raise Stopped
-            found += self._detect(pictures[first : first + step])
+            try:
+                found += self._detect(pictures[first : first + step])
+            except Exception as error:  # The run ends as at a stop, so the same command can look here again.
+                self.error = error if isinstance(error, GraphError) else GraphError(f"The detector failed: {error}")
+                raise Stopped from None
         return found
 
     def _preview_due(self) -> bool:
