@@ -39,6 +39,11 @@ def yard():
     return rgb(grey)
 
 
+def buildings():
+    roofs = np.random.default_rng(0).uniform(20, 180, (6, 10))
+    return rgb(cv2.resize(roofs, SIZE, interpolation=cv2.INTER_NEAREST) + 0.3 * yard()[..., 0])
+
+
 def smooth(level, shading, strength):
     waves = cv2.resize(np.random.default_rng(1).uniform(-1, 1, (4, 7)), SIZE, interpolation=cv2.INTER_CUBIC)
     return rgb(level + shading * waves + grain(strength))
@@ -58,8 +63,9 @@ UNUSABLE = {
     "washed out": ("glare", lambda: rgb(255 + 0 * grain(1))),
     "under a cloth": ("covered", lambda: with_clock(rgb(30 + grain(1)))),
     "in cloud": ("covered", lambda: rgb(170 + 0 * grain(1))),
-    "out of focus": ("blurred", lambda: cv2.GaussianBlur(yard(), (0, 0), 7)),
-    "noisy and out of focus": ("blurred", lambda: rgb(cv2.GaussianBlur(yard(), (0, 0), 10)[..., 0] + grain(2))),
+    "out of focus": ("blurred", lambda: cv2.GaussianBlur(buildings(), (0, 0), 7)),
+    "an even texture out of focus": ("blurred", lambda: cv2.GaussianBlur(yard(), (0, 0), 15)),
+    "noisy and out of focus": ("blurred", lambda: rgb(cv2.GaussianBlur(buildings(), (0, 0), 10)[..., 0] + grain(2))),
     "far out of focus": ("blurred", lambda: cv2.GaussianBlur(yard(), (0, 0), 30)),
     "shaken": ("blurred", lambda: cv2.blur(yard(), (40, 1))),
 }
@@ -99,6 +105,13 @@ def test_footage_that_could_not_show_the_subject_is_missed_and_says_why(name):
 @pytest.mark.parametrize("name", USABLE)
 def test_smooth_or_grey_ground_in_a_good_picture_is_usable(name):
     assert not faults(USABLE[name]())
+
+
+def test_a_soft_texture_is_blurred_once_the_camera_has_shown_that_it_can_be_sharp():
+    soft = cv2.GaussianBlur(yard(), (0, 0), 7)
+    stage = Stage().play(lambda _: soft, 0.1)
+    assert stage.gauges[0]["unusable"] is None
+    assert stage.play(lambda _: yard(), 0.1).play(lambda _: soft, 0.1).gauges[0]["unusable"] == "blurred"
 
 
 def test_black_is_judged_by_the_videos_own_range():

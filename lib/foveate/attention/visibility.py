@@ -31,6 +31,8 @@ SOFT = 0.22
 
 YOLOX-Nano finds half of the people at a twelfth, and one in twenty at an eighth.
 """
+VERY_SOFT = 0.11
+"""The same for a blur of a quarter of the subject."""
 MOST_NOISE = 6
 NEIGHBOURS = 5, 5
 """The patches that vote on a place."""
@@ -38,11 +40,13 @@ DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 """Shake blurs a picture in one direction only."""
 SMEARED = 0.35
 """A picture is smeared if its curvature in one direction is under this share of that across it."""
-FULL_CONTRAST = 0.8
-"""Ground undulates if it has this share of its contrast within half a subject's length. Blurred scenes have half."""
-RENEW_S, CHANGE = 1.0, 2.0
-"""A judgement holds for this long, unless the picture changes by this many grey levels on average."""
+TEXTURE, RIPPLES = 0.38, 0.8
+"""Shares of a picture's contrast that lie within half a subject's length. Scenes with large shapes have less."""
+RENEW_S, CHANGE = 1.0, np.array([0.05, 0.05, 0.15, 0.15])
+"""A judgement holds for this long, unless the picture's brightness, contrast or detail changes by these shares."""
 LEARNING_RATE = 0.1
+LEAST_COVER = 0.35
+"""A smaller share of the picture that loses its detail may be plain ground from which a lorry has driven off."""
 
 
 class Visibility:
@@ -50,7 +54,8 @@ class Visibility:
 
     def __init__(self) -> None:
         self._faults: dict[str, Array] = {}
-        self._judged, self._judged_s = np.zeros(0, np.uint8), -np.inf
+        self._summary, self._judged_s = np.zeros(4), -np.inf
+        self._has_been_sharp = False
         self._usual_detail = np.zeros(0, np.float32)
 
     def faults(self, frame: Frame, grid: Grid, subject_px: float, new_view: bool, moving: bool) -> dict[str, Array]:
@@ -58,15 +63,12 @@ class Visibility:
 
         The causes are "dark", "glare", "covered" and "blurred". While the last judgement holds, the same dict returns.
         """
-        step = max(max(frame.size) // 48, 1)
-        sample = frame.luma[::step, ::step].copy()
-        if (
-            new_view
-            or frame.time_s - self._judged_s >= RENEW_S
-            or sample.shape != self._judged.shape
-            or cv2.norm(sample, self._judged, cv2.NORM_L1) > CHANGE * sample.size
-        ):
-            self._judged, self._judged_s = sample, frame.time_s
+        summary = _summary(frame)
+        # The faults of a moving camera shift with the ground, so they go out of date sooner.
+        holds_s = RENEW_S / 4 if moving and self._faults else RENEW_S
+        changed = abs(summary - self._summary) > CHANGE * self._summary + (1, 1, 0.2, 0.2)
+        if new_view or frame.time_s - self._judged_s >= holds_s or changed.any():
+            self._summary, self._judged_s = summary, frame.time_s
             self._faults = self._judge(frame, grid, subject_px, new_view, moving)
         return self._faults
 
@@ -84,24 +86,49 @@ class Visibility:
             covered = self._lost_detail(plain, new_view, moving or frame.still)
             if _nearly_all(plain) and (np.median(grey) < DIM or _is_blank(frame, grey)):
                 covered = plain
-            blurred = _soft(contrast, curvature) | (_is_smeared(curvature) or _is_melted(patches, curvature))
-            if blurred.any() and _undulates(patches[:, :, blurred]):
-                blurred[:] = False
+            blurred = self._blurred(patches, contrast, curvature)
             for cause, places in ("blurred", blurred & ~covered), ("covered", covered):
                 if places.any():
                     cells = cv2.resize(places.view(np.uint8), grid.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
                     faults[cause] = cells.view(bool) & ~faults["dark"] & ~faults["glare"]
         return {cause: cells for cause, cells in faults.items() if cells.any()}
 
+    def _blurred(self, patches: Array, contrast: Array, curvature: Array) -> Array:
+        """The blurred patches.
+
+        An even texture may be soft by nature, as ripples in sand are. So until the camera has shown a sharp picture,
+        such a texture counts as blurred only if it is very soft, and never if its contrast is still at full strength.
+        """
+        edges = contrast >= EDGE
+        softs = edges & (curvature - min(int(curvature.min()), MOST_NOISE) < SOFT * contrast)
+        blurred = _among(softs, edges)
+        if blurred.any() and not self._has_been_sharp:
+            near, far = _near_and_far(patches[:, :, blurred])
+            if near > max(RIPPLES * far, EDGE):
+                blurred[:] = False
+            elif near > TEXTURE * far:
+                blurred &= _among(edges & (curvature < VERY_SOFT * contrast), edges)
+        self._has_been_sharp |= bool(np.mean(edges & (curvature > 3 * SOFT * contrast)) > max(0.5 * edges.mean(), 0.1))
+        return blurred | (_is_smeared(curvature) or _is_melted(patches, curvature))
+
     def _lost_detail(self, plain: Array, new_view: bool, moving: bool) -> Array:
         """The patches of a still camera that lie in a large area whose detail has suddenly gone."""
         if moving or plain.shape != self._usual_detail.shape or (new_view and not _nearly_all(plain)):
             self._usual_detail = (~plain).astype(np.float32)
         lost = plain & (self._usual_detail > 0.5)
-        if lost.any():
-            lost = plain & (_grown(_share_around(lost) > 0.7) | (lost.mean() > 0.3))
+        lost = plain & _grown(lost) & (lost.mean() > LEAST_COVER)
         self._usual_detail += LEARNING_RATE * (~plain - self._usual_detail) * ~lost
         return lost
+
+
+def _summary(frame: Frame) -> Array:
+    """The mean and spread of the grey of a few rows, and their mean difference to the next pixel right and down."""
+    luma, step = frame.luma, max(frame.size[1] // 12, 2)
+    rows, below = luma[:-1:step, :-1], luma[1::step, :-1]
+    if not rows.size:
+        return np.zeros(4)
+    detail = [cv2.norm(rows, other, cv2.NORM_L1) / rows.size for other in (luma[:-1:step, 1:], below)]
+    return np.array([*np.ravel(cv2.meanStdDev(rows)), *detail])
 
 
 def _nearly_all(places: Array) -> bool:
@@ -135,8 +162,10 @@ def _patches(frame: Frame, subject_px: float) -> Array | None:
     offsets = (np.arange(2 * SAMPLES) + 0.5) / (2 * SAMPLES) * side_px - side_px / 2
     columns, rows = (max(int(length / pitch_px), 1) for length in frame.size)
     x, y = (
-        np.add.outer((np.arange(count) + 0.5) * length / count, offsets).astype(np.intp).ravel()
-        for count, length in zip((columns, rows), frame.size, strict=True)
+        np.add.outer((np.arange(count) + 0.5) * length / count, offsets * min(squeeze, 1)).astype(np.intp).ravel()
+        for count, length, squeeze in zip(
+            (columns, rows), frame.size, (1 / frame.pixel_aspect, frame.pixel_aspect), strict=True
+        )
     )
     mosaic = cv2.resize(frame.planes[0].take(y, 0).take(x, 1), (columns * SAMPLES, rows * SAMPLES))
     return mosaic.reshape(rows, SAMPLES, columns, SAMPLES).transpose(1, 3, 0, 2).astype(np.int16, order="C")
@@ -155,12 +184,9 @@ def _differences(patches: Array, down: int, right: int) -> Array:
     return patches[down:, to : width - start] - patches[: height - down, start : width - to]
 
 
-def _soft(contrast: Array, curvature: Array) -> Array:
+def _among(softs: Array, edges: Array) -> Array:
     """The patches among which edges are common and, in some direction, nearly all soft."""
-    blurred = np.zeros(contrast.shape[1:], bool)
-    noise = min(int(curvature.min()), MOST_NOISE)
-    edges = contrast >= EDGE
-    softs = edges & (curvature - noise < SOFT * contrast)
+    blurred = np.zeros(edges.shape[1:], bool)
     for edge, soft in zip(edges, softs, strict=True):
         if (count := np.count_nonzero(soft)) < 0.1 * soft.size:
             continue
@@ -188,10 +214,7 @@ def _is_melted(patches: Array, curvature: Array) -> bool:
     return bool(np.mean(abs(shapes) >= EDGE / 2) > 0.15)
 
 
-def _undulates(patches: Array) -> bool:
-    """Whether soft edges are the ground's own, as ripples in sand are.
-
-    Then near places differ strongly, and as much as distant ones do, which no blur of the subject's size would leave.
-    """
+def _near_and_far(patches: Array) -> tuple[float, float]:
+    """The mean difference between places that are half a subject apart, and between distant ones."""
     near = min(abs(_differences(patches, y, x)).mean() for y, x in ((0, SAMPLES // 2), (SAMPLES // 2, 0)))
-    return bool(near > max(FULL_CONTRAST * abs(patches - patches[..., ::-1]).mean(), EDGE))
+    return float(near), float(abs(patches - patches[..., ::-1]).mean())
