@@ -35,6 +35,7 @@ from foveate.graph.channel import (
     ToDriver,
     Wishes,
 )
+from foveate.machine import detached
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import Runner
 from foveate.report import Report
@@ -80,7 +81,7 @@ class DriverProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                start_new_session=True,
+                **detached(),
             )
             self._channel: Channel[FromDriver, ToDriver] = Channel(self._process.stdout, self._process.stdin)
             self._detecting = ThreadPoolExecutor(1, "detector")
