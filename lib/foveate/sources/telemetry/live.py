@@ -99,7 +99,7 @@ def live_poses(camera: "Camera", warn: Warn) -> LivePoses:
 def _may_be_a_drone(camera: "Camera") -> bool:
     """Controllers push RTMP. A site's hundred RTSP cameras should not each be warned about."""
     aimed = camera.lens != "fisheye" and (camera.pitch is not None or camera.hfov is not None)
-    return aimed or camera.source.lower().startswith(("rtmp", "udp"))
+    return aimed or camera.source.lower().startswith("rtmp")
 
 
 def _reading(message: bytes) -> Reading:
