@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from foveate.outputs.pages.review import Review
 from foveate.outputs.recovery import LOCK, end_open_visits
 from tests.outputs.made import event, lines, report
 from tests.servers import unended, wait_for
@@ -42,6 +43,11 @@ def test_the_next_run_ends_a_killed_runs_visits_once_and_marks_them_as_cut_off(k
     ]
     assert (events[4]["dwell"], unended(events), len({e["uid"] for e in events})) == (3.0, {}, 6)
     assert json.loads((killed / "summary.json").read_bytes())["finished"] is False
+
+
+def test_a_review_ends_them_too(killed):
+    Review(killed, "0").close()
+    assert unended(lines(killed / "events.jsonl")) == {}
 
 
 def test_a_run_of_the_first_release_is_ended_only_once_its_summary_is_old(publish):

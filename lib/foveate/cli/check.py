@@ -26,7 +26,7 @@ def check(
     device: Device = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets <camera>.jpg for each camera.")] = Path("snapshots"),
 ) -> None:
-    """Try each camera and output, draw the masks and zones, fetch the model, and measure how many cameras fit."""
+    """Try each camera and output, draw the masks, zones and lines, fetch the model, and measure how many cameras fit."""
     with Stopper() as stopper:
         raise typer.Exit(int(_check(sources, model, device, out, stopper)))
 
@@ -35,6 +35,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
     """Returns whether a camera or an output failed."""
     from foveate.cli.capacity import trial
     from foveate.detection.model import load_model
+    from foveate.engine.setup import with_classes, with_rules
     from foveate.settings.load import make_settings
 
     settings = make_settings(sources, model=model, device=device)
@@ -52,8 +53,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
                 failed |= not waiting
                 print(f"{name}: {'' if waiting else 'FAILED: '}{printable(str(error))}", flush=True)
     detector = load_model(settings.model, settings.class_names)
-    for camera in settings.cameras.values():
-        detector.labels(camera.classes or settings.classes)
+    with_rules(with_classes(settings.cameras, settings.classes, detector), settings.alerts, detector)  # as a run checks
     print(f"Model: {detector.path} ({detector.size[0]}×{detector.size[1]}) is on this machine, and needs no network.")
     if videos := {name: info for name, info in answering.items() if not info.still}:
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
