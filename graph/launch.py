@@ -99,7 +99,7 @@ class DriverProcess:
             self._wish(Wishes(watched=self._watched()))
             with suppress(queue.Empty):
                 yield from self._take(POLL_S)
-            if self._home and self._head and self._head.poll() is not None and not head.address(self._home):
+            if self._home and self._head and self._last is None and self._head.poll() is not None:
                 with (self._home / head.LOG).open("rb") as log:
                     raise GraphError(f"Ray did not start: {_last_line(log)}")
 
