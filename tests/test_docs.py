@@ -23,8 +23,10 @@ import yaml
 
 from foveate.attention.policies import POLICIES
 from foveate.cli import main as cli
-from foveate.detection import hub, rewrite
+from foveate.detection import hub, quantise, rewrite
 from foveate.detection.formats import FORMATS
+from foveate.detection.int8 import int8_graph
+from foveate.detection.model import load_model
 from foveate.optics.lenses import LENSES
 from foveate.pipeline.plan import make_plan
 from foveate.saliency.maps import METHODS
@@ -57,7 +59,9 @@ def home(tmp_path, monkeypatch):
     graph = onnx.load(export(tmp_path / "cache", "detr", PERSON, hub.DEFAULT_SIZE, 91))
     rewrite.take_planes(graph, FORMATS["detr"].pixels, hub.DEFAULT_SIZE, 1)
     with patch.object(hub, "_default_graph", graph.SerializeToString):
-        hub.default_model()
+        model = load_model(hub.DEFAULT)
+    with patch.object(quantise, "quantised", return_value=graph):  # It has no backbone to quantise.
+        int8_graph(model)
     return tmp_path
 
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import onnx
 import pytest
 
 from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
+from foveate.detection import quantise
 from foveate.detection.batching import float_graph
 from foveate.detection.hub import DEFAULT_REVISION
 from foveate.detection.int8 import int8_graph
@@ -116,6 +118,13 @@ def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("FOVEATE_CACHE", str(tmp_path / "file"))
     with pytest.raises(UsageError, match=r"Can't write .*FOVEATE_CACHE"):
         load_model("detr-resnet-50")
+
+
+def test_int8_needs_no_cache_that_can_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    model = replace(load_model(export(tmp_path, "detr")), quantisable=True, cache=tmp_path / "file")
+    monkeypatch.setattr(quantise, "quantised", lambda *_: float_graph(model))
+    assert Detector(model, "cpu", 1, [0]).precision == "int8"
 
 
 @pytest.fixture(scope="module")
