@@ -108,7 +108,8 @@ class Reporter:
             self._count(record)
         for number in outcome.gauges:
             entry = self._entries[number]
-            if entry.revisits.becomes_overdue(self.cameras[number], entry.settings.revisit) and self._live:
+            allowed_s = entry.settings.revisit + (entry.settings.min_stay or 0)  # It may wait for a key frame.
+            if entry.revisits.becomes_overdue(self.cameras[number], allowed_s) and self._live:
                 report.warnings.append(
                     f"{entry.name}: a place has waited longer than its `revisit` of {entry.settings.revisit:g} s. "
                     "Raise the budget, or this camera's priority, revisit or min_size."
