@@ -26,7 +26,7 @@ def check(
     device: Device = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets <camera>.jpg for each camera.")] = Path("snapshots"),
 ) -> None:
-    """Try each camera and output, draw the masks, zones and lines, fetch the model, and measure how many cameras fit."""
+    """Try each camera and output, draw masks, zones and lines, fetch the model, and measure how many cameras fit."""
     with Stopper() as stopper:
         raise typer.Exit(int(_check(sources, model, device, out, stopper)))
 
