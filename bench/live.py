@@ -23,7 +23,7 @@ from tests.outputs.made import fetch
 from tests.servers import Foveate, Listener, MediaServer, free_port, publish
 
 SETTLE_S = 5.0
-ASK_EVERY_S = 0.25
+ASK_EVERY_S = 0.5
 """As the page does."""
 
 
@@ -48,10 +48,10 @@ def one_loop(run: Foveate, seconds: float, page: str | None) -> float:
     def cpu_s() -> float:
         return sum(sum(process.cpu_times()[:4]) for process in run.family())
 
-    began, before_s, tick = time.monotonic(), cpu_s(), 0
+    began, before_s = time.monotonic(), cpu_s()
     while time.monotonic() - began < seconds:
         if page:
-            tick = json.loads(fetch(f"{page}/api/live?after={tick}&layer=age")[1])["tick"]
+            fetch(f"{page}/api/live")
         time.sleep(ASK_EVERY_S)
     return (cpu_s() - before_s) / (time.monotonic() - began)
 

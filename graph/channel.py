@@ -2,13 +2,14 @@
 
 import pickle
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Generic, TypeVar
 
 from foveate.boxes import Array, Boxes
 from foveate.errors import DetectorError
+from foveate.outputs.previews import Wish
 from foveate.pipeline.plan import Plan
 from foveate.report import Report
 
@@ -24,8 +25,8 @@ class Start:
 @dataclass(frozen=True, slots=True)
 class Wishes:
     stop: bool = False
-    watched: bool = False
-    """Whether someone has the live page open."""
+    watched: Mapping[str, Wish] = field(default_factory=dict)
+    """The cameras that open live pages show."""
 
 
 @dataclass(frozen=True, slots=True)

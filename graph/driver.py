@@ -28,6 +28,7 @@ from foveate.graph.recovery import Recovery
 from foveate.graph.stages import ActorStages
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
+from foveate.outputs.previews import Watched
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import note_changes, note_outages
 from foveate.pipeline.videos import add_video
@@ -45,9 +46,7 @@ Reads = dict[Workers, tuple[Ref[News], list[Ref[Batch]]]]
 class Driver:
     """See `Runner` in pipeline/runner.py."""
 
-    def __init__(
-        self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], warnings: list[str]
-    ) -> None:
+    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Watched, warnings: list[str]) -> None:
         self.error: Exception | None = None
         self._plan, self._stopping = plan, lambda: stopping() or cluster.broken() is not None
         self._wanted_plan = plan

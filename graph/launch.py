@@ -36,6 +36,7 @@ from foveate.graph.channel import (
     Wishes,
 )
 from foveate.machine import detached
+from foveate.outputs.previews import Watched
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import Runner
 from foveate.report import Report
@@ -47,7 +48,7 @@ CLOSING_S = 3.0
 
 
 @contextmanager
-def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> Iterator[Runner]:
+def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Watched) -> Iterator[Runner]:
     """A runner that is starting. At the end, every process that was started for it is gone."""
     if (ray := sys.modules.get("ray")) and ray.is_initialized():  # The caller is a driver already.
         from foveate.graph.driver import Driver
@@ -61,7 +62,7 @@ def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]
 class DriverProcess:
     """See `Runner` in pipeline/runner.py."""
 
-    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], stack: ExitStack) -> None:
+    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Watched, stack: ExitStack) -> None:
         self.error: Exception | None = None
         self._cause: BaseException | None = None
         """What the user's function last raised. A pipe does not carry an error's cause."""

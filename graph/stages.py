@@ -1,10 +1,7 @@
 """The stages of a tick as calls to actors. Pixels travel between the actors by reference, and never come here."""
 
-import math
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from foveate.actors.arbiter import Arbiter
 from foveate.actors.scheduler import Scheduler
@@ -17,7 +14,7 @@ from foveate.graph.pool import Pool
 from foveate.graph.recovery import Recovery
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
-from foveate.pipeline.runner import PREVIEW_EVERY_S
+from foveate.outputs.previews import PreviewTimer, Watched
 
 
 class ActorStages:
@@ -31,11 +28,11 @@ class ActorStages:
         supervisor: Supervisor,
         reporter: Reporter,
         recovery: Recovery,
-        watched: Callable[[], bool],
+        watched: Watched,
     ) -> None:
-        self._groups, self._scheduler, self._pool, self._watched = groups, scheduler, pool, watched
+        self._groups, self._scheduler, self._pool = groups, scheduler, pool
         self._supervisor, self._reporter, self._recovery = supervisor, reporter, recovery
-        self._previewed_at: WeakKeyDictionary[Workers, float] = WeakKeyDictionary()
+        self._previews = PreviewTimer(watched)
         self._bidders: list[Workers] = []
 
     def answers(self, wait: bool) -> Answers:
@@ -52,8 +49,7 @@ class ActorStages:
             answers = group.own_answers(given.answers)
             batch = self._batch(group, frames[group]) if frames and group in frames else None
             if self._supervisor.ready(group.arbiter) and (batch or answers or group.ended or given.last):
-                previewed = batch is not None and self._preview_due(group)
-                own = replace(given, answers=answers, ended=group.ended, previewed=previewed)
+                own = replace(given, answers=answers, ended=group.ended, previewed=self._previews.due())
                 pixels, cues = batch or ({}, {})
                 calls[group], group.ended = group.arbiter.call(Arbiter.observe, pixels, cues, own), []
         return self._gather(calls)
@@ -87,10 +83,5 @@ class ActorStages:
                 self._recovery.note_outcome(outcome)
                 if len(outcome.bids):
                     self._bidders.append(group)
+                self._previews.made(outcome.previews)
                 yield outcome
-
-    def _preview_due(self, group: Workers) -> bool:
-        due = self._watched() and time.monotonic() - self._previewed_at.get(group, -math.inf) >= PREVIEW_EVERY_S
-        if due:
-            self._previewed_at[group] = time.monotonic()
-        return due

@@ -10,6 +10,8 @@ import pytest
 from foveate.errors import UsageError
 from foveate.outputs.pages.review import Review
 from foveate.outputs.results import Results
+from tests.geo.world import HOME
+from tests.graph.flight import Shot, disc_detector, photograph
 from tests.outputs.made import event, lines, record, report, searched
 
 VERDICT = {"keys": ["gate/1"], "verdict": "dismissed", "note": "a rock"}
@@ -102,23 +104,18 @@ def test_a_verdict_that_cannot_be_read_is_told_of(run):
 
 
 def test_a_full_disk_leaves_no_empty_picture_and_no_advice_to_open_a_report(tmp_path):
-    program = """
-import resource, sys
-from types import SimpleNamespace as Fake
-from foveate.cli.console import Console
-from foveate.outputs.publisher import Publisher
-from foveate.settings import Settings
-from tests.outputs.made import event, report
-
-settings = Settings(cameras={"gate": {"source": "gate.mp4"}}, out=sys.argv[1])
-publisher = Publisher(settings)
-resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
-publisher.write(report(events=[event(1)]))
-plan = Fake(settings=settings, frames=1, names=[], sources=[])
-Console(Fake(plan=plan, publisher=publisher, summary=publisher.close(), failures=publisher.failures)).sum_up()
-"""
-    said = subprocess.run([sys.executable, "-Bc", program, tmp_path], capture_output=True, text=True, check=True).stdout
-    assert "Failed" in said and "no report was written" in said
+    """No file may grow past 1 kB, which is less than a picture."""
+    card, model = photograph(tmp_path / "card", [Shot(0, 0, 25, 90, -90)], HOME), disc_detector(tmp_path)
+    program = (
+        "import resource; from foveate.cli.main import main; from foveate.outputs.publisher import Publisher\n"
+        "publish = Publisher.write\n"
+        "Publisher.write = lambda *a: (resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)), publish(*a))\n"
+        "main()"
+    )
+    command = [sys.executable, "-Bc", program, "run", card, "--model", model, "--out", tmp_path / "run"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and " person in 1 frame" in done.stdout, done.stdout + done.stderr
+    assert "no report was written" in done.stdout
     assert not list(tmp_path.rglob("*.jpg"))
 
 

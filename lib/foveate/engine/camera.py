@@ -1,7 +1,7 @@
 """One camera's state between ticks: its arbiter, the frame in hand, and what it has yet to report."""
 
 from collections import deque
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -21,7 +21,6 @@ from foveate.settings import Camera
 PHOTO_ROUNDS = 4
 """A photo is looked at again, for weak and cut-off detections, before its record is written."""
 GAUGE_EVERY_S = 0.5
-PREVIEW_WIDTH = 640
 
 
 class CameraState:
@@ -90,12 +89,12 @@ class CameraState:
         self._records.close()
         self._gauged_s = np.inf if self._interrupted else -np.inf
 
-    def report(self, outcome: Outcome, previewed: bool) -> None:
+    def report(self, outcome: Outcome, previewed: dict[str, int] | Literal[False]) -> None:
         """End the tick, and move what is new into the outcome."""
         if self._frame is not None and self._frame.still and self.waiting:
             outcome.holding = True
             return
-        self._release(previewed)
+        self._release(previewed.get(self._name, 0) if previewed else 0)
         self._records.tell(outcome)
         if self._interrupted:
             outcome.records.pop()
@@ -104,19 +103,19 @@ class CameraState:
         if self._preview is not None:
             outcome.previews[self._name], self._preview = self._preview, None
 
-    def _release(self, previewed: bool = False) -> None:
+    def _release(self, preview_width: int = 0) -> None:
         """Write the record of the frame in hand, and let the frame go."""
         if (frame := self._frame) is None:
             return
         record = self._records.record(frame, self._arbiter.scene, self._looks)
         self._recent_looks += self._looks
         self._frame, self._looks = None, []
-        if previewed:
-            self._preview = self._draw_preview(frame, record)
+        if preview_width:
+            self._preview = self._draw_preview(frame, record, preview_width)
             self._recent_looks.clear()
 
-    def _draw_preview(self, frame: Frame, record: Record) -> Preview:
-        scene, width = self._arbiter.scene, min(PREVIEW_WIDTH, frame.size[0])
+    def _draw_preview(self, frame: Frame, record: Record, width: int) -> Preview:
+        scene, width = self._arbiter.scene, min(width, frame.size[0])
         picture = jpeg(frame.rgb(size=(width, max(width * frame.size[1] // frame.size[0], 1))))
         age = cv2.convertScaleAbs(frame.time_s - scene.coverage.since_s, alpha=255 / scene.camera.revisit)
         layers = self._arbiter.policy.layers() | {"age": np.where(scene.coverage.examined, age, np.uint8(255))}

@@ -52,8 +52,8 @@ class TickInput:
     """Cameras that will send no more frames. Each is closed once its looks have been answered."""
     last: bool = False
     """The run is over: every camera is closed now, answered or not."""
-    previewed: bool = False
-    """Whether to make pictures for the live page."""
+    previewed: dict[str, int] = field(default_factory=dict)
+    """The width of each picture to make for the live page, by camera name."""
 
 
 @dataclass(slots=True)

@@ -48,7 +48,12 @@ class Ticker(Generic[Frames]):
         self._ended: list[int] = []
 
     def step(
-        self, frames: Frames | None, time_s: float, wait: bool = True, bid: bool = True, previewed: bool = False
+        self,
+        frames: Frames | None,
+        time_s: float,
+        wait: bool = True,
+        bid: bool = True,
+        previewed: dict[str, int] | None = None,
     ) -> None:
         """Take in the earlier answers and these frames, and ask for new looks.
 
@@ -68,12 +73,14 @@ class Ticker(Generic[Frames]):
         """End the visits of every camera."""
         self._round(None, wait, bid=False, last=True)
 
-    def _round(self, frames: Frames | None, wait: bool, bid: bool, previewed: bool = False, last: bool = False) -> bool:
+    def _round(
+        self, frames: Frames | None, wait: bool, bid: bool, previewed: dict[str, int] | None = None, last: bool = False
+    ) -> bool:
         """Returns whether a photo still waits for answers."""
         self.ticks += 1
         answers, room = self._stages.answers(wait), self._stages.room()
         price = self._market.price_at(self.time_s) if bid and room > 0 else None
-        given, self._ended = TickInput(answers, price, self._ended, last, previewed), []
+        given, self._ended = TickInput(answers, price, self._ended, last, previewed or {}), []
         outcomes = self._reported(self._stages.observe(frames, given))
         if bids := [outcome.bids for outcome in outcomes if len(outcome.bids)]:
             reply = self._stages.grant(np.concatenate(bids), self.time_s, room)

@@ -1,6 +1,6 @@
 """Finds with their verdicts. The review, the report and the exports all take names, times and order from here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -87,8 +87,11 @@ def moment(event: Fields) -> dict[str, Any]:
     return {"utc": utc, "time_s": time_s, "origin_time_s": into_s}
 
 
-def shown(judged: Reviewed) -> dict[str, Any]:
-    """A find as the report and the review take it. What is false or empty is left out, to keep the pages small."""
+def shown(judged: Reviewed, passages: Mapping[str, list[Fields]]) -> dict[str, Any]:
+    """A find as the report and the review take it. What is false or empty is left out, to keep the pages small.
+
+    `passages` holds each track's crossings and alerts, by its key.
+    """
     find = judged.find
     fields = _track(find.best) | {"key": find.key, "name": judged.name, "group": judged.group, "geo": find.geo}
     fields |= {"keys": find.members, "frames": [event["frame"] for event in find.events], "cameras": find.cameras}
@@ -99,6 +102,9 @@ def shown(judged: Reviewed) -> dict[str, Any]:
         {each.id + each.value: each for given in judged.verdicts.values() for each in given}.values()
     )
     said["notes"] = list(dict.fromkeys(note.id for note in judged.notes))
+    own = [event for key in find.members for event in passages.get(key, ())]
+    for name, field_name in ("lines", "line"), ("clips", "clip"):
+        said[name] = list(dict.fromkeys(event[field_name] for event in own if isinstance(event.get(field_name), str)))
     if len(find.members) > 1:
         tracks = zip(find.members, find.events, strict=True)
         said["tracks"] = [_track(event) | {"key": key, "verdict": judged.verdict_of(key)} for key, event in tracks]

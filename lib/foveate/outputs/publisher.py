@@ -1,6 +1,6 @@
 """Everything downstream of the graph: each report goes to the run folder and to the sinks that are configured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from operator import attrgetter
@@ -11,6 +11,7 @@ from typing import Any
 from foveate.errors import UsageError
 from foveate.outputs import folder as disk
 from foveate.outputs.earlier import Job, take_over
+from foveate.outputs.previews import Wish
 from foveate.outputs.recovery import LOCK, end_open_visits, running_lock
 from foveate.outputs.results import Results
 from foveate.outputs.retention import Retention
@@ -87,8 +88,8 @@ class Publisher:
         for name, sink in (*self._sinks.items(), ("the run folder", self._store)):
             self._guarded(name, sink.write, report)
 
-    def watched(self) -> bool:
-        """Whether someone has the live page open."""
+    def watched(self) -> Mapping[str, Wish]:
+        """The cameras that open live pages show, by name."""
         return self._run.watched()
 
     def new_notices(self) -> list[str]:

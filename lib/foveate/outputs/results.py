@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from foveate.geo import appearance
-from foveate.geo.fleet import Fields, Find, merge_finds
+from foveate.geo.fleet import Fields, Find, member_key, merge_finds
 from foveate.outputs import exports
 from foveate.outputs import folder as disk
 from foveate.outputs.finds import Reviewed, reviewed, shown
@@ -43,6 +43,8 @@ class Events:
     """Whether older archives were not read."""
     starts: Counter[str]
     """By camera."""
+    passages: dict[str, list[Fields]]
+    """The crossings and alerts of each track, by its key."""
 
 
 class Results:
@@ -153,9 +155,9 @@ class Results:
     def _note_changes(self, version: str, finds: list[Reviewed]) -> None:
         """Number this version, so that a page is sent only the finds that changed since the one that it has."""
         change = self._changes[version] = max(self._changes.values(), default=0) + 1
-        before, self._sent = self._sent, {}
+        before, self._sent, passages = self._sent, {}, self._events()[1].passages
         for find in finds:
-            old, new = before.get(find.find.key), shown(find)
+            old, new = before.get(find.find.key), shown(find, passages)
             self._sent[find.find.key] = old if old and old[1] == new else (change, new)
 
     def _look_different(self, a: Fields, b: Fields) -> bool:
@@ -216,4 +218,7 @@ def _read_events(logs: list[Path]) -> Events:
         elif event["event"] == "up" and down:
             spans[-1][1] = event["time"]
     starts = Counter(event["camera"] for event in events if event["event"] == "start")
-    return Events(events, outages, first > 0, starts)
+    passages: dict[str, list[Fields]] = {}
+    for event in (event for event in events if event["event"] in ("cross", "alert") and "id" in event):
+        passages.setdefault(member_key(event), []).append(event)
+    return Events(events, outages, first > 0, starts, passages)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import orjson
 
+from foveate.outputs.previews import Watched
 from foveate.report import Report
 from foveate.settings import Settings
 from foveate.sources.address import printable
@@ -71,7 +72,7 @@ class Run:
     troubles: Troubles
     notices: list[str] = field(default_factory=list)
     """Lines for the console that are no warnings."""
-    watched: Callable[[], bool] = lambda: False
+    watched: Watched = dict
     folder: Path | None = None
     """The run folder, from before the first report."""
     config: Path | None = None

@@ -9,8 +9,6 @@ from foveate.pipeline.plan import Plan
 from foveate.report import Report
 from foveate.sources.feeds import News
 
-PREVIEW_EVERY_S = 0.5
-
 
 class Runner(Protocol):
     error: Exception | None

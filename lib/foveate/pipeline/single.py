@@ -5,7 +5,6 @@ the annotated video.
 """
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -20,9 +19,10 @@ from foveate.engine.messages import Batch, CueBatch
 from foveate.engine.tick import Ticker
 from foveate.errors import GraphError, Stopped
 from foveate.machine import MOST_THREADS, cores, detector_threads
+from foveate.outputs.previews import PreviewTimer, Watched
 from foveate.pipeline.loading import await_model
 from foveate.pipeline.plan import Plan
-from foveate.pipeline.runner import PREVIEW_EVERY_S, note_changes
+from foveate.pipeline.runner import note_changes
 from foveate.pipeline.videos import Videos, add_video
 from foveate.report import Report
 from foveate.sources.feeds import Feeds, News
@@ -36,7 +36,7 @@ class _Tick:
 
 
 @contextmanager
-def in_this_process(plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool]) -> Iterator["SingleProcess"]:
+def in_this_process(plan: Plan, stopping: Callable[[], bool], watched: Watched) -> Iterator["SingleProcess"]:
     """A runner whose detector is ready. Its threads are gone at the end."""
     with ExitStack() as stack:
         yield SingleProcess(plan, stopping, watched, stack)
@@ -47,9 +47,9 @@ class SingleProcess:
 
     error: Exception | None = None
 
-    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Callable[[], bool], stack: ExitStack) -> None:
-        self._plan, self._stopping, self._watched = plan, stopping, watched
-        self._reporter, self._previewed_at = plan.reporter(), -math.inf
+    def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Watched, stack: ExitStack) -> None:
+        self._plan, self._stopping = plan, stopping
+        self._reporter, self._previews = plan.reporter(), PreviewTimer(watched)
         self._runtime: Detector | None = None
         self._reader = stack.enter_context(ThreadPoolExecutor(1, "reader"))
         self._encoder = stack.enter_context(ThreadPoolExecutor(1, "encoder"))
@@ -72,7 +72,8 @@ class SingleProcess:
             while not self._stopping() and (tick := self._coming.result()):
                 self._coming = self._reader.submit(next, self._ticks, None)
                 self._reporter.report.warnings += tick.news.warnings
-                self._ticker.step((tick.frames, tick.cues), tick.news.latest_s, previewed=self._preview_due())
+                self._ticker.step((tick.frames, tick.cues), tick.news.latest_s, previewed=self._previews.due())
+                self._previews.made(self._reporter.report.previews)
                 self._stages.check()
                 note_changes(tick.news, self._reporter, self._ticker)
                 if self._videos:
@@ -118,12 +119,6 @@ class SingleProcess:
                 self.error = error if isinstance(error, GraphError) else GraphError(f"The detector failed: {error}")
                 raise Stopped from None
         return found
-
-    def _preview_due(self) -> bool:
-        due = self._watched() and time.monotonic() - self._previewed_at >= PREVIEW_EVERY_S
-        if due:
-            self._previewed_at = time.monotonic()
-        return due
 
     def _collect_video(self) -> None:
         encoding, self._encoding = self._encoding, None

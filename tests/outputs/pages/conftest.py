@@ -19,7 +19,10 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens pages. The test fails if one logs an error, unless `faults` are expected, or asks another host."""
+    """Opens pages, narrow ones as a phone does.
+
+    The test fails if one logs an error, unless `faults` are expected, or asks another host.
+    """
     contexts, wrong = [], []
 
     def watch(request):
@@ -27,7 +30,7 @@ def visit(browser):
             wrong.append(request.url)
 
     def open_page(url, faults=False, width=1280):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 800}))
+        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, is_mobile=width < 500))
         page = contexts[-1].new_page()
         page.on("request", watch)
         page.on("pageerror", lambda error: wrong.append(error))

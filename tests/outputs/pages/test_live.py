@@ -1,19 +1,21 @@
 import json
+import re
 import socket
 import time
 
 import numpy as np
 import pytest
-import yaml
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
 
-from foveate.outputs.pages import live, metrics
-from foveate.report import Event, Preview
-from foveate.settings import Camera
+from foveate.outputs import previews
+from foveate.outputs.pages import metrics
+from foveate.report import CameraStatus, Event, Preview, Report
+from foveate.settings import Settings
 from tests.outputs.made import MARKUP, event, fetch, jpeg, record, report
-from tests.servers import wait_for
+from tests.servers import free_port, wait_for
 
+SIZES = pytest.mark.parametrize("width", [1280, 390])
 PIXEL = """([x, y]) => {
   const canvas = document.querySelector(".camera canvas");
   return [...canvas.getContext("2d").getImageData(x * canvas.width / 640, y * canvas.width / 640, 1, 1).data];
@@ -26,11 +28,16 @@ def served(publish):
     return publisher, publisher.notices[0].split()[-1]
 
 
-def previewed(events=(), picture=None, **status):
-    sent = report(events=events, **status)
+def previewed(events=(), picture=None, records=(), **status):
+    sent = report(records, events, **status)
     left_half = np.tile(np.uint8([255] * 8 + [0] * 8), (9, 1))
     sent.previews = {"gate": Preview(picture or jpeg(640, 360), record(), {"evidence": left_half})}
     return sent
+
+
+def metrics_at(url):
+    families = text_string_to_metric_families(fetch(url + "metrics")[1].decode())
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
 def watching(page, publisher):
@@ -54,37 +61,105 @@ def test_the_page_shows_tracks_looks_layers_health_and_events(served, visit):
     assert page.evaluate(PIXEL, [320, 200])[:3] == [90, 90, 90]
     page.get_by_role("button", name="Evidence").click()
     publisher.write(previewed([event(7, "end", pictures=False)]))
-    expect(page.locator(".events .item")).to_contain_text("left")
-    expect(page.locator(".events img")).to_have_count(1)
+    expect(page.locator(".events .pill")).to_have_text(["left", "new"])
     publisher.write(previewed([Event({"event": "down", "camera": "gate", "time": 9, "reason": MARKUP})], state="down"))
     expect(page.locator(".camera .pill")).to_have_text("down")
     wait_for(lambda: publisher.write(previewed()) or page.evaluate(PIXEL, [30, 200])[0] > 150)
     assert page.evaluate(PIXEL, [620, 200])[0] < 90
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_a_zone_drawn_on_the_picture_gives_yaml_that_the_config_takes(served, visit, width):
+def assert_not_live(page, words):
+    for shown in page.get_by_role("alert").first, page.locator(".screen p"):
+        expect(shown).to_contain_text(words)
+        expect(shown).to_be_in_viewport()
+    expect(page.locator(".camera .pill")).to_have_text("not live")
+    expect(page.locator(".camera")).not_to_contain_text(re.compile("in view|lag"))
+    expect(page.locator(".camera canvas")).to_have_css("filter", re.compile("grayscale"))
+
+
+@SIZES
+def test_hanging_requests_and_a_stalled_run_are_not_shown_as_live_even_when_enlarged(served, visit, monkeypatch, width):
     publisher, url = served
     page = watching(visit(url, width=width), publisher)
-    publisher.write(previewed())
-    expect(page.locator(".screen p")).to_be_hidden()
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    page.locator(".camera canvas").click()
-    page.get_by_role("button", name="Draw a zone").click()
-    page.get_by_label("Name of the zone").fill("no")
-    corners = [(0.25, 0.25), (0.75, 0.25), (0.5, 0.9)]
-    box = page.locator("dialog canvas").bounding_box()
-    for x, y in corners:
-        across = box["width"] / 2 + (x - 0.5) * box["height"] * 16 / 9
-        page.mouse.click(box["x"] + across, box["y"] + y * box["height"])
-    page.context.grant_permissions(["clipboard-read"])
-    page.get_by_role("button", name="Copy").click()
-    drawn = yaml.safe_load(page.evaluate("navigator.clipboard.readText()"))["cameras"]["gate"]
-    assert np.array(Camera(source="gate.mp4", **drawn).zones["no"]) == pytest.approx(np.array(corners), abs=0.01)
+    publisher.write(previewed(records=[record()]))
+    page.get_by_role("button", name="Enlarge gate").press("Enter")
+    expect(page.locator("dialog")).to_contain_text(re.compile("1 in viewup.*Evidence.*motion: something moved"))
+    held = []
+    page.route("**/api/live*", lambda route: held.append(route))
+    assert_not_live(page, re.compile("no answer from the run", re.IGNORECASE))
+    expect(page.locator(".age")).to_contain_text(re.compile(r"Picture is [\d.]+ s old"))
+    monkeypatch.setattr(metrics, "STALLED_S", 0.1)
+    page.unroute_all()
+    assert_not_live(page, "stalled")
+    monkeypatch.undo()
+    publisher.write(previewed(records=[record()]))
+    expect(page.locator(".camera .pill")).to_have_text("up")
+    expect(page.locator(".alarm")).to_be_hidden()
+
+
+def test_a_down_camera_says_since_when_and_keeps_no_figures(served, visit):
+    publisher, url = served
+    page = watching(visit(url), publisher)
+    figures = {"lag_s": 0.248, "zones": {"porch": {"person": 7}}}
+    publisher.write(previewed(**figures))
+    expect(page.locator(".camera")).to_contain_text("1 in view")
+    down = {"event": "down", "camera": "gate", "time": 9, "utc": "2020-05-01T10:00:00.000Z", "reason": "no route"}
+    for events in [Event(down)], []:
+        publisher.write(report(events=events, state="down", reason="no route", **figures))
+    expect(page.locator(".camera")).to_have_text(re.compile("^gatedownno route.*down since May 1, 2020[^l]*$"))
+    values = metrics_at(url)
+    assert values["foveate_camera_down_since_seconds", "gate"] == 1588327200
+    assert not [name for name, *_ in values if name in ("foveate_camera_lag_seconds", "foveate_zone_objects")]
+
+
+def test_after_a_restart_with_another_token_the_page_asks_for_it(publish, visit):
+    port = str(free_port())
+    first = publish(live=True, serve=port, token="old")
+    page = visit(f"http://127.0.0.1:{port}/?token=old", faults=True, width=390)
+    first.close()
+    second = publish(live=True, serve=port, token="new")
+    expect(page.locator(".alarm")).to_contain_text("new token", timeout=10_000)
+    page.get_by_label("Token").fill("new")
+    page.keyboard.press("Enter")
+    watching(page, second)
+    second.write(previewed())
+    expect(page.locator(".camera .pill")).to_have_text("up")
+
+
+@SIZES
+def test_warnings_take_one_line_and_can_be_dismissed(served, visit, width):
+    publisher, url = served
+    sent = report()
+    sent.warnings = [f"{n}: " + "Something is not as it should be. " * 8 for n in range(5)]
+    publisher.write(sent)
+    page = visit(url, width=width)
+    expect(page.locator(".camera")).to_be_in_viewport(ratio=0.99)
+    page.get_by_text("5 warnings").click()
+    page.get_by_role("button", name="Dismiss", exact=True).first.click()
+    expect(page.locator(".warnings .banner")).to_have_count(4)
+    page.get_by_role("button", name="Dismiss all").click()
+    expect(page.locator(".warnings")).to_have_count(0)
+
+
+def test_of_many_cameras_only_those_on_the_screen_get_pictures_and_at_their_size(publish, visit):
+    names = [f"c{n}" for n in range(64)]
+    publisher = publish(live=True, serve="0", cameras={name: {"source": "a.mp4"} for name in names})
+    page = watching(visit(publisher.notices[0].split()[-1]), publisher)
+    assert 4 <= len(due := publisher.watched()) <= 20 and {wish.width for wish in due.values()} == {320}
+    page.get_by_role("button", name="Enlarge c63").click()
+    wait_for(lambda: page.wait_for_timeout(20) or publisher.watched().get("c63", [0])[0] == 1280)
+
+
+def test_cameras_come_and_go_with_the_config(served, visit):
+    publisher, url = served
+    page = visit(url)
+    publisher.configure(Settings(cameras={"yard": {"source": "a.mp4", "lines": {"door": [[0, 0], [1, 1]]}}}))
+    publisher.write(Report(cameras={"yard": CameraStatus()}))
+    expect(page.locator(".camera")).to_have_text([re.compile("^yard.*door 0 left, 0 right")])
 
 
 def test_previews_are_wanted_only_while_the_page_asks(served, monkeypatch):
-    monkeypatch.setattr(live, "WATCHED_S", 0.3)
+    monkeypatch.setattr(previews, "WATCHED_S", 0.3)
     publisher, url = served
     for path in ("", "metrics", "health"):
         fetch(url + path)
@@ -115,10 +190,8 @@ def test_prometheus_reads_the_metrics(served):
     sent = report(dropped=3, lag_s=0.05, oldest_unexamined_s=12.0, found={'a"b': 2})
     sent.detector_calls, sent.restarts = 40, {"reader": 1}
     publisher.write(sent)
-    families = text_string_to_metric_families(fetch(url + "metrics")[1].decode())
-    values = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
     assert (
-        values.items()
+        metrics_at(url).items()
         > {
             ("foveate_camera_up", "gate"): 1,
             ("foveate_camera_dropped_frames_total", "gate"): 3,

@@ -10,9 +10,10 @@ from foveate.outputs import palette
 from foveate.outputs.sink import to_json
 
 SCRIPTS = {
-    "live": ("parts", "camera", "outline", "live"),
-    "report": ("parts", "finds", "map", "report"),
-    "review": ("parts", "finds", "map", "changes", "review"),
+    "access": ("parts", "access"),
+    "live": ("parts", "filters", "camera", "drawing", "history", "live"),
+    "report": ("parts", "filters", "finds", "map", "report"),
+    "review": ("parts", "filters", "finds", "map", "changes", "review"),
 }
 
 

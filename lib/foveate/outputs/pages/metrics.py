@@ -25,14 +25,21 @@ COUNTS = (("zone", "zone_passages", "Entries and exits."), ("line", "line_crossi
 class Metrics:
     summary: dict[str, Any]
     troubles: dict[str, str]
+    down_since_s: dict[str, float]
+    """The Unix time since which each camera that is down has sent nothing."""
 
     def collect(self) -> Iterator[Metric]:
         cameras = self.summary["cameras"].items()
         for field, kind, name, meaning in OF_CAMERAS:
-            rows = {(camera,): status[field] for camera, status in cameras}
+            # A gauge says how things are now, which is not known of a camera that is down.
+            rows = {
+                (camera,): status[field] for camera, status in cameras if kind is Counter or status["state"] == "up"
+            }
             yield _family(kind, f"camera_{name}", meaning, ["camera"], rows)
         rows = {(camera,): status["state"] == "up" for camera, status in cameras}
         yield _family(Gauge, "camera_up", "1 while the camera sends frames.", ["camera"], rows)
+        rows = {(camera,): since_s for camera, since_s in self.down_since_s.items()}
+        yield _family(Gauge, "camera_down_since_seconds", "The Unix time at which it went down.", ["camera"], rows)
         found = {(camera, kind): count for camera, status in cameras for kind, count in status["found"].items()}
         yield _family(Counter, "found", "Confirmed objects.", ["camera", "class"], found)
         yield from self._counts()
@@ -58,6 +65,7 @@ class Metrics:
             (camera, zone): sum(classes.values())
             for camera, status in cameras
             for zone, classes in status["zones"].items()
+            if status["state"] == "up"
         }
         yield _family(Gauge, "zone_objects", "Confirmed objects now in the zone.", ["camera", "zone"], inside)
         alerts = {(camera, rule): count for camera, status in cameras for rule, count in status["alerts"].items()}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
@@ -14,12 +14,12 @@ from foveate.errors import UsageError
 from foveate.outputs import exports, verdicts
 from foveate.outputs import folder as disk
 from foveate.outputs.pages.html import page
-from foveate.outputs.pages.server import Server, json_response
+from foveate.outputs.pages.server import Server, json_body, json_response
 from foveate.outputs.recovery import end_open_visits
 from foveate.outputs.results import Results
+from foveate.outputs.retention import CLIPS
 from foveate.outputs.summary import VERSION
 
-LARGEST_CHANGE_BYTES = 1 << 20
 CHANGE: TypeAdapter[Any] = TypeAdapter(
     verdicts.VerdictChange | verdicts.NoteChange | verdicts.SplitChange | verdicts.UndoChange
 )
@@ -37,6 +37,7 @@ class Review:
             Route("/api/verdict", self._save, methods=["POST"]),
             Route("/exports/{name}", _explained(self._export)),
             Route(f"/{disk.PICTURES}/{{path:path}}", self._picture),
+            Route(f"/{CLIPS}/{{path:path}}", self._clip),
         ]
         self._server = Server(routes, address, token)
         self.url = self._server.url
@@ -55,28 +56,19 @@ class Review:
         return json_response(self.results.shown(dict(request.query_params)))
 
     async def _save(self, request: Request) -> Response:
-        # No form on another site can send this type.
-        if request.headers.get("content-type") != "application/json":
-            return PlainTextResponse("send application/json", 415)
-        if int(request.headers.get("content-length", LARGEST_CHANGE_BYTES)) >= LARGEST_CHANGE_BYTES:
-            return PlainTextResponse("send a Content-Length under 1 MB", 413)
+        change = await json_body(request, CHANGE, f"a verdict, or a note of up to {verdicts.LONGEST_NOTE} characters")
+        if change.run != self._run:
+            return PlainTextResponse("another run is now being reviewed at this address", 409)
         try:
-            change = CHANGE.validate_json(await request.body())
-            if change.run != self._run:
-                return PlainTextResponse("another run is now being reviewed at this address", 409)
             await run_in_threadpool(verdicts.save, self._folder, change)
             return json_response({})
-        except ValidationError:
-            return PlainTextResponse(
-                f"this is not a verdict, or a note of up to {verdicts.LONGEST_NOTE} characters", 400
-            )
         except OSError as error:
             return PlainTextResponse(error.strerror or "the verdicts are locked", 507)
 
     def _export(self, request: Request) -> Response:
         name = request.path_params["name"]
         if name == exports.KMZ:
-            archive = exports.kmz(self._folder, self.results.finds())
+            archive = exports.kmz(self._folder, self.results.finds(), self.results.unread())
             return Response(archive, media_type="application/vnd.google-earth.kmz")
         if name not in (*exports.FINDS, *exports.GROUND):
             return PlainTextResponse("No such export.", 404)
@@ -88,6 +80,10 @@ class Review:
 
     def _picture(self, request: Request) -> Response:
         return _file(disk.picture_file(self._folder, f"{disk.PICTURES}/{request.path_params['path']}"))
+
+    def _clip(self, request: Request) -> Response:
+        name = request.path_params["path"]
+        return _file(disk.file_in(self._folder / CLIPS, name) if name.endswith(".mp4") else None)
 
 
 def _file(path: Path | None) -> Response:

@@ -7,23 +7,30 @@ import secrets
 import socket
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from hashlib import scrypt, sha256
-from typing import Any
-from urllib.parse import quote, urlsplit
+from typing import Any, TypeVar
+from urllib.parse import parse_qs, quote, urlsplit
 
 import uvicorn
+from platformdirs import user_state_path
+from pydantic import TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foveate.errors import UsageError
+from foveate.outputs.pages.html import page
 from foveate.outputs.sink import to_json
 
+T = TypeVar("T")
+LARGEST_BODY_BYTES = 1 << 20
 HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -41,7 +48,7 @@ class Server:
         listener = listen(address)
         host, port = listener.getsockname()[:2]
         ip = ipaddress.ip_address(host)
-        made = None if token or ip.is_loopback else secrets.token_urlsafe(18)
+        made = None if token or ip.is_loopback else _own_token(port if int(address.rpartition(":")[2]) else None)
         shown = socket.gethostname() if ip.is_unspecified else f"[{host}]" if ip.version == 6 else host
         self.url = f"http://{shown}:{port}/" + (f"?token={made}" if made else "?token=YOUR_TOKEN" if token else "")
         """It holds a token that was made here, but never the user's own."""
@@ -94,7 +101,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS | ({"Cross-Origin-Resource-Policy": "cross-origin"} if signed else {}))
-                if self._is_token(request.query_params.get("token", "")):
+                if self._is_in_address(request):
                     headers["Set-Cookie"] = f"{self._cookie}={self._session}; Path=/; HttpOnly; SameSite=Lax"
             await send(message)
 
@@ -105,19 +112,25 @@ class Guard:
         host = headers.get("host", "")
         # A site can point its own name at 127.0.0.1. The browser then trusts it, but still sends that name.
         if not self._token and not _is_loopback(host):
-            return PlainTextResponse("Open this page as localhost or 127.0.0.1, or set a token.", 403)
+            return _refused(request, "Open this page as localhost or 127.0.0.1, or set a token.", 403)
         link = request.method == "GET" and request.url.path == "/" and headers.get("sec-fetch-dest") == "document"
         site = headers.get("sec-fetch-site")  # Sent only over https and to loopback.
         ours = site in ("same-origin", "none") if site else headers.get("origin", host).split("://")[-1] == host
         if not (ours or link):
             return PlainTextResponse("Other web sites can't use this server.", 403)
+        scheme, _, credentials = headers.get("authorization", "").partition(" ")
         if self._token and not (
-            self._is_token(request.query_params.get("token", ""))
-            or self._is_token(headers.get("authorization", "").removeprefix("Bearer "))
+            self._is_in_address(request)
+            or self._is_token(credentials.strip() if scheme.lower() == "bearer" else headers.get("authorization", ""))
             or secrets.compare_digest(request.cookies.get(self._cookie, "").encode(), self._session.encode())
         ):
-            return PlainTextResponse("Add ?token=... to the address, as foveate showed it when it started.", 401)
+            return _refused(request, "This needs the token that you set, or that foveate showed when it started.", 401)
         return None
+
+    def _is_in_address(self, request: Request) -> bool:
+        """A + is a space if a form wrote the address, and itself if a person pasted the token there."""
+        queries = request.url.query, request.url.query.replace("+", "%2B")
+        return any(self._is_token(parse_qs(query).get("token", [""])[-1]) for query in queries)
 
     def _is_token(self, given: str) -> bool:
         return bool(self._token) and secrets.compare_digest(given.encode(), str(self._token).encode())
@@ -125,6 +138,40 @@ class Guard:
 
 def json_response(value: Any, status: int = 200) -> Response:
     return Response(to_json(value), status, media_type="application/json")
+
+
+async def json_body(request: Request, shape: TypeAdapter[T], what: str) -> T:
+    """The body of a POST. Anything but JSON of this shape is answered with an error that says it is not `what`."""
+    # No form on another site can send this type.
+    if request.headers.get("content-type") != "application/json":
+        raise HTTPException(415, "send application/json")
+    if int(request.headers.get("content-length", LARGEST_BODY_BYTES)) >= LARGEST_BODY_BYTES:
+        raise HTTPException(413, "send a Content-Length under 1 MB")
+    try:
+        return shape.validate_json(await request.body())
+    except ValidationError:
+        raise HTTPException(400, f"this is not {what}") from None
+
+
+def _refused(request: Request, why: str, status: int) -> Response:
+    """A browser gets a page that it can read on a phone, with a field for the token if one would help."""
+    if "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(page("access", {"why": why, "token_helps": status == 401}), status)
+    return PlainTextResponse(why, status)
+
+
+def _own_token(port: int | None) -> str:
+    """A random token. For a fixed port it is kept in a private file, so that pages and links outlast a restart."""
+    token = secrets.token_urlsafe(18)
+    if port is not None:
+        path = user_state_path("foveate", appauthor=False) / f"token-{port}"
+        with suppress(OSError, ValueError):  # Where nothing can be kept, pages ask for the new token.
+            if path.exists() and len(kept := path.read_text("ascii").strip()) == len(token):
+                return kept
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600)
+            path.write_text(token, "ascii")
+    return token
 
 
 def _is_loopback(host: str) -> bool:

@@ -7,54 +7,94 @@ const LAYERS = {
 };
 const showing = { layer: "", tracks: true, looks: true };
 
+/** A picture is old after this long, or after two that should have come. */
+const OLD_S = 3;
+/** As a share of the window's, as in the style sheet. */
+const PICTURE_HEIGHT = 0.62;
 const reasonColour = (why) => DATA.reasons[why] ?? DATA.colours.other;
 const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 
+const total = (classes, direction) => sum(Object.values(classes ?? {}).map((directions) => directions[direction]));
+
 class Camera {
-  constructor(name) {
+  constructor(name, onopen) {
     this.name = name;
     this.canvas = el("canvas", { width: 640, height: 360, role: "img", "aria-label": name });
-    [this.header, this.footer, this.cover] = [el("header.row"), el("footer.row"), el("p")];
-    this.screen = el(".screen", this.canvas, this.cover);
-    this.node = el("section.camera.panel", this.header, this.screen, this.footer);
-    this.draft = [];
+    [this.header, this.footer, this.counts, this.cover, this.age] = [el("header.row"), el("footer.row.wrap"), el(".counts"), el("p"), el("span.age")];
+    this.opener = el("button.bare", { "aria-label": `Enlarge ${name}`, onclick: () => onopen(this) });
+    this.screen = el(".screen", this.canvas, this.cover, this.age, this.opener);
+    this.node = el("section.camera.panel", this.header, this.screen, this.counts, this.footer);
+    this.shapes = { mask: [], zones: {}, lines: {} };
     new ResizeObserver(() => this.draw()).observe(this.screen);
+    new IntersectionObserver((entries) => (this.onScreen = entries.at(-1).isIntersecting)).observe(this.screen);
+  }
+
+  /** What the server is told of a camera on the screen. */
+  get view() {
+    return { width: Math.round(this.screen.clientWidth * devicePixelRatio), after: this.preview?.number ?? 0 };
   }
 
   async receive(preview) {
+    const madeAt = Date.now() - preview.age_s * 1000;
     const image = await createImageBitmap(new Blob([bytes(preview.jpeg)]));
     this.image?.close();
-    [this.image, this.preview] = [image, preview];
+    Object.assign(this, { image, preview, madeAt });
     this.draw();
   }
 
-  describe(status, share) {
-    const tracks = this.preview?.objects.filter((object) => object.confirmed).length ?? 0;
-    fill(this.header, el("h3.clip", { title: status.source }, this.name),
-      el("span.quiet.grow.clip", tracks > 0 && `${tracks} in view`), pill(status.state, STATE_TONES[status.state]));
+  /** `fault` says why nothing that the run last told can be taken as true now. */
+  describe({ status, share, downSince, fault, everyS }) {
+    const { state } = (this.status = status);
+    const ageS = this.image ? (Date.now() - this.madeAt) / 1000 : 0;
+    const old = state !== "done" && ageS > Math.max(OLD_S, 2 * everyS + 1);
+    const working = !fault && ["up", "done"].includes(state);
+    const current = working && state === "up" && !old;
+    const tracks = (current && this.preview?.objects.filter((object) => object.confirmed).length) || 0;
+    const [word, tone] = fault ? ["not live", "bad"] : state === "up" && status.unusable ? [status.unusable, "warn"] : [state, old && state === "up" ? "warn" : STATE_TONES[state]];
+    refill(this.header, [tracks, word, tone], () =>
+      [el("h3.clip", { title: status.source }, this.name), el("span.quiet.grow.clip", tracks > 0 && `${tracks} in view`), pill(word, tone)]);
     const pace = DATA.summary.live ? `lag ${count(status.lag_s * 1000)} ms` : clock(status.time_s);
-    fill(this.footer, el(`span.${status.lag_s > 1 ? "warn" : ""}`, pace),
-      status.dropped > 0 && el("span.warn", `${count(status.dropped)} dropped`),
-      el("span.grow.clip", { title: "The longest that any place has now gone unexamined" }, `oldest place ${span(status.oldest_unexamined_s)}`),
-      el("span", `${percent(share)} of calls`), bar(share));
-    const waiting = { connecting: "Connecting…", up: "Waiting for a picture…", done: "Finished" }[status.state];
-    this.cover.textContent = status.reason ?? waiting ?? status.state;
-    this.cover.hidden = Boolean(this.image) && ["up", "done"].includes(status.state);
+    const since = downSince && `${state} since ${timeOfDay(downSince * 1000)}`;
+    fill(this.footer, working ? [
+      el(`span.${status.lag_s > 1 ? "warn" : ""}`, pace), status.dropped > 0 && el("span.warn", `${count(status.dropped)} dropped`),
+      el("span.grow", `longest wait ${span(status.oldest_unexamined_s)}`), el("span", `${percent(share)} of calls`), bar(share),
+    ] : el("span.bad", (!fault && since) || "no news"));
+    const counts = this.countsOf(working);
+    refill(this.counts, counts, () => counts.map(([name, words]) => el("span", el("b", name), ` ${words}`)));
+    const waiting = { connecting: "Connecting…", up: "Waiting for a picture…", done: "Finished" }[state];
+    this.cover.textContent = fault || status.reason || waiting || state;
+    this.cover.hidden = Boolean(this.image) && working;
+    this.age.textContent = old ? `Picture is ${span(Math.round(ageS))} old` : "";
+    this.node.classList.toggle("stale", old || !working);
+  }
+
+  /** For each zone and line, its name and its figures in words. */
+  countsOf(working) {
+    const { zones, counts } = this.status;
+    const of = (places, name) => (Object.hasOwn(places, name) ? places[name] : undefined);
+    const totals = (kind, name, directions) => directions.map((way) => `${count(total(of(counts[kind], name), way))} ${way}`).join(", ");
+    return [
+      ...Object.keys(this.shapes.zones).map((name) =>
+        [name, dots(working && `${count(sum(Object.values(of(zones, name) ?? {})))} now`, totals("zones", name, ["in", "out"]))]),
+      ...Object.keys(this.shapes.lines).map((name) => [name, totals("lines", name, ["left", "right"])]),
+    ];
   }
 
   draw() {
-    const { canvas, image, preview, size } = this;
-    if (!image || !size) return;
+    const { canvas, image, preview, draft } = this;
+    const size = this.status?.size;
+    if (!image || !size || !this.screen.clientWidth) return;
     const aspect = size[0] / size[1];
-    const width = Math.round(Math.min(this.screen.clientWidth, innerHeight * 0.68 * aspect) * devicePixelRatio);
+    const width = Math.round(Math.min(this.screen.clientWidth, innerHeight * PICTURE_HEIGHT * aspect) * devicePixelRatio);
     [canvas.width, canvas.height] = [width, Math.round(width / aspect)];
     const pen = (this.pen = canvas.getContext("2d"));
     pen.drawImage(image, 0, 0, canvas.width, canvas.height);
     pen.font = `600 ${11 * devicePixelRatio}px system-ui, sans-serif`;
     if (preview.layer?.name === showing.layer) this.drawLayer(preview.layer, LAYERS[showing.layer].colour);
-    const { mask, zones } = DATA.outlines[this.name];
+    const { mask, zones, lines } = this.shapes;
     for (const corners of mask) this.drawOutline(corners, "#94a3b8", "#000a", "masked");
     for (const [name, corners] of Object.entries(zones)) this.drawOutline(corners, "#fff", "#fff2", name);
+    for (const [name, points] of Object.entries(lines)) this.drawLine(points, "#fde047", name);
     for (const look of showing.looks ? preview.looks : []) this.drawBox(look.box, reasonColour(look.why), 1.25);
     for (const object of showing.tracks ? preview.objects : []) {
       // A label wider than its box would hide the neighbours.
@@ -63,9 +103,11 @@ class Camera {
       if (object.confirmed) this.drawBox(object.box, DATA.colours.confirmed, 1.75, label);
       else this.drawBox(object.box, DATA.colours.weak, 0.6);
     }
-    this.drawOutline(this.draft, "#38bdf8", "#38bdf844");
+    if (!draft) return;
+    if (draft.kind === "lines") this.drawLine(draft.points, "#38bdf8");
+    else this.drawOutline(draft.points, "#38bdf8", "#38bdf844");
     pen.fillStyle = "#fff";
-    for (const [x, y] of this.draft) pen.fillRect(x * canvas.width - 3, y * canvas.height - 3, 6, 6);
+    for (const [x, y] of draft.points) pen.fillRect(x * canvas.width - 3, y * canvas.height - 3, 6, 6);
   }
 
   drawLayer({ shape: [rows, columns], values }, colour) {
@@ -81,7 +123,7 @@ class Camera {
 
   /** A box that ends past the frame's width lies across a 360° seam, and is drawn at both edges. */
   drawBox([x0, y0, x1, y1], colour, thickness, label) {
-    const { pen, size } = this;
+    const { pen, status: { size } } = this;
     const scale = this.canvas.width / size[0];
     for (const shift of x1 > size[0] + 1 ? [0, size[0]] : [0]) {
       const box = [x0 - shift, y0, x1 - x0, y1 - y0].map((value) => value * scale);
@@ -101,6 +143,24 @@ class Camera {
     pen.fill();
     pen.stroke();
     if (label) this.drawLabel(label, ...points[0], stroke);
+  }
+
+  /** The words `left` and `right` stand on the sides that a crossing of that direction goes to. */
+  drawLine(shares, colour, label) {
+    const { pen, canvas } = this;
+    const points = shares.map(([x, y]) => [x * canvas.width, y * canvas.height]);
+    Object.assign(pen, { strokeStyle: colour, lineWidth: 2 * devicePixelRatio });
+    pen.beginPath();
+    for (const point of points) pen.lineTo(...point);
+    pen.stroke();
+    if (label) this.drawLabel(label, ...points[0], colour);
+    if (points.length < 2) return;
+    const [[x0, y0], [x1, y1]] = points;
+    const reach = (24 * devicePixelRatio) / (Math.hypot(x1 - x0, y1 - y0) || 1);
+    for (const [word, side] of [["left", reach], ["right", -reach]]) {
+      const [x, y] = [(x0 + x1) / 2 + side * (y1 - y0), (y0 + y1) / 2 - side * (x1 - x0)];
+      this.drawLabel(word, x - pen.measureText(word).width / 2 - 3 * devicePixelRatio, y + 7 * devicePixelRatio, colour);
+    }
   }
 
   drawLabel(text, left, bottom, colour) {

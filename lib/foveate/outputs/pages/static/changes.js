@@ -12,7 +12,7 @@ class Changes {
   /** Goes up whenever a change is made or saved, so that an answer which was asked for earlier can be told. */
   version = 0;
 
-  /** `ontrouble` gets a sentence, or nothing once the trouble is over. */
+  /** `ontrouble` gets a sentence and the HTTP status, or nothing once the trouble is over. */
   constructor(onsaved, ontrouble) {
     Object.assign(this, { onsaved, ontrouble });
   }
@@ -37,7 +37,7 @@ class Changes {
           this.unsaved.shift();
           alert(`A change was not saved: ${error.message}.`);
         } else {
-          this.ontrouble(`Not saved yet (${error.message}). Keep this page open: it keeps trying.`);
+          this.ontrouble(`Not saved yet (${error.message}). Keep this page open: it keeps trying.`, error.status);
           await sleep(1000);
         }
       }

@@ -17,6 +17,29 @@ const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.ti
 /** A card's folders would leave no room for the file's name. */
 const shortly = (find) => (find.origin ? dots(find.origin.split("/").pop(), playedAt(find)) : when(find));
 
+/** The filters of a list of finds. */
+class FindFilters extends Filters {
+  constructor(finds, onchange) {
+    super(finds.length ? finds.every((find) => find.utc) : DATA.summary.live, onchange);
+    this.offerFinds(finds);
+  }
+
+  offerFinds(finds) {
+    this.offer({ camera: finds.flatMap((find) => find.cameras), class: finds.map((find) => find.class),
+      zone: finds.flatMap((find) => find.zones), line: finds.flatMap((find) => find.lines ?? []) });
+  }
+
+  passes(find) {
+    const { camera, class: kind, zone, line, from, to } = this.chosen;
+    const inSpan = (track) => {
+      const at = this.byDate ? Date.parse(track.utc) / 1000 : track.time_s;
+      return at >= (from ?? -Infinity) && at < (to ?? Infinity);
+    };
+    return (!camera || find.cameras.includes(camera)) && (!kind || find.class === kind) && (!zone || find.zones.includes(zone))
+      && (!line || find.lines?.includes(line)) && ((from ?? to) === undefined || (find.tracks ?? [find]).some(inSpan));
+  }
+}
+
 /** Each track of a merged find, since the merge may be wrong. `split` takes a track out of it. */
 function trackStrip(find, split) {
   const card = (track) => el(".track.panel", el(".pair", shot(track.picture, track.key), shot(track.view, "Wider view")),
@@ -28,18 +51,18 @@ function trackStrip(find, split) {
 
 /** `mapped`: other finds of the run have a place. */
 function findDetail(find, mapped, split) {
-  const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
   const { geo } = find;
   const where = geo && [
     el("code", coordinates(geo)), ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
-  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"), find.tracks && trackStrip(find, split),
+  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"), find.tracks && trackStrip(find, split), find.clips?.map(clip),
     el("dl.facts.panel.padded",
       fact(find.group !== "sighting" ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && !inPhoto(find) && ", not moving"),
       fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),
       fact(find.origin ? "In the file" : "In the stream",
         dots(find.origin, playedAt(find), !inPhoto(find) && find.duration > 0 && `seen for ${span(find.duration)}`)),
       fact("Time", find.utc && dateTime(find.utc)),
-      fact("Zones", find.zones?.join(", ")),
+      fact("Zones", find.zones.join(", ")),
+      fact("Lines crossed", find.lines?.join(", ")),
       fact(geo?.basis === "camera" ? "Position of the drone, not of the find" : "Latitude, longitude", where || (mapped && el("span.warn", "Unknown: it is on no map")))));
 }
 

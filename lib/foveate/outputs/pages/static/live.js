@@ -1,28 +1,31 @@
 // The live page.
 
-const POLL_MS = 250;
+const POLL_MS = 500;
+/** A request that has hung this long raises the alarm, though it may still be answered until it is given up. */
+const [HUNG_MS, GIVE_UP_MS] = [2500, 10000];
 const RATES_OVER_S = 10;
-const SHOWN_EVENTS = 40;
+const NAMED_CAMERAS = 4;
 const REASONS = {
   motion: "something moved", track: "a track needs checking", survey: "a place is due for a visit",
   saliency: "something stands out", edge: "a box was cut by the edge of a look", confirm: "a weak sighting earns a second look",
   whole: "the whole frame, shrunk",
 };
 
-const cameras = new Map(Object.keys(DATA.summary.cameras).map((name) => [name, new Camera(name)]));
-const [banners, tiles, legend, about] = [el(".banners.stack"), el(".tiles"), el(".legend.row.wrap"), el("span.quiet.grow.clip")];
-const [events, noEvents] = [el("div"), el("p.empty", "Nothing yet")];
+const state = { ...DATA, every_s: 0, heardAt: Date.now(), error: null };
+const cameras = new Map();
+const [alarm, notices, tiles, legend] = [el(".alarm", { role: "alert" }), el(".banners"), el(".tiles"), el(".legend.row.wrap")];
+const [about, grid] = [el("span.quiet.grow.clip"), el(".cameras")];
+const events = new EventHistory();
+/** The summaries of the last seconds, from which rates are worked out. */
 const recent = [];
-const reasons = new Set();
-let tick = 0;
+const [reasons, dismissed] = [new Set(), new Set()];
 
 function redraw() {
   const layer = LAYERS[showing.layer];
   const ramp = layer && { background: `linear-gradient(90deg, transparent, rgb(${layer.colour}))` };
   fill(legend,
     showing.tracks && [el("b", "Tracks"), key(DATA.colours.confirmed, "confirmed"), key(DATA.colours.weak, "weak")],
-    showing.looks && reasons.size > 0 && [el("b", "Looks, by reason"),
-      ...[...reasons].sort().map((why) => el("span", { title: REASONS[why] ?? "" }, key(reasonColour(why), why)))],
+    showing.looks && reasons.size > 0 && [el("b", "Looks"), ...[...reasons].sort().map((why) => key(reasonColour(why), REASONS[why] ? `${why}: ${REASONS[why]}` : why))],
     layer && [el("b", layer.name), el("span.key", layer.ends[0], el("i.ramp", { style: ramp }), layer.ends[1])]);
   for (const camera of cameras.values()) camera.draw();
 }
@@ -33,68 +36,109 @@ const toggle = (name, label) =>
     redraw();
   } }, label);
 
-function showSummary(summary) {
-  recent.push(summary);
-  while (summary.seconds - recent[0].seconds > RATES_OVER_S) recent.shift();
-  const [before, statuses] = [recent[0], Object.values(summary.cameras)];
+/** Why the pictures are not live, in a few words and in a sentence. Nothing if they are. */
+function fault() {
+  const since = timeOfDay(state.heardAt);
+  if (state.error?.status === 401) return ["Not live: the token is needed", `The server has a new token, so nothing here is newer than ${since}.`];
+  if (state.error) return ["Not live: no answer from the run", `No answer from the run since ${since}. It has ended, or can't be reached. Nothing here is live.`];
+  return state.health.status === "stalled" ? ["Not live: the run has stalled", "The run has stalled: cameras are up, but no frame is being processed. Nothing here is live."] : [];
+}
+
+/** Adds and removes cameras as the config changes. */
+function showShapes(shapes) {
+  for (const [name, camera] of cameras) if (!Object.hasOwn(shapes, name)) camera.node.closest("dialog")?.close(), cameras.delete(name);
+  for (const [name, own] of Object.entries(shapes)) {
+    if (!cameras.has(name)) cameras.set(name, new Camera(name, (camera) => enlarge(camera, { alarm, controls, legend })));
+    const camera = Object.assign(cameras.get(name), { shapes: own });
+    if (!camera.node.isConnected) grid.append(el("div", { name }, camera.node));
+    camera.draw();
+    camera.onshapes?.();
+  }
+  for (const slot of [...grid.children]) if (!cameras.has(slot.name)) slot.remove();
+  grid.style.setProperty("--columns", Math.min(4, Math.ceil(Math.sqrt(cameras.size))));
+  const names = (kind) => Object.values(shapes).flatMap((own) => Object.keys(own[kind]));
+  events.filters.offer({ camera: cameras.keys(), zone: names("zones"), line: names("lines") });
+}
+
+/** It also runs between answers, since pictures grow old and the alarm must come when none arrives. */
+function show() {
+  const { summary } = state;
+  const [before, statuses] = [recent[0], Object.entries(summary.cameras)];
   // The budget is counted in stream time, which on files is not the clock's.
   const streamTime = (of) => (of.live ? of.seconds : Math.max(...Object.values(of.cameras).map((status) => status.time_s)));
   const [calls, seconds] = [summary.detector_calls - before.detector_calls, streamTime(summary) - streamTime(before)];
-  const up = statuses.filter((status) => ["up", "done"].includes(status.state)).length;
+  const out = statuses.filter(([, status]) => !["up", "done"].includes(status.state)).map(([name]) => name);
   const saving = summary.slicing_calls / summary.detector_calls;
+  const [brief, sentence] = fault();
+  refill(alarm, sentence, () => sentence && [sentence, state.error?.status === 401 && tokenForm(() => update().catch(fail))]);
+  document.title = sentence ? "Not live · foveate" : "foveate live";
   about.textContent = dots(summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy);
+  const notWorking = `not ${out.slice(0, NAMED_CAMERAS).join(", ")}${out.length > NAMED_CAMERAS ? ` and ${out.length - NAMED_CAMERAS} more` : ""}`;
   fill(tiles,
-    tile("Cameras working", `${up} of ${statuses.length}`, `${plural(summary.frames, "frame")}, ${count(summary.dropped)} dropped`),
-    tile("Detector calls a second", seconds > 0 ? figure(calls / seconds) : "–", summary.budget ? `budget: ${summary.budget} on average` : "no budget set"),
+    tile("Cameras working", brief ? "–" : `${statuses.length - out.length} of ${statuses.length}`,
+      out.length ? notWorking : `${plural(summary.frames, "frame")}, ${count(summary.dropped)} dropped`),
+    tile("Detector calls a second", seconds > 0 && !brief ? figure(calls / seconds) : "–", summary.budget ? `budget: ${summary.budget} on average` : "no budget set"),
     tile("Against slicing every frame", saving >= 1 && saving < Infinity ? `${figure(saving)}× fewer` : "–",
       `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
     tile("Found", count(sum(Object.values(summary.found))), byClass(summary.found) || "nothing yet"));
-  for (const [name, camera] of cameras) {
-    const status = summary.cameras[name];
-    const share = calls ? (status.calls - before.cameras[name].calls) / calls : 0;
-    camera.describe(status, Math.min(1, Math.max(0, share)));
+  for (const [name, status] of statuses) {
+    const share = calls ? (status.calls - (before.cameras[name]?.calls ?? 0)) / calls : 0;
+    const downSince = Object.hasOwn(state.down_since, name) && state.down_since[name];
+    cameras.get(name)?.describe({ status, share: Math.min(1, Math.max(0, share)), downSince, fault: brief, everyS: state.every_s });
   }
+  showNotices();
 }
 
-function showEvent(event) {
-  const [verb, tone] = { start: ["new", "good"], end: ["left", "quiet"], down: ["down", "bad"], up: ["up", "good"] }[event.event];
-  const id = `${event.camera}/${event.id}`;
-  const start = event.event === "end" && [...events.children].find((node) => node.dataset.id === id);
-  const image = event.jpeg ? picture(`data:image/jpeg;base64,${event.jpeg}`, event.class) : start?.firstChild?.closest(".picture");
-  const row = event.class
-    ? item(image, [el("b", event.class), ` ${event.id}`, el("span.quiet", ` · ${percent(event.score)}`)], dots(when(event), event.camera, ...(event.zones ?? [])), pill(verb, tone))
-    : item(null, [el("b", event.camera), " ", el("span.quiet", when(event))], event.reason, pill(verb, tone));
-  [row.dataset.id, row.title] = [id, event.reason ?? ""];
-  if (start) start.remove();
-  events.prepend(row);
-  events.children[SHOWN_EVENTS]?.remove();
-  noEvents.hidden = true;
+/** One folded line, however many there are. A problem stays until it is over; a warning can be dismissed. */
+function showNotices() {
+  const { problems } = state.health;
+  const warnings = state.summary.warnings.filter((text) => !dismissed.has(text) && !problems.includes(text)).reverse();
+  const dismiss = (label, texts) => el("button", { onclick: () => (texts.forEach((text) => dismissed.add(text)), showNotices()) }, label);
+  const unfolded = notices.firstChild?.open ?? false;
+  refill(notices, [problems, warnings], () => problems.length + warnings.length > 0 &&
+    el(`details.warnings.${problems.length ? "bad" : "warn"}`, { open: unfolded },
+      el("summary.clip", dots(problems.length && plural(problems.length, "problem"), warnings.length && plural(warnings.length, "warning")), `: ${problems[0] ?? warnings[0]}`),
+      el(".stack", problems.map((text) => banner(text, "bad")), warnings.length > 1 && el("div", dismiss("Dismiss all", warnings)),
+        warnings.map((text) => el(".notice", el(".grow", banner(text)), dismiss("Dismiss", [text]))))));
 }
 
+function receive(news) {
+  Object.assign(state, news, { heardAt: Date.now(), error: null });
+  recent.push(news.summary);
+  while (news.summary.seconds - recent[0].seconds > RATES_OVER_S) recent.shift();
+  if (news.shapes) showShapes(news.shapes);
+  events.filters.offer({ class: Object.keys(news.summary.found) });
+}
+
+function fail(error) {
+  state.error = error;
+  show();
+}
+
+/** Pictures are made only of the cameras that are on the screen. */
 async function update() {
-  const news = await ask(`api/live?after=${tick}&layer=${showing.layer}`);
+  const all = [...cameras.values()];
+  const enlarged = all.filter((camera) => camera.node.closest("dialog"));
+  const seen = enlarged.length ? enlarged : all.filter((camera) => camera.onScreen);
+  const view = { cameras: Object.fromEntries(seen.map((camera) => [camera.name, camera.view])), layer: showing.layer, shapes: state.shapes_version };
+  const hung = setTimeout(() => fail(state.error ?? new Error("no answer")), HUNG_MS);
+  const { previews, ...news } = await ask(`api/live?${new URLSearchParams({ view: JSON.stringify(view) })}`, null, GIVE_UP_MS).finally(() => clearTimeout(hung));
   if (news.summary.started !== DATA.summary.started) return location.reload();
-  tick = news.tick;
+  receive(news);
   const known = reasons.size;
-  await Promise.all(Object.entries(news.previews).map(([name, preview]) => {
+  await Promise.all(Object.entries(previews).filter(([name]) => cameras.has(name)).map(([name, preview]) => {
     for (const look of preview.looks) reasons.add(look.why);
-    return Object.assign(cameras.get(name), { size: news.summary.cameras[name].size }).receive(preview);
+    return Object.assign(cameras.get(name), { status: news.summary.cameras[name] }).receive(preview);
   }));
   if (reasons.size > known) redraw();
-  showSummary(news.summary);
-  news.events.forEach(showEvent);
-  const texts = [...news.troubles, ...news.warnings];
-  if (banners.textContent !== texts.join("")) fill(banners, texts.map((text, n) => banner(text, n < news.troubles.length ? "bad" : "warn")));
+  show();
 }
 
 const layers = { "": "Picture", ...Object.fromEntries(Object.entries(LAYERS).map(([id, layer]) => [id, layer.name])) };
-const columns = Math.min(4, Math.ceil(Math.sqrt(cameras.size)));
-for (const camera of cameras.values()) camera.canvas.onclick = () => enlarge(camera);
-document.body.append(
-  masthead("live", about, choice(layers, "", (layer) => ((showing.layer = layer), redraw())), el(".row", toggle("tracks", "Tracks"), toggle("looks", "Looks"))),
-  el("main",
-    el(".stack", banners, tiles, legend, el(".cameras", { style: { "--columns": columns } }, [...cameras.values()].map((camera) => camera.node))),
-    el("aside.events.panel", el("h2.padded", "Latest events"), noEvents, events)));
-showSummary(DATA.summary);
+const controls = el(".row.wrap", choice(layers, "", (layer) => ((showing.layer = layer), redraw())), toggle("tracks", "Tracks"), toggle("looks", "Looks"));
+document.body.append(alarm, masthead("live", about, controls), el("main", el(".stack", notices, tiles, grid, legend), events.node));
+receive(DATA);
+show();
 redraw();
-poll(update, POLL_MS, () => fill(banners, banner("The run has ended, or can't be reached. These pictures are no longer live.", "bad")));
+poll(update, POLL_MS, fail);
+setInterval(() => Date.now() - state.heardAt > 2 * POLL_MS && show(), 1000);

@@ -1,4 +1,4 @@
-// What all three pages are built of. Text only ever enters a page as a text node, so names and notes stay text.
+// What all the pages are built of. Text only ever enters a page as a text node, so names and notes stay text.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const STATE_TONES = { up: "good", done: "quiet", connecting: "warn", down: "bad", failed: "bad" };
@@ -43,9 +43,14 @@ function clock(seconds) {
   return `${minutes}:${two(seconds % 60)}`;
 }
 
+/** With its date, unless that is today. */
+function timeOfDay(utc) {
+  const date = new Date(utc);
+  return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+}
+
 /** The time of day for live cameras; for files, the place in the file. */
-const when = (event) =>
-  DATA.summary.live && event.utc ? new Date(event.utc).toLocaleTimeString() : dots(event.origin, clock(event.time_s ?? event.time));
+const when = (event) => (DATA.summary.live && event.utc ? timeOfDay(event.utc) : dots(event.origin, clock(event.time_s ?? event.time)));
 
 const masthead = (page, ...children) => el("header.masthead.row.wrap", el("h1", "foveate ", el("span", page)), children);
 const tile = (label, value, note) => el(".tile.panel.padded", el("span", label), el("b", value), el("span", note));
@@ -53,11 +58,34 @@ const pill = (text, tone) => el(`span.pill.${tone}`, text);
 const bar = (share) => el("span.bar", el("i", { style: { width: share > 0 ? `max(3px, ${share * 100}%)` : 0 } }));
 const banner = (text, tone = "warn") => el(`p.banner.${tone}`, { role: "status" }, text);
 const key = (colour, text) => el("span.key", el("i", { style: { background: colour } }), text);
-const item = (image, title, detail, mark) => el(".item.row", image, el(".grow", el(".clip", title), el(".clip.quiet", detail)), mark);
+const item = (image, title, detail, mark, tag = "div") => el(`${tag}.item.row`, image, el(".grow", el(".clip", title), el(".clip.quiet", detail)), mark);
 
 function picture(source, alt) {
   const missing = () => el(".picture", "no picture");
   return source ? el("img.picture", { loading: "lazy", src: source, alt, onerror() { this.replaceWith(missing()); } }) : missing();
+}
+
+/** The browser's own player. It can't play every camera's codec, so the file is offered too. */
+const clip = (path) => el("figure.clip-player", el("video", { src: fileUrl(path), controls: true, muted: true, playsInline: true, preload: "metadata" }),
+  el("a", { href: fileUrl(path), download: "" }, "Download the clip"));
+const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
+
+/** Fills a node only if `content` has changed, so that focus, selection and open folds survive a poll. */
+function refill(node, content, build) {
+  const text = JSON.stringify(content ?? null);
+  if (node.content !== text) fill(Object.assign(node, { content: text }), build());
+}
+
+/** A field for the server's token. The answer to it sets the cookie that later requests carry. */
+function tokenForm(onaccepted) {
+  const field = el("input.grow", { type: "password", required: true, autocomplete: "current-password", placeholder: "Token", "aria-label": "Token" });
+  const said = el("span.bad", { role: "alert" });
+  return el("form.row.wrap", { async onsubmit(event) {
+    event.preventDefault();
+    const response = await fetch(`?${new URLSearchParams({ token: field.value.trim() })}`, { method: "HEAD" }).catch(() => null);
+    if (response?.ok) onaccepted();
+    else said.textContent = response ? "That is not the token." : "The server can't be reached.";
+  } }, field, el("button", "Open"), said);
 }
 
 /** Buttons of which one is pressed. */
@@ -93,19 +121,25 @@ function shot(path, caption) {
     el("figcaption", caption));
 }
 
+/** Escape and the button close it only if its `mayClose()` agrees. */
 function openDialog(title, ...children) {
-  const close = el("button", { onclick: () => dialog.close() }, "Close");
-  const dialog = el("dialog", el(".stack", el(".row", el("h2.grow.clip", title), close), children));
-  dialog.addEventListener("close", () => dialog.remove());
+  const close = () => dialog.mayClose() && dialog.close();
+  const dialog = el("dialog", { mayClose: () => true },
+    el(".stack", el(".row", el("h2.grow", title), el("button", { onclick: close }, "Close")), children));
+  // A browser lets a page refuse only the first of two cancel events, but any key.
+  const onkey = (event) => event.key === "Escape" && dialog === [...document.querySelectorAll("dialog")].at(-1) && (event.preventDefault(), close());
+  addEventListener("keydown", onkey);
+  dialog.addEventListener("cancel", (event) => (event.preventDefault(), close()));
+  dialog.addEventListener("close", () => (removeEventListener("keydown", onkey), dialog.remove()));
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
 }
 
 /** The server's answer. If it refuses, the error has its words and its `status`. */
-async function ask(url, body) {
+async function ask(url, body, timeoutMs = 30000) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(url, { signal: AbortSignal.timeout(30000), ...post });
+  const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs), ...post });
   if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response.json();
 }

@@ -16,7 +16,7 @@ function cards(list) {
   const grid = el(".cards");
   const card = (find) => el("button.card", { onclick: () => openFind(find) },
     picture(fileUrl(find.picture), find.class), el("span.pills", findPills(find)),
-    el("span.words", el("span", findTitle(find)), el("span.quiet", dots(shortly(find), ...find.zones))));
+    el("span.words", el("span", findTitle(find)), el("span.quiet", dots(shortly(find), ...find.zones, ...(find.lines ?? [])))));
   const more = el("button.more", { onclick: () => add(MORE_CARDS) });
   function add(number) {
     grid.append(...list.slice(grid.children.length, grid.children.length + number).map(card));
@@ -67,13 +67,27 @@ function cameraTable() {
 }
 
 const found = finds.filter(isFound);
-const [sightings, dismissed] = ["sighting", "dismissed"].map((group) => finds.filter((find) => find.group === group));
 const confirmed = found.filter((find) => find.verdict).length;
 const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
 const worst = statuses.reduce((a, b) => (b[1].missed_share > a[1].missed_share ? b : a));
 const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
+const lists = el(".stack");
+const filters = new FindFilters(finds, showLists);
 const map = new GroundMap(openFind);
-map.show(ground, finds);
+
+function showLists() {
+  const passing = finds.filter((find) => filters.passes(find));
+  const list = (title, belongs, none) => {
+    const [all, some] = [finds, passing].map((from) => from.filter(belongs));
+    const number = some.length < all.length ? `${count(some.length)} of ${count(all.length)}` : count(all.length);
+    return (all.length > 0 || none) && section(`${title} (${number})`, some.length ? cards(some) : el("p.empty.panel", all.length ? "Nothing matches the filters." : none));
+  };
+  fill(lists, list("Finds", isFound, "Nothing was confirmed."), list("Unconfirmed sightings", (find) => find.group === "sighting"),
+    list("Dismissed", (find) => find.group === "dismissed"));
+  map.show(ground, passing);
+}
+
+showLists();
 
 document.body.append(
   masthead("report", el("span.quiet", dots(dateTime(summary.started), summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy))),
@@ -85,9 +99,7 @@ document.body.append(
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
       tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of what the cameras saw")),
     !map.node.hidden && section("Ground", map.node),
-    section(`Finds (${count(found.length)})`, found.length ? cards(found) : el("p.empty.panel", "Nothing was confirmed.")),
+    finds.length > 0 && filters.node, lists,
     section("Cameras", cameraTable()),
     section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
-    sightings.length > 0 && section(`Unconfirmed sightings (${count(sightings.length)})`, cards(sightings)),
-    dismissed.length > 0 && section(`Dismissed (${count(dismissed.length)})`, cards(dismissed)),
     el("p.quiet", "To confirm or dismiss finds, run ", el("code", "foveate review"), " on this folder.")));

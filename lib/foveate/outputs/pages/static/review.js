@@ -25,8 +25,10 @@ const [rows, detail, progress] = [el("div"), el("div"), el("span.quiet.grow")];
 const [banners, notices, trouble] = [el(".banners.stack"), el(".banners.stack"), el(".banners.stack")];
 const list = el(".list.panel", { role: "listbox", "aria-label": "Finds", onscroll: drawRows }, rows);
 const tabs = choice(TABS, tab, (name) => ((tab = name), startList()));
+const filters = new FindFilters(DATA.finds, startList);
 const map = new GroundMap(reveal);
-const showTrouble = (text) => fill(trouble, text && banner(text, "bad"));
+const showTrouble = (text, status) =>
+  refill(trouble, text, () => text && [banner(text, "bad"), status === 401 && tokenForm(() => showTrouble())]);
 const changes = new Changes(() => update().catch(showFailure), showTrouble);
 const note = el("input", { placeholder: "Note (N)", maxLength: DATA.longest_note, "aria-label": "Note", onblur: saveNote, oninput() {
   note.editing ??= { find: selected, was: selected.note ?? "", replaces: selected.notes ?? [] };
@@ -57,7 +59,7 @@ function drawRows() {
 /** The selected find keeps its place in the list, and on the screen, whatever others do to it or around it. */
 function relist() {
   const [before, at] = [listed, listed.findIndex((find) => current(find) === selected)];
-  listed = state.finds.filter((find) => inTab(find, tab));
+  listed = state.finds.filter((find) => inTab(find, tab) && filters.passes(find));
   if (at >= 0 && (!inTab(selected, tab) || selected.group !== (selectedGroup ?? selected.group))) {
     listed = listed.filter((find) => find !== selected);
     const next = before.slice(at + 1).map(current).find((find) => find?.group === selectedGroup && listed.includes(find));
@@ -74,10 +76,11 @@ function startList() {
 }
 
 function refresh() {
-  const totals = Object.fromEntries(Object.keys(TABS).map((name) => [name, state.finds.filter((find) => inTab(find, name)).length]));
-  for (const button of tabs.children) fill(button, TABS[button.value], el("br"), el("b", count(totals[button.value])));
-  tabs.lastChild.hidden = !totals.disputed && tab !== "disputed";
-  progress.textContent = dots(DATA.name, `${count(totals.all - totals.open)} of ${count(totals.all)} reviewed`, `${count(state.finds.filter(isFound).length)} found`,
+  const [all, open] = [state.finds.length, state.finds.filter((find) => find.open).length];
+  const passing = state.finds.filter((find) => filters.passes(find));
+  for (const button of tabs.children) fill(button, TABS[button.value], el("br"), el("b", count(passing.filter((find) => inTab(find, button.value)).length)));
+  tabs.lastChild.hidden = !passing.some((find) => find.disputed) && tab !== "disputed";
+  progress.textContent = dots(DATA.name, `${count(all - open)} of ${count(all)} reviewed`, `${count(state.finds.filter(isFound).length)} found`,
     state.running ? "the run is still going" : !state.summary.finished && "the run was cut off", originals.size > 0 && "saving…");
   for (const control of [confirmButton, dismissButton, note]) control.disabled = !selected;
   undoButton.disabled = !undoable.length;
@@ -92,15 +95,15 @@ function refresh() {
 }
 
 function showDetail() {
-  const [shown, pictures] = [selected ?? null, [selected?.keys, selected?.frames]].map((part) => JSON.stringify(part));
-  if (shown !== detail.shown) fill(detail, selected ? findDetail(selected, !map.node.hidden, split) : el("p.empty.panel", "Nothing here."));
+  const pictures = JSON.stringify([selected?.keys, selected?.frames]);
+  refill(detail, selected, () => (selected ? findDetail(selected, !map.node.hidden, split) : el("p.empty.panel", "Nothing here.")));
   if (detail.pictures && pictures !== detail.pictures) {
     const settle = (waiting) => [confirmButton, dismissButton].forEach((button) => (button.ariaDisabled = waiting));
     settle(true);
     clearTimeout(detail.timer);
     detail.timer = setTimeout(() => settle(false), SETTLE_MS);
   }
-  Object.assign(detail, { shown, pictures });
+  detail.pictures = pictures;
 }
 
 function showNotices() {
@@ -134,8 +137,9 @@ function select(find) {
   if (find && detail.getBoundingClientRect().top < 0) detail.scrollIntoView();
 }
 
-/** Selects a find that may be in another tab. */
+/** Selects a find that may be in another tab, or filtered out. */
 function reveal(find) {
+  if (!filters.passes(find)) filters.clear();
   if (!listed.includes(find)) tabs.firstChild.click();
   select(find);
 }
@@ -210,6 +214,7 @@ function showRun() {
   const unfolded = banners.querySelector("details")?.open;
   fill(banners, cautions(state), warnings(state));
   banners.querySelector("details")?.toggleAttribute("open", Boolean(unfolded));
+  filters.offerFinds(state.finds);
   map.show(state.ground, state.finds);
 }
 
@@ -246,7 +251,7 @@ async function update() {
 }
 
 function showFailure(error) {
-  if (!changes.unsaved.length) showTrouble(error.status ? error.message : "Can't reach foveate review. Is it still running?");
+  if (!changes.unsaved.length) showTrouble(error.status ? error.message : "Can't reach foveate review. Is it still running?", error.status);
 }
 
 const KEYS = {
@@ -269,7 +274,7 @@ document.body.append(
   masthead("review", progress, el(".row.wrap", el("span.quiet", "Export"),
     DATA.exports.map((name) => el("a.button", { href: `exports/${name}`, download: name }, name)))),
   el("main",
-    el("aside.stack", tabs, list),
+    el("aside.stack", tabs, filters.folded(), list),
     el("article.stack", banners, detail,
       el(".controls.stack", notices, trouble, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note)), map.node,
       el("p.quiet.shortcuts", el("kbd", "↑"), " ", el("kbd", "↓"), " move · ", el("kbd", "Y"), " copies the coordinates · ", el("kbd", "Enter"), " saves a note"))));

@@ -1,0 +1,124 @@
+// The live page's list of events, which reaches back to the start of the run.
+
+const HISTORY_POLL_MS = 1000;
+/** Past this many rows, the oldest make way for new ones. "Show older" fetches them again. */
+const KEPT_ROWS = 200;
+const EVENT_WORDS = {
+  start: ["new", "good"], end: ["left", "quiet"], enter: ["entered", "good"], leave: ["exited", "quiet"], cross: ["crossed", "good"],
+  alert: ["alert", "bad"], down: ["down", "bad"], up: ["up", "good"],
+};
+
+const eventPill = (event) => (event.cut_off ? pill("cut off", "warn") : pill(...(EVENT_WORDS[event.event] ?? [event.event, "quiet"])));
+const eventTitle = (event) => (event.class ? [el("b", event.class), ` ${event.id}`, event.score && el("span.quiet", ` · ${percent(event.score)}`)] : el("b", event.camera));
+const eventPlace = (event) => dots(event.rule, event.zone, event.line && `${event.line}, to the ${event.direction}`, ...(event.zones ?? []),
+  event.dwell > 0 && `stayed ${span(event.dwell)}`, event.reason);
+const askEvents = (query) => ask(`api/events?${new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? null) !== null))}`);
+
+/** An event with its pictures and clip, among all that its object did. */
+async function openEvent(event) {
+  const body = el(".find");
+  const dialog = openDialog([eventTitle(event), " ", eventPill(event)].flat(), body);
+  const show = (visit, note) => {
+    const pictured = [event, ...visit].find((each) => each.picture);
+    const clips = event.clip ? [event.clip] : visit.flatMap((each) => each.clip ?? []);
+    refill(body, [visit, note], () => [
+      pictured && [shot(pictured.picture, "Close-up"), shot(pictured.view, "Wider view")], clips.map(clip),
+      el("dl.facts.panel.padded", fact("Camera", event.camera), fact("Time", event.utc ? dateTime(event.utc) : when(event)), fact("File", event.origin),
+        fact(event.reason ? "Reason" : "Where", eventPlace(event)), fact("Followed for", event.duration > 0 && span(event.duration))),
+      visit.length > 1 && el("dl.facts.panel.padded", visit.toReversed().map((each) => fact(when(each), eventPill(each), " ", eventPlace(each)))),
+      note && banner(note)]);
+  };
+  if (!event.class) return show([]);
+  const visit = [];
+  try {
+    for (let before; dialog.open; ) {
+      const { events, rest } = await askEvents({ camera: event.camera, id: event.id, before });
+      visit.push(...events);
+      if (!(before = rest) || events.some((each) => each.event === "start")) break;
+    }
+    show(visit);
+  } catch {
+    show(visit, "The run can't be reached, so some of this object's events are not shown.");
+  }
+}
+
+class EventHistory {
+  constructor() {
+    this.filters = new Filters(DATA.summary.live, () => this.restart());
+    this.filters.offer({ event: Object.values(EVENT_WORDS).map(([word]) => word) });
+    [this.rows, this.empty] = [el("div"), el("p.empty")];
+    this.older = el("button.more", { hidden: true, onclick: () => this.loadOlder() }, "Show older");
+    this.node = el("aside.events.panel", el("header.stack.padded", el("h2", "Events"), this.filters.folded()), this.rows, this.empty, this.older);
+    this.restart();
+    poll(() => this.loadNewer(), HISTORY_POLL_MS, () => {}); // The page's alarm tells of a run that can't be reached.
+  }
+
+  restart() {
+    const { from, to, event, ...query } = this.filters.chosen;
+    query.event = Object.keys(EVENT_WORDS).find((name) => EVENT_WORDS[name][0] === event);
+    for (const [name, seconds] of Object.entries({ from, to }).filter(([, value]) => value !== undefined)) {
+      if (this.filters.byDate) query[`${name}_utc`] = new Date(seconds * 1000).toISOString();
+      else query[`${name}_s`] = seconds;
+    }
+    // An answer is taken only while its search is still this one.
+    this.search = { query, kept: KEPT_ROWS, newest: null, rest: null, begun: false, busy: false };
+    fill(this.rows);
+    this.loadOlder();
+  }
+
+  /** The server answers in a limited time, so a search for something rare may take several requests. */
+  async loadOlder() {
+    const { search } = this;
+    if (search.busy) return;
+    search.busy = true;
+    this.showEnd("Searching…");
+    try {
+      for (let found = 0; !found && (search.rest || !search.begun); ) {
+        const { events, newest, rest } = await askEvents({ ...search.query, before: search.rest });
+        if (search !== this.search) return;
+        Object.assign(search, { rest, begun: true, newest: search.begun ? search.newest : newest });
+        this.rows.append(...this.rowsOf(events));
+        found = events.length;
+      }
+      search.kept = this.rows.children.length + KEPT_ROWS;
+      this.showEnd();
+    } catch (error) {
+      if (search === this.search) this.showEnd(`Can't search the events: ${error.message}`);
+    }
+    search.busy = false;
+  }
+
+  async loadNewer() {
+    const { search, rows, node } = this;
+    if (!search.begun) return this.loadOlder();
+    if (search.busy) return;
+    const { events, newest, rest } = await askEvents({ ...search.query, after: search.newest });
+    if (search !== this.search || search.busy) return;
+    // More has happened than one answer holds. Someone who is reading further down keeps their place until they return.
+    if (rest && node.scrollTop > 0) return;
+    if (rest) fill(rows), (search.rest = rest);
+    search.newest = newest ?? search.newest;
+    rows.prepend(...this.rowsOf(events));
+    while (rows.children.length > search.kept && !node.scrollTop) rows.lastChild.remove(), (search.rest = rows.lastChild.event.uid);
+    this.showEnd();
+  }
+
+  /** Entries and crossings have no picture of their own, so they borrow their object's. */
+  rowsOf(events) {
+    const listed = [...this.rows.children].map((row) => row.event);
+    const uids = new Set(listed.map((event) => event.uid));
+    const pictures = new Map([...listed, ...events].filter((event) => event.picture).map((event) => [`${event.camera}/${event.id}`, event.picture]));
+    return events.filter((event) => !uids.has(event.uid) && uids.add(event.uid)).map((event) => {
+      const path = event.picture ?? pictures.get(`${event.camera}/${event.id}`);
+      const row = item(path && picture(fileUrl(path), ""), eventTitle(event), dots(when(event), event.class && event.camera, eventPlace(event)), eventPill(event), "button");
+      return Object.assign(row, { event, onclick: () => openEvent(event) });
+    });
+  }
+
+  showEnd(words) {
+    const none = Object.keys(this.filters.chosen).length ? "Nothing matches the filters" : "Nothing yet";
+    this.empty.textContent = words ?? none;
+    this.empty.hidden = !words && this.rows.children.length > 0;
+    this.older.hidden = !this.search.rest;
+  }
+}
