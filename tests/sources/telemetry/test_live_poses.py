@@ -61,7 +61,7 @@ def test_no_fix_and_unknown_angles_are_not_guessed(link):
     assert (poses(1000), poses(1003).yaw_deg, len(warnings)) == (None, None, 2)
 
 
-@pytest.mark.parametrize(("source", "count"), [(RTMP, 1), ("rtsp://127.0.0.1/gate", 0)])
+@pytest.mark.parametrize(("source", "count"), [(RTMP, 1), ("rtsp://127.0.0.1/gate", 0), ("udp://@:5000", 0)])
 def test_a_drones_stream_without_poses_says_so_at_the_start(source, count):
     warnings = []
     assert live_poses(Camera(source=source), warnings.append)(1000) is None
