@@ -56,7 +56,7 @@ class Camera {
     const pace = DATA.summary.live ? `lag ${count(status.lag_s * 1000)} ms` : clock(status.time_s);
     const since = downSince && `${state} since ${timeOfDay(downSince * 1000)}`;
     fill(this.footer, working ? [
-      el(`span.${status.lag_s > 1 ? "warn" : ""}`, pace), status.dropped > 0 && el("span.warn", `${count(status.dropped)} dropped`),
+      !old && el(`span.${status.lag_s > 1 ? "warn" : ""}`, pace), status.dropped > 0 && el("span.warn", `${count(status.dropped)} dropped`),
       el("span.grow", `longest wait ${span(status.oldest_unexamined_s)}`), el("span", `${percent(share)} of calls`), bar(share),
     ] : el("span.bad", (!fault && since) || "no news"));
     const counts = this.countsOf(working);
