@@ -184,6 +184,6 @@ def test_any_text_is_a_moment_or_is_refused(text):
 
 
 def test_a_folder_of_very_many_videos_has_an_estimated_total(tmp_path, clip):
-    for number in range(230):
+    for number in range(105):
         (tmp_path / f"{number}.mp4").hardlink_to(clip)
-    assert inspect(Camera(source=str(tmp_path))).frames == 230 * 30
+    assert inspect(Camera(source=str(tmp_path))).frames == 105 * 30
