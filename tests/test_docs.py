@@ -32,7 +32,7 @@ from foveate.pipeline.plan import make_plan
 from foveate.saliency.maps import METHODS
 from foveate.settings import Camera, FixedPose, Outputs, Rule, Settings
 from foveate.settings.load import make_settings
-from foveate.tuning import Tuning
+from foveate.tuning import Switches
 from tests.detection.exports import export
 from tests.geo.ground_models import elevation_model, slope
 from tests.manual import PAGES, ROOT, anchors, commands, is_local, keys, pieces, stand_in
@@ -221,7 +221,7 @@ def test_the_tables_of_keys_hold_every_setting_with_its_default_and_nothing_else
         for part in (Settings, Camera, Rule, Outputs)
         for name, each in part.model_fields.items()
     ]
-    defaults += [(each.name, each.default) for each in fields(Tuning)]
+    defaults += [(each.name, each.default) for each in fields(Switches)]
     assert set(keys()) == {name for name, _ in defaults} - {"secret_url", "classes_typed_at"} | {"defaults"}
     stated = {name: [yaml.safe_load(text) for text in texts] for name, texts in keys().items()}
     plain = [(name, value) for name, value in defaults if isinstance(value, int | float | str)]

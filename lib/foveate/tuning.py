@@ -1,19 +1,128 @@
-"""Switches for research, set by `tuning:` in the config. The benchmark's ablation works through them."""
+"""Every parameter of attention and tracking. `tuning:` in the config overrides them, for research.
+
+`python -m bench.fit` fits the tracker's, and checks the fit on scenes that it left out. A *length* is the square
+root of a box's area, so that one set of values serves people, cars and boats at any distance.
+"""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Tuning:
-    # The weight of each cue: 0 takes it out.
+class Switches:
+    """The parts that the benchmark's ablation takes out. docs/how-it-works.md says what 0 does to each."""
+
     motion: float = 1.0
     contrast: float = 1.0
     doubt: float = 1.0
     age: float = 1.0
-    # Parts that 0 switches off.
     msprt: float = 1
     packing: float = 1
     zoom: float = 1
     flow: float = 1
-    # The side of the baselines' tile, in model inputs.
     tile: float = 2.0
+    """The side of the baselines' tile, in model inputs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning(Switches):
+    # What a look is worth. The unit is one wrong box put right.
+    least_odds: float = 0.28
+    """The MSPRT's threshold with a budget to spare. Higher means fewer calls."""
+    crowding: float = 0.7
+    """That threshold grows as this power of the number of moving objects, as one wrong box matters less in a crowd."""
+    discovery: float = 2.0
+    """The worth of finding a new object."""
+    confirm_gain: float = 1.3
+    """The worth of a second look at a tentative track, for each unit of its confidence."""
+    new_ground: float = 0.35
+    """The worth of a tile that has never been examined."""
+    motion_prior: float = 0.02
+    """The odds that a region holds a new object, before its motion is weighed."""
+    fruitless: float = 0.15
+    """What is left of those odds at a place after a look at its motion found nothing."""
+    company: float = 0.2
+    """The undetected objects that are expected near each one found."""
+    arrivals: float = 0.25
+    """The undetected objects that are expected in a tile where everything moves, so that motion tells nothing."""
+    turnover: float = 0.4
+    """The rate a second at which both come back after a look, where things move."""
+
+    # How a look is framed.
+    shown_px: float = 56
+    """The length at which an object is shown to the detector. Larger gives better boxes, and takes more calls."""
+    survey_zoom: float = 0.8
+    """The share of that which is enough to find an object."""
+    margin: float = 0.45
+    """The context on each side of an object, in lengths. The detector scores a tight crop far lower."""
+
+    # Between looks.
+    lost_mismatch: float = 0.58
+    """The mismatch with its template, from 0 to 1, at which flow is as likely to have lost an object as not."""
+    flow_prior: float = 0.06
+    """What a match at the edge of the search adds to its mismatch."""
+    template_s: float = 1.0
+    """The time over which a template is renewed."""
+    velocity_s: float = 0.3
+    """The time over which flow's velocity is averaged."""
+    course_s: float = 1.0
+    """The time over which the velocity from detection to detection is averaged."""
+    growth_s: float = 1.5
+    """The same, for the rate at which a box grows."""
+    drift: float = 0.016
+    """The variance of position that a box gains for each length that flow carries it, in square lengths."""
+    slip: float = 0.32
+    """The same, for each length that it goes while flow does not follow its object."""
+    size_drift: float = 0.035
+    """The variance that the logarithm of its size gains for each length."""
+    wander: float = 0.5
+    """How fast a hidden object strays from its course, as a share of its speed."""
+
+    # Which detection belongs to which track. Evidence is in nats.
+    box_noise: float = 0.06
+    """The standard deviation of a sure detection's position, in lengths."""
+    match_bias: float = 3.2
+    """The evidence that a pair starts with."""
+    size_weight: float = 1.0
+    """The weight of a difference in size."""
+    colour_weight: float = 12
+    """The evidence lost for each unit of distance between colours."""
+    same_colours: float = 0.45
+    """The distance at which colours speak neither for nor against a pair."""
+    colour_rate: float = 0.2
+    """The share of a track's colours that each detection renews."""
+    score_weight: float = 1.5
+    """The weight of the logarithm of the detection's score, so that sure detections are served first."""
+    known_bonus: float = 2.0
+    """What a confirmed track is given against a tentative one."""
+    rejoin_bias: float = 3.3
+    """The evidence that a track which appears away from the frame's edge is a lost one."""
+    rejoin_doubt: float = 3.0
+    """It waits with its confirmation if it falls short of being a lost one by less than this."""
+    rejoin_s: float = 0.8
+    """The longest that it waits."""
+
+    # The life of a track.
+    birth_score: float = 0.15
+    """The least score that starts a track. It is lower for an object that was shown too small."""
+    memory: float = 0.85
+    """The weight that earlier scores keep at each detection."""
+    first_doubt: float = 0.7
+    """Confidence is the mean score × detections / (detections + this)."""
+    moving_factor: float = 1.06
+    """The factor on the confidence of a track that moves."""
+    still_factor: float = 0.88
+    """The factor on that of one that has never moved."""
+    small_share: float = 0.3
+    """Such a track is doubted more as its length falls towards this share of `min_size`."""
+    overlap_doubt: float = 0.8
+    """The share of its confidence that a tentative track loses inside a surer one."""
+    miss_doubt: float = 0.06
+    """The share of its mean score that a track loses when a look misses it."""
+    miss_weight: float = 0.7
+    """The share of its probability of still being there that it loses then."""
+    tolerance: float = 0.3
+    """The error of position, in lengths, at which a box is as likely wrong as right."""
+    least_shown: float = 0.3
+    """A track is lost once its box is less likely than this to be right."""
+    lost_s: float = 4.0
+    """How long a lost track waits to be found again."""

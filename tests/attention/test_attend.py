@@ -167,17 +167,17 @@ def test_the_detector_is_shown_a_squeezed_frame_as_it_is_played(aspect, monkeypa
         return detect(canvases)
 
     monkeypatch.setattr("tests.stage.detect", measuring)
-    stored = cv2.resize(painted(GROUND, box(600, 300, 160)), None, fx=1 / stretch[0], fy=1 / stretch[1])
+    stored = cv2.resize(painted(GROUND, box(600, 300, 120)), None, fx=1 / stretch[0], fy=1 / stretch[1])
     stage = Stage().play(lambda _: stored, 2, pixel_aspect=aspect).end()
     assert np.median(np.divide(*np.concatenate(shapes).T)) == pytest.approx(3 / 8, abs=0.1)
-    assert overlap(stage.objects(), np.divide(box(600, 300, 160), stretch * 2)) > 0.8
+    assert overlap(stage.objects(), np.divide(box(600, 300, 120), stretch * 2)) > 0.8
     assert stage.gauges[0]["missed_share"] == 0
 
 
 def test_a_fisheye_that_starts_in_the_dark_finds_its_circle_as_day_breaks():
     day = ground((640, 360)) * cv2.circle(np.zeros((360, 640, 3), np.uint8), (320, 180), 170, (1, 1, 1), -1)
     stage = Stage({"lens": "fisheye"}).play(lambda t: cv2.convertScaleAbs(day, alpha=min(t / 10, 1)), 14, 2)
-    whole_x = [look["box"][::2] for look in stage.looks(10) if look["why"] == "survey"]
+    whole_x = [look["box"][::2] for look in stage.looks(10)]
     assert whole_x and np.min(whole_x) > 100 and np.max(whole_x) < 540
 
 

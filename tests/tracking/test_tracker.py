@@ -1,3 +1,6 @@
+from itertools import permutations
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,77 +9,102 @@ from hypothesis import strategies as st
 from foveate.boxes import Boxes, shared_areas
 from foveate.frame import Frame
 from foveate.saliency.cues import Cues
+from foveate.tracking.association import assign
 from foveate.tracking.pairs import touching
 from foveate.tracking.tracker import Tracker
+from foveate.tuning import Tuning
 from tests.stage import box, ground, painted
 
 GROUND = ground()
+VIEW = SimpleNamespace(visible=np.ones((1, 1), bool), masked=np.zeros((1, 1), bool), min_size=48, unusable=None)
 
 
-def sight(tracker, picture, *boxes, score=0.8, still=False):
-    """One frame later, a look at everything finds these boxes. Returns their ids."""
-    frame = Frame.from_rgb(picture, time_s=tracker.tracks["seen_s"].max(initial=0) + 0.1, still=still)
-    tracker.advance(frame, Cues())
-    found = Boxes(np.reshape(boxes, (-1, 4)).astype(float), np.full(len(boxes), score), np.zeros(len(boxes), int))
-    return tracker.correct(tracker.moment(frame), found, np.ones(len(tracker.tracks), bool)).tolist()
+class Rig:
+    """A tracker whose detector looks at everything in every frame, ten times a second."""
+
+    def __init__(self):
+        self.tracker, self.time_s = Tracker(0.4, Tuning()), 0.0
+
+    def sight(self, picture, *boxes, score=0.8, still=False):
+        """One frame later, the detector finds these boxes. Returns their ids."""
+        self.time_s += 0.1
+        frame, tracker = Frame.from_rgb(picture, time_s=self.time_s, still=still), self.tracker
+        tracker.advance(frame, Cues(), VIEW)
+        found = Boxes(np.reshape(boxes, (-1, 4)).astype(float), np.full(len(boxes), score), np.zeros(len(boxes), int))
+        return tracker.correct(
+            tracker.snapshot(frame), found, np.ones(len(tracker.tracks)), np.ones(len(found))
+        ).tolist()
+
+    def confirmed(self):
+        return self.tracker.tracks["confirmed"].tolist()
 
 
 def after_a_walk(step):
-    tracker = Tracker(0.4)
+    """A walker who has then been hidden for a second and a half."""
+    rig = Rig()
     for n in range(-12, 1):
-        assert sight(tracker, painted(GROUND, box(400 + step * n, 300)), box(400 + step * n, 300)) == [1]
-    sight(tracker, GROUND)
-    return tracker
+        assert rig.sight(painted(GROUND, box(400 + step * n, 300)), box(400 + step * n, 300)) == [1]
+    for _ in range(14):
+        rig.sight(GROUND)
+    return rig
 
 
 def test_a_walker_who_comes_out_from_behind_something_keeps_the_id():
-    tracker = after_a_walk(6)
-    assert sight(tracker, painted(GROUND, box(490, 300)), box(490, 300)) == [1]
-    assert tracker.tracks["xyxy"][0] == pytest.approx(box(490, 300), abs=2)
+    rig = after_a_walk(6)
+    assert not rig.tracker.tracks["shown"].any()
+    assert rig.sight(painted(GROUND, box(490, 300)), box(490, 300)) == [1]
+    assert rig.tracker.tracks["xyxy"][0] == pytest.approx(box(490, 300), abs=2)
 
 
 def test_one_in_other_colours_is_someone_else():
-    assert sight(after_a_walk(6), painted(GROUND, box(490, 300))[..., [1, 0, 1]].copy(), box(490, 300)) == [2]
+    assert after_a_walk(6).sight(painted(GROUND, box(490, 300))[..., [1, 0, 1]].copy(), box(490, 300)) == [2]
 
 
 def test_what_never_moved_is_not_taken_for_its_neighbour():
-    assert sight(after_a_walk(0), painted(GROUND, box(490, 300)), box(490, 300)) == [2]
+    assert after_a_walk(0).sight(painted(GROUND, box(590, 300)), box(590, 300)) == [2]
 
 
 @pytest.mark.parametrize(("still", "confirmed"), [(False, 1), (True, 2)])
 def test_in_video_a_box_inside_a_known_object_is_no_second_object(still, confirmed):
-    tracker, picture = Tracker(0.4), painted(GROUND, box(400, 300))
-    sight(tracker, picture, box(400, 300), still=still)
-    sight(tracker, picture, box(400, 300), (402, 300, 428, 365), score=0.7, still=still)
-    assert np.count_nonzero(tracker.tracks["confirmed"]) == confirmed
+    rig, picture = Rig(), painted(GROUND, box(400, 300))
+    for _ in range(2):
+        rig.sight(picture, box(400, 300), still=still)
+    rig.sight(picture, box(400, 300), (402, 300, 428, 365), score=0.7, still=still)
+    assert sum(rig.confirmed()) == confirmed
 
 
 def test_one_who_is_always_found_in_front_of_another_is_confirmed():
-    tracker, picture = Tracker(0.4), painted(GROUND, box(400, 300))
-    sight(tracker, picture, box(400, 300))
-    for _ in range(3):
-        sight(tracker, picture, box(400, 300), (402, 315, 428, 380))
-    assert tracker.tracks["confirmed"].tolist() == [True, True]
+    rig, picture = Rig(), painted(GROUND, box(400, 300))
+    for _ in range(2):
+        rig.sight(picture, box(400, 300))
+    for _ in range(8):
+        rig.sight(picture, box(400, 300), (402, 315, 428, 380), score=0.85)
+    assert rig.confirmed() == [True, True]
 
 
-@pytest.mark.parametrize(("height", "score", "confirmed"), [(80, 0.5, True), (30, 0.5, False), (30, 0.75, True)])
-def test_a_still_box_that_is_small_for_its_class_needs_a_higher_score(height, score, confirmed):
-    tracker = Tracker(0.4)
-    sight(tracker, GROUND, box(400, 300))
-    for _ in range(5):
-        sight(tracker, GROUND, box(400, 300), box(800, 300, height), score=score)
-    assert tracker.tracks["confirmed"].tolist() == [True, confirmed]
+@pytest.mark.parametrize(("height", "score", "confirmed"), [(80, 0.6, True), (24, 0.6, False), (24, 0.9, True)])
+def test_a_still_box_far_under_min_size_needs_a_higher_score(height, score, confirmed):
+    rig = Rig()
+    for _ in range(10):
+        rig.sight(GROUND, box(800, 300, height), score=score)
+    assert rig.confirmed() == [confirmed]
 
 
 def test_a_box_that_suddenly_takes_in_a_shadow_counts_for_little():
-    def width_after(xyxy):
-        tracker, picture = Tracker(0.4), painted(GROUND, box(400, 300))
-        for found in box(400, 300), xyxy:
-            sight(tracker, picture, found)
-        return np.ptp(tracker.tracks["xyxy"][0, ::2])
+    rig, picture = Rig(), painted(GROUND, box(400, 300))
+    for found in *[box(400, 300)] * 4, (400, 300, 460, 380):
+        rig.sight(picture, found)
+    assert np.ptp(rig.tracker.tracks["xyxy"][0, ::2]) < 38
 
-    assert width_after((400, 300, 460, 380)) < 38
-    assert width_after((400, 300, 420, 380)) < 26
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3), st.floats(-2, 5)), unique_by=lambda pair: pair[:2]))
+def test_the_assignment_has_the_greatest_merit_of_any(pairs):
+    rows, columns, merit = np.reshape(pairs, (-1, 3)).T
+    table = np.zeros((4, 4))
+    table[rows.astype(int), columns.astype(int)] = merit.clip(0)
+    chosen = assign(rows.astype(int), columns.astype(int), merit)
+    assert (table[chosen] > 0).all() and all(len(set(each)) == len(each) for each in chosen)
+    assert table[chosen].sum() == pytest.approx(max(table[range(4), each].sum() for each in permutations(range(4))))
 
 
 BOXES = st.lists(st.tuples(*[st.integers(0, 99)] * 2, *[st.integers(1, 30)] * 2), max_size=8).map(

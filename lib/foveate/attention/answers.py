@@ -10,12 +10,11 @@ from foveate.boxes import Array, Boxes, areas, centres, clipped, sides
 from foveate.frame import Frame
 from foveate.optics.view import View
 from foveate.tracking.pairs import greatest, overlapping, touching
-from foveate.tracking.tracker import Moment
+from foveate.tracking.tracker import Snapshot
+from foveate.tracking.tracks import detection_probability, lengths
 
 EDGE_PX = 1.5
 """A box this near its look's edge is cut off by it."""
-SEEN_ZOOM = 1.2
-"""A track that was shown smaller than this many times the least detectable size was not really looked at."""
 REPEAT_IOU, OTHER_CLASS_IOU = 0.61, 0.75
 
 
@@ -23,7 +22,7 @@ REPEAT_IOU, OTHER_CLASS_IOU = 0.61, 0.75
 class Request:
     """The looks of one tick, while the detector has them."""
 
-    moment: Moment
+    snapshot: Snapshot
     looks: dict[int, Look]
     views: dict[int, View]
     stale: bool = False
@@ -40,17 +39,20 @@ class Sightings:
     examined_xyxy: Array
 
 
-def examined_tracks(scene: Scene, tracks_xyxy: Array, looks_xyxy: Array, scale: Array, cut_off: Boxes) -> Array:
-    """Which tracks these looks showed whole and large enough, so that not finding them counts."""
+def detection_chances(
+    scene: Scene, tracks_xyxy: Array, found: Boxes, looks_xyxy: Array, scale: Array, cut_off: Boxes
+) -> tuple[Array, Array]:
+    """The probability that one of these looks would find an unhidden object: at each track, and at each detection."""
     wrap = scene.lens.wrap
-    in_frame = clipped(tracks_xyxy, scene.grid.size, wrap)
-    rows, looks, shared = touching(in_frame, looks_xyxy, wrap)
-    shown_px = sides(tracks_xyxy).max(1) * greatest(
-        rows, scale[looks] * (shared > 0.95 * areas(in_frame)[rows]), len(in_frame)
+    xyxy = clipped(np.concatenate([tracks_xyxy, found.xyxy]), scene.grid.size, wrap)
+    rows, looks, shared = touching(xyxy, looks_xyxy, wrap)
+    whole = (shared > 0.95 * areas(xyxy)[rows]) | ((rows >= len(tracks_xyxy)) & (shared > 0.7 * areas(xyxy)[rows]))
+    chance = detection_probability(
+        lengths(xyxy) * greatest(rows, scale[looks] * whole, len(xyxy)), scene.model.detectable_px
     )
     rows, _, overlap = overlapping(tracks_xyxy, cut_off.xyxy, wrap)
-    glimpsed = greatest(rows, overlap, len(in_frame)) > 0.3
-    return (shown_px > SEEN_ZOOM * scene.model.detectable_px) & ~glimpsed
+    chance[rows[overlap > 0.5]] = 0  # A look's edge cut that detection off, so the object was not missed.
+    return chance[: len(tracks_xyxy)], chance[len(tracks_xyxy) :]
 
 
 def in_frame_pixels(scene: Scene, request: Request, rows: Array) -> tuple[Boxes, Boxes]:

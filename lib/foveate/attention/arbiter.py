@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foveate.attention.answers import Request, Sightings, examined_tracks, in_frame_pixels
+from foveate.attention.answers import Request, Sightings, detection_chances, in_frame_pixels
 from foveate.attention.bidding import bids_for
 from foveate.attention.bids import BID
 from foveate.attention.conditions import Conditions
@@ -26,7 +26,7 @@ class Arbiter:
 
     def __init__(self, camera: Camera, model: Model, policy: type[Policy], tuning: Tuning, first_id: int = 1) -> None:
         self.camera, self.model, self.tuning = camera, model, tuning
-        self.tracker = Tracker(camera.min_score, first_id, bool(tuning.flow))
+        self.tracker = Tracker(camera.min_score, tuning, first_id)
         self.requests: dict[int, Request] = {}
         self.begun = False
         """Whether it has seen a frame, and so has a scene and a policy."""
@@ -47,17 +47,17 @@ class Arbiter:
             scene.origins = scene.grid.origins(cues.shift)
             scene.coverage.move(scene.origins, frame.time_s)
             for request in self.requests.values():
-                request.moment.shift = chained(request.moment.shift, cues.shift)
+                request.snapshot.shift = chained(request.snapshot.shift, cues.shift)
         self._conditions.update(scene, frame, new_view)
         if new_view:
             self.policy = self._policy_class(scene)
-        self.tracker.advance(frame, cues)
+        self.tracker.advance(frame, cues, scene)
         self.policy.observe(frame, cues)
 
     def bid(self, price: float) -> Array:
         scene = self.scene
         scene.awaited = [
-            (tuple(shifted(np.array(look.xyxy), request.moment.shift)), look.scale)
+            (tuple(shifted(np.array(look.xyxy), request.snapshot.shift)), look.scale)
             for request in self.requests.values()
             if not request.stale
             for look in request.looks.values()
@@ -71,7 +71,7 @@ class Arbiter:
 
     def cut(self, frame: Frame, grants: Array, tick: int) -> tuple[list[Look], list[Array]]:
         """The granted looks and their pictures."""
-        request = self.requests[tick] = Request(self.tracker.moment(frame), {}, {})
+        request = self.requests[tick] = Request(self.tracker.snapshot(frame), {}, {})
         for n, size in zip(grants["look"].tolist(), grants["size"].tolist(), strict=True):
             look = request.looks[n] = self._offered[n]
             look.scale *= max(size) / float(self._offered_size[n])
@@ -88,15 +88,17 @@ class Arbiter:
         if request is None or rows is None:
             coverage.settle(tick, None, 0.0)
             return None
-        scene, moment, looks = self.scene, request.moment, list(request.looks.values())
+        scene, snapshot, looks = self.scene, request.snapshot, list(request.looks.values())
         found, cut_off = in_frame_pixels(scene, request, rows[self._wanted[rows["label"]]])
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
-        ids = self.tracker.correct(moment, found, examined_tracks(scene, moment.xyxy, xyxy, scale, cut_off))
-        moved = list(zip(shifted(xyxy, moment.shift).tolist(), scale.tolist(), strict=True))
-        examined_xyxy = coverage.settle(tick, moved, moment.frame.time_s)
+        ids = self.tracker.correct(
+            snapshot, found, *detection_chances(scene, snapshot.xyxy, found, xyxy, scale, cut_off)
+        )
+        moved = list(zip(shifted(xyxy, snapshot.shift).tolist(), scale.tolist(), strict=True))
+        examined_xyxy = coverage.settle(tick, moved, snapshot.frame.time_s)
         if not request.stale:
             self.policy.answered(looks, found, cut_off)
-        return Sightings(moment.frame, found, ids, examined_xyxy)
+        return Sightings(snapshot.frame, found, ids, examined_xyxy)
 
     def missed_share(self) -> float:
         """The share of all the ground seen that was never examined."""

@@ -82,7 +82,9 @@ class Motion(Whole):
         _, _, stats, _ = cv2.connectedComponentsWithStats((self._moving > 8).astype(np.uint8))
         blobs = np.column_stack([stats[1:, :2], stats[1:, :2] + stats[1:, 2:4]]) * np.tile(grid.cell_wh, 2)
         tracks = self.scene.tracker.tracks
-        subjects = np.concatenate([blobs[stats[1:, cv2.CC_STAT_AREA] > 1], tracks["xyxy"][tracks["belief"] > 0.3]])
+        subjects = np.concatenate(
+            [blobs[stats[1:, cv2.CC_STAT_AREA] > 1], tracks["xyxy"][tracks["shown"] & (tracks["score"] > 0.3)]]
+        )
         regions: list[tuple[Rect, str]] = []
         while len(subjects):
             size = np.minimum(np.maximum(self.tile_wh, 1.35 * sides(subjects[0]).max()), grid.size)

@@ -29,8 +29,6 @@ class Conditions:
             self._subject = Subject(camera)
         self._subject.update(frame.pose, scene.lens, scene.grid)
         scene.min_size = self._subject.min_size
-        if scene.camera.min_size != scene.min_size:  # for policies that read the size from the camera
-            scene.camera = camera.model_copy(update={"min_size": scene.min_size})
         scene.coverage.scale = scene.model.detectable_px / scene.min_size
 
         if not camera.thermal_model and is_thermal(frame.origin or camera.source):

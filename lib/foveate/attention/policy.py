@@ -1,6 +1,6 @@
 """The contract of a policy: it sees a camera's frames and cues, and proposes looks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foveate.attention.bids import Urgency
 from foveate.attention.scene import Scene
@@ -22,6 +22,12 @@ class Look:
     """By how much it may be enlarged where there is room."""
     view: View | None = None
     """A picture of the policy's own making, such as a foveated one. Without it, the lens shows `xyxy`."""
+    level: int | None = None
+    """The size of object that it seeks, if it is a guess at where more of them are (see undetected.py)."""
+
+    def asking(self) -> "Look":
+        """A copy that asks for a call."""
+        return replace(self, urgency=Urgency.CROSSED)
 
 
 class Policy:

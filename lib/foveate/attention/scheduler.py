@@ -45,7 +45,10 @@ class Scheduler:
         density = bids["value"] / (bids["size"][:, 0] * bids["size"][:, 1])
         # Ties go by camera and look, so the order in which bids arrive changes nothing.
         named = np.argsort(bids["camera"].astype(np.int64) << 32 | bids["look"], kind="stable")
-        bids = bids.take(named[np.argsort(-density[named], kind="stable")])
+        order = named[np.argsort(-density[named], kind="stable")]
+        if self._tokens > self._depth / 2:  # Every bid that asks will get its call, so riders only fill those calls.
+            order = order[np.argsort(bids["urgency"][order] == Urgency.RIDER, kind="stable")]
+        bids = bids.take(order)
         calls, corners = np.full(len(bids), -1), np.zeros((len(bids), 2), np.int64)
         if together.any():
             self._take_in_turn(bids, room, calls)

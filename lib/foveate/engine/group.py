@@ -11,7 +11,7 @@ from foveate.engine.camera import CameraState
 from foveate.engine.messages import Batch, CameraSetup, CueBatch, Outcome, Setup, TickInput
 from foveate.optics import packing
 from foveate.settings.changes import needs_new_tracks
-from foveate.tracking import flow, pairs
+from foveate.tracking import colours, flow, pairs
 
 
 class CameraGroup:
@@ -23,6 +23,7 @@ class CameraGroup:
         self._ending: set[int] = set()
         self._input = TickInput({}, None)
         flow.warm_up()
+        colours.warm_up()
         pairs.warm_up()
         packing.warm_up()
         evidence.warm_up()

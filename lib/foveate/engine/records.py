@@ -43,11 +43,11 @@ class RecordBuilder:
     def record(self, frame: Frame, scene: Scene, looks: list[dict[str, Any]]) -> Record:
         tracks = scene.tracker.tracks
         objects = []
-        if len(tracks):
-            tracks = tracks[np.argsort(-tracks["score"], kind="stable")]
-            objects = self._objects(frame, scene, tracks["id"], Boxes(tracks["xyxy"], tracks["score"], tracks["label"]))
-            unseen_s = (frame.time_s - tracks["seen_s"]).round(2).tolist()
-            for one, unseen, confirmed in zip(objects, unseen_s, tracks["confirmed"].tolist(), strict=True):
+        if len(shown := tracks[tracks["shown"]]):
+            shown = shown[np.argsort(-shown["score"], kind="stable")]
+            objects = self._objects(frame, scene, shown["id"], Boxes(shown["xyxy"], shown["score"], shown["label"]))
+            unseen_s = (frame.time_s - shown["seen_s"]).round(2).tolist()
+            for one, unseen, confirmed in zip(objects, unseen_s, shown["confirmed"].tolist(), strict=True):
                 one["unseen"], one["confirmed"] = unseen, confirmed
         self._now, self._photo = self._stamp(frame), frame.still
         on_site = self._site.update(tracks, frame, scene.lens, self._now)
@@ -64,6 +64,7 @@ class RecordBuilder:
 
     def sighted(self, sightings: Sightings, scene: Scene) -> None:
         frame, found, ids = sightings.frame, sightings.found, sightings.ids
+        self._visits.forget(scene.tracker.rejoined)
         if len(found := found[ids > 0]):
             wholes = (clearance(found.xyxy, frame.size, scene.lens.wrap) > WHOLE_CLEARANCE).tolist()
             for one, whole in zip(self._objects(frame, scene, ids[ids > 0], found), wholes, strict=True):

@@ -12,6 +12,7 @@ from foveate.frame import Frame
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m
 from foveate.report import Event
+from foveate.tracking.tracks import has_moved
 
 SIGHTING_SCORE = 0.25
 """A track that never scores this much is not worth a person's time."""
@@ -25,6 +26,8 @@ STILL_M, PARALLAX = 2.0, 0.1
 @dataclass(slots=True)
 class Visit:
     start_s: float
+    last_s: float
+    """When it was last shown. A lost object is waited for, and that time is no part of its visit."""
     best: dict[str, Any] = field(default_factory=dict)
     """The fields of its best sighting."""
     pictures: dict[str, bytes] = field(default_factory=dict)
@@ -36,6 +39,8 @@ class Visit:
     started: bool = False
     moved: bool = False
     """In the picture, against the ground around it."""
+    moving: bool = False
+    """On its way when it is confirmed, though it has not yet gone far."""
     first: tuple[dict[str, Any], Pose] | None = None
     """Its first place on the ground, and the camera's pose then."""
     strayed: bool | None = None
@@ -53,7 +58,7 @@ class Visit:
     @property
     def still(self) -> bool:
         """In an oblique view near ground passes faster than far ground, so the picture alone makes things move."""
-        return not self.moved or self.strayed is False
+        return not (self.moved or self.moving) or self.strayed is False
 
 
 class Visits:
@@ -66,13 +71,19 @@ class Visits:
         if fields["score"] < self._least_score:
             return
         if (visit := self._visits.get(fields["id"])) is None:
-            visit = self._visits[fields["id"]] = Visit(frame.time_s)
+            visit = self._visits[fields["id"]] = Visit(frame.time_s, frame.time_s)
         visit.score, geo = max(visit.score, fields["score"]), fields.get("geo")
         if geo and frame.pose and whole and geo["basis"] == "ground":
             visit.place(geo, frame.pose)
         merit = fields["score"] + WHOLE * whole - TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
         if merit >= visit.merit + BETTER_BY:
-            visit.best, visit.merit, visit.pictures = fields, merit, pictures_of(frame, lens, np.array(fields["box"]))
+            visit.best, visit.merit = fields | {"picture_time": round(frame.time_s, 6)}, merit
+            visit.pictures = pictures_of(frame, lens, np.array(fields["box"]))
+
+    def forget(self, track_ids: list[int]) -> None:
+        """Drop these tentative tracks without an event: they were objects that are already known."""
+        for track_id in track_ids:
+            self._visits.pop(track_id, None)
 
     def confirm(self, track_ids: list[int]) -> None:
         for track_id in self._visits.keys() & track_ids:
@@ -88,10 +99,12 @@ class Visits:
         if not self._visits:
             return []
         rows = {track_id: row for row, track_id in enumerate(tracks["id"].tolist())}
-        moved, events = (abs(tracks["travel"]).max(1) > STILL_LENGTHS).tolist(), []
+        far = abs(tracks["travel"]).max(1) > STILL_LENGTHS
+        moved, moving, shown, events = far.tolist(), has_moved(tracks).tolist(), tracks["shown"].tolist(), []
         for track_id, visit in list(self._visits.items()):
             if (row := rows.get(track_id)) is not None:
-                visit.moved |= moved[row]
+                visit.moved, visit.moving = visit.moved or moved[row], moving[row] and not visit.started
+                visit.last_s = now["time"] if shown[row] else visit.last_s
                 visit.zones.update(name for name, inside in zones.items() if track_id in inside)
             if visit.confirmed and not visit.started:  # even one that is already gone
                 visit.started = True
@@ -105,6 +118,6 @@ class Visits:
         fields = {"event": kind, **now, **visit.best, "score": visit.score}
         fields |= {"zones": sorted(visit.zones), "still": visit.still}
         if kind != "start":
-            fields["duration"] = round(now["time"] - visit.start_s, 3)
+            fields["duration"] = round(visit.last_s - visit.start_s, 3)
         event, visit.pictures = Event(fields, visit.pictures), {}
         return event

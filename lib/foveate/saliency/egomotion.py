@@ -55,7 +55,9 @@ class Egomotion:
         )
         start, end = self._corners[found.ravel() > 0], moved[found.ravel() > 0]
         # Where a good part of the corners stay, the others are a crowd or a lorry.
-        if np.count_nonzero(abs(end - start).max(1, initial=0) < STILL_PX) > 0.4 * len(self._corners):
+        # Fewer will do for a camera that was still, so that a lorry which fills most of its view is not a pan.
+        enough = 0.15 if (self._last == np.eye(2, 3)).all() else 0.4
+        if np.count_nonzero(abs(end - start).max(1, initial=0) < STILL_PX) > max(enough * len(self._corners), 3):
             return None, False
         if len(start) < FEWEST:
             return None, True

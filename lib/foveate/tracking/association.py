@@ -1,33 +1,20 @@
 """Which detection belongs to which track."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from foveate.boxes import Array, Boxes, areas, centres, paired_areas, paired_iou, sides
-from foveate.frame import Frame
+from foveate.boxes import Array, Boxes, Size, areas, centres, clipped, sides
+from foveate.tracking.colours import colour_distances
 from foveate.tracking.pairs import touching
-from foveate.tracking.tracks import travelled
+from foveate.tracking.tracks import REST_S, cut_by_edge, lengths
+from foveate.tuning import Tuning
 
-MATCH_IOU = 0.35
-SAME_THING_IOU = 0.6
-"""Above this, a detection of another class is still the same object: a van that was a car."""
-GATE = 0.27
-"""How far from its box a track is sought, in its own lengths, before doubt widens that."""
-NEAR_SCORE = 0.25
-REACH, EMERGED_SCORE = 2.0, 0.35
-"""The same for an object that was moving and is now missed, if size and colours agree."""
-OTHER_COLOURS, COLOUR_MERIT = 70.0, 0.5
-"""The difference of colours, in grey levels, that makes it surely another object."""
-CHROMA_WEIGHT = 3
-_ACROSS, _DOWN = np.linspace(0.35, 0.65, 4), np.linspace(0.2, 0.8, 12)
-
-
-def colours_of(frame: Frame, xyxy: Array) -> Array:
-    """The mean Y, U and V of the upper and the lower middle of each box."""
-    x = (xyxy[:, :1] + sides(xyxy)[:, :1] * _ACROSS).astype(int)[:, None] % frame.size[0]
-    y = (xyxy[:, 1:2] + sides(xyxy)[:, 1:] * _DOWN).astype(int)[..., None].clip(0, frame.size[1] - 1)
-    luma, *chroma = frame.planes
-    samples = np.stack([luma[y, x], *(plane[y // 2, x // 2] * np.float32(CHROMA_WEIGHT) for plane in chroma)], 1)
-    return samples.reshape(len(xyxy), 6, len(_ACROSS) * len(_DOWN) // 2).mean(-1)
+TAILS = 5
+"""Errors follow Student's t with this many degrees of freedom, as detectors and flow both have outliers."""
+OTHER_LABEL = 2.0
+"""What another class counts against a pair, in nats. A van can be a car in one look and a truck in the next."""
+FARTHEST = 5.0
+"""In lengths. No track is sought further than this from where it is expected."""
 
 
 def offsets(from_xyxy: Array, to_xyxy: Array, wrap: int) -> Array:
@@ -38,39 +25,72 @@ def offsets(from_xyxy: Array, to_xyxy: Array, wrap: int) -> Array:
     return offset
 
 
-def match(tracks: Array, xyxy: Array, examined: Array, found: Boxes, colours: Array, wrap: int) -> tuple[Array, Array]:
-    """Rows of the tracks, which were at `xyxy`, and of their detections. The best pairs are made first.
+def box_variance(score: Array, tuning: Tuning) -> Array:
+    """The variance of a detection's position, in square lengths. The logarithm of its size has four times as much."""
+    return tuning.box_noise**2 / np.maximum(score, 0.05)
 
-    `examined` says which tracks were looked at, and `colours` are the detections' `colours_of`.
+
+def _log_density(squared: Array, variance: Array) -> Array:
+    """Of an error in two dimensions, up to a constant."""
+    return -(TAILS + 2) / 2 * np.log1p(squared / (TAILS * variance)) - np.log(variance)
+
+
+def likelihood_ratios(
+    tracks: Array, colours: Array, found: Boxes, found_colours: Array, size: Size, wrap: int, tuning: Tuning
+) -> tuple[Array, Array, Array]:
+    """The pairs that are near enough, as rows of `tracks` and of `found`, and the evidence that each is one object.
+
+    The evidence is a log likelihood ratio against a new object. An object is either where flow has carried its box,
+    or, if flow lost it, where its course has taken it since its last detection.
     """
-    length = np.maximum(sides(xyxy).max(1), 1)
-    gate = length * GATE * (1 + np.minimum(tracks["doubt"], 2) + (tracks["steps"] < 2))
-    # Flow leaves a box behind where its object passes behind something. The object comes out on the other side.
-    sought = tracks["confirmed"] & (examined | (tracks["misses"] > 0)) & travelled(tracks)
-    reach = np.maximum(gate, REACH * length * sought)
-    rows, columns, _ = touching(xyxy + np.outer(reach, (-1, -1, 1, 1)), found.xyxy, wrap)
-    box, other = xyxy[rows], found[columns]
+    length, unseen_s = lengths(tracks["xyxy"]), tracks["unseen_s"]
+    carried = clipped(tracks["xyxy"], size, wrap)
+    coasted = clipped(tracks["seen_xyxy"] + np.tile(tracks["course"] * unseen_s[:, None], 2), size, wrap)
+    speed = np.hypot(*tracks["course"].T) / length
+    wander = tuning.wander * unseen_s * np.where(tracks["hits"] > 1, 0.3 + 0.5 * speed, 4)
+    coasted_variance = tuning.box_noise**2 + wander**2
+    reach = length * np.minimum(0.3 + 2.5 * np.sqrt(np.maximum(tracks["variance"], coasted_variance)), FARTHEST)
+    around_both = np.hstack([np.minimum(carried, coasted)[:, :2], np.maximum(carried, coasted)[:, 2:]])
+    rows, columns, _ = touching(around_both + np.outer(reach, (-1, -1, 1, 1)), found.xyxy, wrap)
 
-    overlap = paired_iou(box, other.xyxy, wrap)
-    if (partial := tracks["partial"][rows]).any():  # What the frame's edge cut off was a part of what now holds it.
-        overlap = np.maximum(overlap, partial * paired_areas(box, other.xyxy, wrap) / np.maximum(areas(box), 1) / 2)
-    distance, resized = (
-        np.hypot(*offsets(box, other.xyxy, wrap).T),
-        abs(np.log(sides(other.xyxy).max(1) / length[rows])),
+    own, box, noise = tracks[rows], found.xyxy[columns], box_variance(found.score[columns], tuning)
+    # Along an axis on which the frame's edge cuts a box off, the object may be longer, and its centre elsewhere.
+    at_edge = own["at_edge"] | cut_by_edge(found.xyxy, size, wrap)[columns]
+    open_ended = at_edge[:, :2] | at_edge[:, 2:]
+    slack = open_ended * abs(sides(box) - sides(carried[rows])) / 2
+    squared = [
+        (np.maximum(abs(offsets(at[rows], box, wrap)) - slack, 0) ** 2).sum(1) / length[rows] ** 2
+        for at in (carried, coasted)
+    ]
+    trust = 0.9 * own["presence"]
+    place = np.logaddexp(
+        _log_density(squared[0], own["variance"] + noise) + np.log(trust + 1e-9),
+        _log_density(squared[1], coasted_variance[rows] + noise) + np.log(1 - trust),
     )
-    recoloured = np.sqrt(((tracks["colours"][rows] - colours[columns]) ** 2).mean(1)) / OTHER_COLOURS
-    nearness = 1 - distance / gate[rows] - resized
-    near = (nearness > 0) & (other.score > NEAR_SCORE)
-    emerged = sought[rows] & (distance / reach[rows] + resized + recoloured < 1) & (other.score > EMERGED_SCORE)
-    alike = (tracks["label"][rows] == other.label) | (overlap > SAME_THING_IOU)
-    fits = alike & ((overlap > MATCH_IOU) | near | emerged)
-    merit = overlap + 0.3 * (nearness + other.score + tracks["belief"][rows]) - COLOUR_MERIT * recoloured
-    rows, columns, merit = rows[fits], columns[fits], merit[fits]
-    order = np.argsort(-merit, kind="stable")
-    pairs: dict[int, int] = {}
-    taken: set[int] = set()
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if row not in pairs and column not in taken:
-            pairs[row] = column
-            taken.add(column)
-    return np.array(list(pairs), int), np.array(list(pairs.values()), int)
+    weights = np.where(open_ended, 0.1, 1) * (0.5, 1.5)  # Widths vary more than heights, as with a walker's stride.
+    resized = (np.log(sides(box) / np.maximum(sides(own["xyxy"]), 1)) ** 2 * weights).sum(1)
+    size_variance = own["size_variance"] + 4 * noise
+    shape = -(TAILS + 2) / 2 * np.log1p(resized / (TAILS * size_variance))
+    alike = tuning.colour_weight * (tuning.same_colours - colour_distances(colours, rows, found_colours, columns))
+    evidence = place + tuning.size_weight * shape + alike - OTHER_LABEL * (own["label"] != found.label[columns])
+    return rows, columns, evidence + tuning.match_bias - 3
+
+
+def glimpses(tracks: Array, found: Boxes, wrap: int) -> Array:
+    """Which detections are only the visible part of an object that rests behind something. They teach nothing."""
+    covered = tracks[tracks["confirmed"] & (tracks["rest_s"] >= REST_S) & (tracks["hidden"] == 1)]
+    rows, columns, shared = touching(covered["seen_xyxy"], found.xyxy, wrap)
+    area = areas(found.xyxy)[columns]
+    part = (shared > 0.85 * area) & (area < 0.8 * areas(covered["seen_xyxy"])[rows])
+    return np.isin(np.arange(len(found)), columns[part & (covered["label"][rows] == found.label[columns])])
+
+
+def assign(rows: Array, columns: Array, merit: Array) -> tuple[Array, Array]:
+    """The pairs with the greatest total merit in which no row and no column occurs twice. None has a merit below 0."""
+    good = merit > 0
+    (own_rows, row), (own_columns, column) = (np.unique(each[good], return_inverse=True) for each in (rows, columns))
+    table = np.zeros((len(own_rows), len(own_columns)))
+    table[row, column] = merit[good]
+    row, column = linear_sum_assignment(table, maximize=True)
+    paired = table[row, column] > 0
+    return own_rows[row[paired]], own_columns[column[paired]]

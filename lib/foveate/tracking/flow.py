@@ -10,53 +10,86 @@ from numba import njit
 
 from foveate.boxes import Array
 
-ROWS, COLUMNS = 24, 16
-BORDER = 6
-"""Template pixels of ground kept around the object, to tell what stays behind."""
-APPEARANCE = (4, ROWS + 2 * BORDER, COLUMNS + 2 * BORDER)
+SIDE, BORDER = 20, 6
+"""A box of any shape is sampled as this many pixels a side, with so many of its surroundings on each side."""
+PATCHES = (4, SIDE + 2 * BORDER, SIDE + 2 * BORDER)
 FOREGROUND, TEMPLATE, LAST, DETECTED = range(4)
-"""The layers of an appearance. All but LAST use its top left corner."""
-
-LEARNING, WEIGHING = 0.095, 0.13
-"""How quickly the template and its weights follow what is seen, in a tenth of a second."""
+"""The layers of a track's patches. The first two have no border, and use the top left corner."""
 OUTLIER = 40
 """Grey levels. A pixel that differs by more is hidden, and counts no further."""
-SURPRISE = 0.016
-"""The cost of each template row by which a match is off the expected place."""
 
-_y, _x = ((np.arange(n) + 0.5) / n - 0.5 for n in (ROWS, COLUMNS))
-WINDOW = np.exp(-0.5 * ((_x / 0.28) ** 2 + ((_y[:, None] + 0.05) / 0.33) ** 2)).astype(np.float32)
+_place = (np.arange(SIDE) + 0.5) / SIDE - 0.5
+WINDOW = np.exp(-0.5 * (_place**2 + _place[:, None] ** 2) / 0.3**2).astype(np.float32)
+
+
+@njit(cache=True, fastmath=True)
+def _taps(low: float, high: float, count: int, limit: int, wrap: bool) -> tuple[Array, Array, Array]:
+    """For samples along one axis: the two pixels that each one blends, and the second one's share."""
+    first, second, share = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.float32)
+    step = (high - low) / SIDE
+    apart = max(int(step / 2), 1)  # A large box averages pixels from across each step, against aliasing.
+    for i in range(count):
+        at = (low + high - apart + (2 * i + 1 - count) * step) / 2
+        at = at % limit if wrap else min(max(at, 0.0), limit - 1.0)
+        first[i] = int(at) % limit
+        second[i] = (int(at) + apart) % limit if wrap else min(int(at) + apart, limit - 1)
+        share[i] = at - int(at) if apart == 1 else 0.5
+    return first, second, share
 
 
 @njit(cache=True, fastmath=True)
 def _sample(luma: Array, width: int, wrap: bool, xyxy: Array, out: Array) -> None:
-    """Fill `out` bilinearly around the box's centre, with the box itself spanning ROWS × COLUMNS of it."""
-    rows, columns = out.shape
-    step_x, step_y = (xyxy[2] - xyxy[0]) / COLUMNS, (xyxy[3] - xyxy[1]) / ROWS
-    left, right = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
-    part = np.empty(columns, np.float32)
-    for i in range(columns):
-        x = (xyxy[0] + xyxy[2] - 1 + (2 * i + 1 - columns) * step_x) / 2
-        x = x % width if wrap else min(max(x, 0.0), width - 1.0)
-        left[i], right[i], part[i] = int(x) % width, (int(x) + 1) % width, x - int(x)
-    for j in range(rows):
-        y = min(max((xyxy[1] + xyxy[3] - 1 + (2 * j + 1 - rows) * step_y) / 2, 0.0), len(luma) - 1.0)
-        upper, lower, down = luma[int(y)], luma[min(int(y) + 1, len(luma) - 1)], np.float32(y - int(y))
-        for i in range(columns):
+    """Fill `out` from around the box's centre, with the box itself spanning SIDE × SIDE of it."""
+    left, right, across = _taps(xyxy[0], xyxy[2], out.shape[1], width, wrap)
+    top, bottom, down = _taps(xyxy[1], xyxy[3], len(out), len(luma), False)
+    for j in range(len(out)):
+        upper, lower = luma[top[j]], luma[bottom[j]]
+        for i in range(out.shape[1]):
             a, b = np.float32(upper[left[i]]), np.float32(lower[left[i]])
-            a += (np.float32(upper[right[i]]) - a) * part[i]
-            b += (np.float32(lower[right[i]]) - b) * part[i]
-            out[j, i] = a + (b - a) * down
+            a += (np.float32(upper[right[i]]) - a) * across[i]
+            b += (np.float32(lower[right[i]]) - b) * across[i]
+            out[j, i] = a + (b - a) * down[j]
 
 
 @njit(cache=True, fastmath=True)
-def remember(luma: Array, width: int, wrap: bool, xyxy: Array, appearance: Array, fresh: bool) -> None:
-    """Take one track's template from a frame, at a box that the detector gave."""
-    _sample(luma, width, wrap, xyxy, appearance[LAST])
-    for j in range(ROWS):
-        for i in range(COLUMNS):
-            appearance[TEMPLATE, j, i] = appearance[DETECTED, j, i] = appearance[LAST, j + BORDER, i + BORDER]
-            appearance[FOREGROUND, j, i] = 0.5 if fresh else 0.25 + appearance[FOREGROUND, j, i] / 2
+def remember(luma: Array, width: int, wrap: bool, xyxy: Array, patches: Array, rows: Array, kept: Array) -> None:
+    """Take the templates of these rows from a frame, at their boxes. Each keeps the share `kept` of its weights."""
+    for n in range(len(rows)):
+        own = patches[rows[n]]
+        _sample(luma, width, wrap, xyxy[n], own[DETECTED])
+        for j in range(own.shape[1]):
+            for i in range(own.shape[2]):
+                own[LAST, j, i] = own[DETECTED, j, i]
+        for j in range(SIDE):
+            for i in range(SIDE):
+                own[TEMPLATE, j, i] = own[DETECTED, j + BORDER, i + BORDER]
+                own[FOREGROUND, j, i] = 0.5 + kept[n] * (own[FOREGROUND, j, i] - 0.5)
+
+
+@njit(cache=True, fastmath=True)
+def compare(luma: Array, width: int, wrap: bool, xyxy: Array, patches: Array, rows: Array) -> Array:
+    """How the boxes of these rows differ from their last detection.
+
+    Returns for each the correlation of the pixels inside it, which a change of light leaves near 1, and the share
+    of the pixels around it that have changed.
+    """
+    result, now = np.empty((len(rows), 2)), np.empty(PATCHES[1:], np.float32)
+    for n in range(len(rows)):
+        then = patches[rows[n], DETECTED]
+        _sample(luma, width, wrap, xyxy[n], now)
+        changed = total = a = b = aa = bb = ab = 0.0
+        for j in range(len(now)):
+            for i in range(len(now)):
+                p, q = now[j, i], then[j, i]
+                if BORDER <= j < BORDER + SIDE and BORDER <= i < BORDER + SIDE:
+                    w = WINDOW[j - BORDER, i - BORDER]
+                    total, a, b = total + w, a + w * p, b + w * q
+                    aa, bb, ab = aa + w * p * p, bb + w * q * q, ab + w * p * q
+                else:
+                    changed += abs(p - q) > OUTLIER / 3
+        result[n, 0] = (ab - a * b / total) / np.sqrt((aa - a * a / total + total) * (bb - b * b / total + total))
+        result[n, 1] = changed / (len(now) ** 2 - SIDE**2)
+    return result
 
 
 @njit(cache=True, fastmath=True)
@@ -66,76 +99,99 @@ def _vertex(before: float, at: float, after: float) -> float:
 
 
 @njit(cache=True, fastmath=True)
+def _search(
+    luma: Array, width: int, wrap: bool, box: Array, radius_px: float, own: Array, prior: float
+) -> tuple[float, float, float]:
+    """The offset in pixels from this box to the best match of its template, and their mismatch from 0 to 1."""
+    step_x, step_y = max(box[2] - box[0], 1) / SIDE, max(box[3] - box[1], 1) / SIDE
+    reach_y = min(int(radius_px / step_y) + 2, SIDE)
+    across = 16 * min(int(radius_px / step_x + 1) // 8 + 1, 3)  # whole SIMD vectors of candidates
+    reach_x, cap = across // 2, np.float32(OUTLIER)
+    search = np.empty((SIDE + 2 * reach_y, SIDE + across), np.float32)
+    _sample(luma, width, wrap, box, search)
+    cost, total = np.zeros((2 * reach_y + 1, across), np.float32), 1e-6
+    for j in range(SIDE):
+        for i in range(SIDE):
+            weight, wanted = WINDOW[j, i] * own[FOREGROUND, j, i] ** 2, own[TEMPLATE, j, i]
+            if weight > 0.03:
+                total += weight * cap
+                for dy in range(2 * reach_y + 1):
+                    row, costs = search[j + dy, i:], cost[dy]
+                    for dx in range(across):
+                        costs[dx] += weight * min(abs(row[dx] - wanted), cap)
+    best, y, x = 1e9, 1, 1
+    for dy in range(1, 2 * reach_y):
+        for dx in range(1, across - 1):
+            away = np.sqrt(((dy - reach_y) * step_y) ** 2 + ((dx - reach_x) * step_x) ** 2) / radius_px
+            value = cost[dy, dx] / total + prior * away
+            if value < best:
+                best, y, x = value, dy, dx
+    offset_x = (x - reach_x + _vertex(cost[y, x - 1], cost[y, x], cost[y, x + 1])) * step_x
+    offset_y = (y - reach_y + _vertex(cost[y - 1, x], cost[y, x], cost[y + 1, x])) * step_y
+    return offset_x, offset_y, cost[y, x] / total
+
+
+@njit(cache=True, fastmath=True)
+def _learn(luma: Array, width: int, wrap: bool, box: Array, move_xy: Array, own: Array, rate: float) -> None:
+    """Blend what the box now holds into its template, and learn which pixels made this move with it."""
+    now, cap = np.empty(PATCHES[1:], np.float32), np.float32(OUTLIER)
+    _sample(luma, width, wrap, box, now)
+    moved_x = BORDER + round(min(max(move_xy[0] * SIDE / max(box[2] - box[0], 1), -BORDER), BORDER))
+    moved_y = BORDER + round(min(max(move_xy[1] * SIDE / max(box[3] - box[1], 1), -BORDER), BORDER))
+    for j in range(SIDE):
+        for i in range(SIDE):
+            seen, expected = now[j + BORDER, i + BORDER], own[TEMPLATE, j, i]
+            as_ground = min(abs(seen - own[LAST, j + moved_y, i + moved_x]), cap)
+            lead = (as_ground - min(abs(seen - expected), cap)) / cap * 3
+            own[FOREGROUND, j, i] += 1.4 * rate * (0.5 + 0.6 * lead / (1 + abs(lead)) - own[FOREGROUND, j, i])
+            own[TEMPLATE, j, i] += rate * (seen - expected)
+    for j in range(len(now)):
+        for i in range(len(now)):
+            own[LAST, j, i] = now[j, i]
+
+
+@njit(cache=True, fastmath=True)
 def follow(
-    luma: Array, width: int, wrap: bool, xyxy: Array, expected: Array, reach: Array, appearance: Array, pace: float
-) -> Array:
-    """Find each box's object near where it is expected, and learn its appearance there.
+    luma: Array,
+    width: int,
+    wrap: bool,
+    xyxy: Array,
+    expected_xy: Array,
+    radius_px: Array,
+    clear: Array,
+    patches: Array,
+    lost_mismatch: Array,
+    prior: float,
+    rate: float,
+) -> tuple[Array, Array]:
+    """Find each box's object within a radius of where its expected move puts it, and learn its appearance there.
 
-    `expected` is each box's move over the ground in pixels, and `reach` the radius of its search in template
-    rows. `pace` is 1 for frames a tenth of a second apart. Moves the boxes in place. Returns each one's mismatch,
-    from 0 to 1, with its template and with what the detector last saw.
+    `clear` is the share of each object that nothing hides; one with none is not sought. At `lost_mismatch`, a match
+    is as likely wrong as right. `prior` is the cost of a match at the radius, and `rate` the share of the templates
+    to renew. Returns each box's move, and the probability that it was found. One that was not makes its expected move.
     """
-    learning, weight_rate, cap = LEARNING * pace, WEIGHING * pace, np.float32(OUTLIER)
-    mismatch = np.zeros((len(xyxy), 2))
+    move_xy, followed = expected_xy.copy(), np.zeros(len(xyxy))
+    box = np.empty(4)
     for n in range(len(xyxy)):
-        box, foreground, template = xyxy[n], appearance[n, FOREGROUND], appearance[n, TEMPLATE]
-        last, detected = appearance[n, LAST], appearance[n, DETECTED]
-        step_x, step_y = (box[2] - box[0]) / COLUMNS, (box[3] - box[1]) / ROWS
-        reach_y = reach[n]
-        across = 16 * ((reach_y + 3) // 4)  # whole SIMD vectors of candidates
-        reach_x = across // 2
+        if clear[n] <= 0:
+            continue
         for side in range(4):
-            box[side] += expected[n, side % 2]
-        search = np.empty((ROWS + 2 * reach_y, COLUMNS + across), np.float32)
-        _sample(luma, width, wrap, box, search)
-
-        cost, total = np.zeros((2 * reach_y + 1, across), np.float32), 0.0
-        for j in range(ROWS):
-            for i in range(COLUMNS):
-                weight, wanted = WINDOW[j, i] * foreground[j, i] ** 2, template[j, i]
-                total += weight
-                if weight > 0.02:
-                    for dy in range(2 * reach_y + 1):
-                        row, costs = search[j + dy, i:], cost[dy]
-                        for dx in range(across):
-                            costs[dx] += weight * min(abs(row[dx] - wanted), cap)
-        best, best_y, best_x = np.inf, reach_y, reach_x
-        for dy in range(1, 2 * reach_y):
-            for dx in range(1, across - 1):
-                away = np.sqrt((dy - reach_y) ** 2 + (0.75 * (dx - reach_x)) ** 2) * 4 / reach_y
-                value = cost[dy, dx] / (total * cap + 1e-6) + SURPRISE * away
-                if value < best:
-                    best, best_y, best_x = value, dy, dx
-        at = cost[best_y, best_x]
-        mismatch[n, 0] = at / (total * cap + 1e-6)
-        found_x = (best_x - reach_x + _vertex(cost[best_y, best_x - 1], at, cost[best_y, best_x + 1])) * step_x
-        found_y = (best_y - reach_y + _vertex(cost[best_y - 1, best_x], at, cost[best_y + 1, best_x])) * step_y
+            box[side] = xyxy[n, side] + move_xy[n, side % 2]
+        offset_x, offset_y, mismatch = _search(luma, width, wrap, box, radius_px[n], patches[n], prior)
+        followed[n] = clear[n] / (1 + (mismatch / lost_mismatch[n]) ** 8)
+        move_xy[n, 0] += followed[n] * offset_x
+        move_xy[n, 1] += followed[n] * offset_y
         for side in range(4):
-            box[side] += found_y if side % 2 else found_x
-
-        now = np.empty(last.shape, np.float32)
-        _sample(luma, width, wrap, box, now)
-        moved_x = BORDER + round(min(max((expected[n, 0] + found_x) / step_x, -BORDER), BORDER))
-        moved_y = BORDER + round(min(max((expected[n, 1] + found_y) / step_y, -BORDER), BORDER))
-        for j in range(ROWS):
-            for i in range(COLUMNS):
-                seen = now[j + BORDER, i + BORDER]
-                weight = WINDOW[j, i] * foreground[j, i] ** 2
-                mismatch[n, 1] += weight * min(abs(seen - detected[j, i]), 2 * cap) / (2 * total * cap + 1e-6)
-                as_ground = min(abs(seen - last[j + moved_y, i + moved_x]), cap)
-                lead = (as_ground - min(abs(seen - template[j, i]), cap)) / cap * 3
-                foreground[j, i] += weight_rate * (0.5 + 0.6 * lead / (1 + abs(lead)) - foreground[j, i])
-                template[j, i] += learning * (seen - template[j, i])
-        for j in range(len(last)):
-            for i in range(last.shape[1]):
-                last[j, i] = now[j, i]
-    return mismatch
+            box[side] = xyxy[n, side] + move_xy[n, side % 2]
+        _learn(luma, width, wrap, box, move_xy[n], patches[n], rate * followed[n] * (followed[n] > 0.2))
+    return move_xy, followed
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from Numba's cache, so that no frame waits for that."""
-    luma, appearance = np.zeros((2, 2), np.uint8), np.zeros((1, *APPEARANCE), np.float32)
+    luma, patches = np.zeros((2, 2), np.uint8), np.zeros((1, *PATCHES), np.float32)
     luma.flags.writeable = False
-    xyxy = np.array([[0.0, 0, 2, 2]])
-    remember(luma, 2, False, xyxy[0], appearance[0], True)
-    follow(luma, 2, False, xyxy, np.zeros((1, 2)), np.array([4]), appearance, 1.0)
+    xyxy, rows, one = np.array([[0.0, 0, 2, 2]]), np.zeros(1, np.int64), np.ones(1)
+    remember(luma, 2, False, xyxy, patches, rows, one)
+    compare(luma, 2, False, xyxy, patches, rows)
+    follow(luma, 2, False, xyxy, np.zeros((1, 2)), one, one, patches, one, 1.0, 1.0)

@@ -1,47 +1,48 @@
-"""One camera's tracks: carried by flow between looks, and corrected by the detector's answers."""
+"""One camera's tracks, from their first detection to their end.
+
+A track is *tentative* until its confidence reaches `min_score`, and then *confirmed*. It is *shown* while its box is
+likely to be right, and otherwise *lost*. A lost track waits for some seconds to be found again, and then ends.
+"""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-from foveate.boxes import Array, Boxes, areas, around, centres, clipped, paired_iou, shifted, sides
+from foveate.boxes import Array, Boxes, areas, centres, clipped, shifted
 from foveate.frame import Frame
 from foveate.saliency.cues import Cues
 from foveate.tracking import flow
-from foveate.tracking.association import colours_of, match, offsets
-from foveate.tracking.pairs import most_shared
-from foveate.tracking.sizes import Sizes, rezoomed
-from foveate.tracking.tracks import BELIEVED, FIRST_TRUST, TRACK, clearance, confirm, rescore
+from foveate.tracking.association import assign, glimpses, likelihood_ratios
+from foveate.tracking.colours import BINS, blended, colours_of
+from foveate.tracking.confirmation import confidence, overlaps, returning
+from foveate.tracking.correction import corrected, new_tracks
+from foveate.tracking.cuts import CutDetector
+from foveate.tracking.prediction import picture_of, predict
+from foveate.tracking.tracks import IN_VIEW, TRACK, lengths
+from foveate.tuning import Tuning
 
 MOST_TRACKS = 2000
+TENTATIVE_S = 0.3
+"""How long a tentative track waits once it is lost."""
+GROUND_DRIFT_S = 0.02
+"""The ground's movement is not exact, so each length of it takes this much off the wait of a track out of view."""
 
-# A track's life.
-BIRTH_SCORE, FAINTEST = 0.08, 0.02
-RISE, FALL = 0.6, 0.22
-"""Belief follows later scores up quickly and down slowly."""
-MISSED, MISSED_WITH_EXCUSE, UNCHANGED = 0.6, 0.75, 0.12
-"""A miss counts for less behind another object, or where the picture is the one in which it was found."""
-LIVES, CONFIRMED_LIVES = 3, 6
 
-# What adds to doubt: each length moved (more so in a crowd), each second, and looking unlike the template.
-DOUBT_A_LENGTH, DOUBT_IN_CROWD, DOUBT_A_SECOND = 0.23, 0.18, 0.03
-DOUBT_BY_MISMATCH, USUAL_MISMATCH = 2.2, np.array([0.28, 0.36])
-DOUBT_WHEN_GONE, GONE_DOUBT = 0.5, 1.2
-AFTER_A_CUT = 0.2
-"""A box that has changed this much with the view fades at once, and ends unless a look soon finds its object."""
-SPEED_GAIN, COLOUR_RATE = 0.27, 0.3
+class Conditions(Protocol):
+    """What the tracker needs to know of the view."""
 
-# The Kalman filter's process noise, in the variance of a good sighting.
-PLACE_NOISE, SIZE_NOISE, LEAST_NOISE, LOST_NOISE = 8.5, 2.0, 0.05, 2.8
-GOOD_SCORE = 0.7
-GROWN, ALONE = 0.35, 0.02
-LOST_IOU, APART_IOU = 0.43, 0.15
-AT_EDGE, PARTIAL_PRECISION = 0.06, 0.2
+    visible: Array
+    """A boolean map over the frame, of where it could show an object."""
+    masked: Array
+    """The same, of where no object is wanted."""
+    min_size: float
+    unusable: str | None
 
 
 @dataclass(slots=True)
-class Moment:
+class Snapshot:
     """The frame that looks were cut from and the tracks as they were then, kept until the answer comes."""
 
     frame: Frame
@@ -53,164 +54,166 @@ class Moment:
 
 
 class Tracker:
-    def __init__(self, min_score: float, first_id: int = 1, flows: bool = True) -> None:
+    _view: Conditions
+
+    def __init__(self, min_score: float, tuning: Tuning, first_id: int = 1) -> None:
         self.tracks = np.zeros(0, TRACK)
-        self.sizes = Sizes()
         self.wrap = 0
-        self._appearance = np.zeros((0, *flow.APPEARANCE), np.float32)
-        self._min_score, self._next_id, self._flows = min_score, first_id, flows
-        self._size, self._time_s = (0, 0), 0.0
+        self.rejoined: list[int] = []
+        """The ids of tentative tracks that the last answer showed to be a lost track's object."""
+        self._patches = np.zeros((0, *flow.PATCHES), np.float32)
+        self._colours = np.zeros((0, BINS), np.float32)
+        self._min_score, self._tuning, self._next_id = min_score, tuning, first_id
+        self._size, self._time_s, self._photo = (0, 0), 0.0, False
+        self._cuts = CutDetector()
 
-    def moment(self, frame: Frame) -> Moment:
-        return Moment(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy(), self.tracks["hits"].copy())
+    def snapshot(self, frame: Frame) -> Snapshot:
+        return Snapshot(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy(), self.tracks["hits"].copy())
 
-    def advance(self, frame: Frame, cues: Cues) -> None:
+    def advance(self, frame: Frame, cues: Cues, view: Conditions) -> None:
         """Move every track to this frame."""
         gap_s, last_size = frame.time_s - self._time_s, self._size
-        self._size, self._time_s = frame.size, frame.time_s
-        if frame.still:
+        self._size, self._time_s, self._photo, self._view = frame.size, frame.time_s, frame.still, view
+        if (
+            self._cuts.is_cut(frame, cues.new_view, view.unusable in ("dark", "glare"))
+            or frame.still
+            or frame.after_gap
+        ):
             self._keep(np.zeros(len(self.tracks), bool))
         if not len(tracks := self.tracks):
             return
-        if cues.new_view:  # Perhaps only the lamp or the resolution changed: a look decides.
-            tracks["xyxy"] *= np.tile(np.divide(frame.size, last_size), 2)
-            tracks["doubt"] += 3
-            tracks["misses"] = 1
+        if frame.size != last_size:
+            self._move_with_ground(np.eye(2, 3) * np.divide(frame.size, last_size)[:, None])
+        if cues.shift is not None:
+            before = centres(tracks["xyxy"])
+            self._move_with_ground(cues.shift)
+            moved = np.hypot(*(centres(tracks["xyxy"]) - before).T) / lengths(tracks["xyxy"])
+            tracks["lost_s"] += GROUND_DRIFT_S * moved * (tracks["in_view"] < IN_VIEW)
         if cues.light:
-            self._appearance[:, flow.TEMPLATE :] = self._appearance[:, flow.TEMPLATE :] * cues.light[0] + cues.light[1]
-        xyxy = np.array(shifted(tracks["xyxy"], cues.shift))
-        start, length, elapsed_s = xyxy[:, :2].copy(), sides(xyxy).max(1), min(gap_s, 1.0)
-        if self._flows and elapsed_s > 0:
-            expected, pace = tracks["velocity"] * elapsed_s, 2 * (1 - 0.5 ** (elapsed_s / 0.1))
-            # A track born of a late answer has further to catch up. The search widens with that, and while a
-            # track's speed is unknown.
-            newborn = (tracks["steps"] == 0) & (tracks["hits"] == 1)
-            span_s = np.where(newborn, np.clip(frame.time_s - tracks["seen_s"], elapsed_s, 1), elapsed_s)
-            reach = np.where(tracks["steps"] < 2, 2, 1) * np.round(40 * span_s).clip(3, 12).astype(np.int64)
-            mismatch = flow.follow(*self._picture(frame), xyxy, expected, reach, self._appearance, pace)
-            tracks["steps"] += 1
-            gain = np.maximum(SPEED_GAIN * pace, 1 / tracks["steps"])[:, None]
-            tracks["velocity"] += gain * (xyxy[:, :2] - start - expected) / span_s[:, None]
-            tracks["doubt"] += DOUBT_BY_MISMATCH * elapsed_s * np.maximum(mismatch - USUAL_MISMATCH, 0).sum(1)
-            tracks["changed"] = mismatch[:, 1]
-            if cues.new_view:
-                tracks["belief"][tracks["changed"] > AFTER_A_CUT] *= 0.12
-            tracks["doubt"] += DOUBT_WHEN_GONE * elapsed_s * ((tracks["misses"] > 0) & (tracks["changed"] > UNCHANGED))
-        move = (xyxy[:, :2] - start) / length[:, None]
-        tracks["travel"] += move
-        tracks["doubt"] += np.hypot(*move.T) * (DOUBT_A_LENGTH + DOUBT_IN_CROWD * tracks["crowding"])
-        tracks["doubt"] += min(DOUBT_A_SECOND * gap_s, 1)
-        tracks["xyxy"] = xyxy
+            self._patches[:, flow.TEMPLATE :] = self._patches[:, flow.TEMPLATE :] * cues.light[0] + cues.light[1]
+        if gap_s > 0:
+            dark = ~self._at_tracks(view.visible)
+            predict(tracks, self._patches, frame, gap_s, dark, cues.shift is not None, self.wrap, self._tuning)
         self._settle()
 
-    def correct(self, moment: Moment, found: Boxes, examined: Array) -> Array:
-        """Apply the detections of an earlier moment, and return the id that each one went to (0 for none).
+    def correct(self, snapshot: Snapshot, found: Boxes, chance: Array, found_chance: Array) -> Array:
+        """Apply the detections of an earlier frame, and return the id that each one went to (0 for none).
 
-        `examined` says which of the moment's tracks were looked at well enough that not finding them counts.
+        `chance` is, for each of the snapshot's tracks, the probability that the looks would have found it if nothing
+        hid it. `found_chance` is the same for each detection: one that was shown too small says less.
         """
-        tracks = self.tracks
-        # Tracks born since that moment may be the same objects, so they take part where they would have been.
-        back = None if moment.shift is None else cv2.invertAffineTransform(moment.shift)
-        then, missed = np.array(shifted(tracks["xyxy"], back)), np.zeros(len(tracks), bool)
-        then -= np.tile(tracks["velocity"], 2) * (self._time_s - moment.frame.time_s)
-        _, rows, earlier = np.intersect1d(tracks["id"], moment.ids, assume_unique=True, return_indices=True)
-        missed[rows] = examined[earlier]
-        # So do those that another answer has corrected since, or that correction would be made twice.
-        same = tracks["hits"][rows] == moment.hits[earlier]
-        then[rows[same]] = moment.xyxy[earlier[same]]
+        self.rejoined = []
+        tuning, frame, now = self._tuning, snapshot.frame, self.tracks
+        then, chance = self._as_they_were(snapshot, chance)
+        colours, glimpse = colours_of(frame, found.xyxy), glimpses(then, found, self.wrap)
+        rows, columns, evidence = likelihood_ratios(then, self._colours, found, colours, self._size, self.wrap, tuning)
+        # Sure detections and confirmed tracks are served first, and a weak detection needs more evidence.
+        merit = evidence + tuning.score_weight * np.log(found.score[columns] / 0.5)
+        merit[glimpse[columns]] = 0
+        rows, columns = assign(rows, columns, merit + (merit > 0) * tuning.known_bonus * then["confirmed"][rows])
+        ids = np.zeros(len(found), np.int64)
+        ids[columns], chance[rows] = now["id"][rows], 0
 
-        colours = colours_of(moment.frame, found.xyxy)
-        rows, matches = match(tracks, clipped(then, self._size, self.wrap), missed, found, colours, self.wrap)
-        ids, missed[rows] = np.zeros(len(found), np.int64), False
-        ids[matches] = tracks["id"][rows]
         if len(rows):
-            self._hit(moment, rows, then[rows], found[matches])
-            tracks["colours"][rows] += COLOUR_RATE * (colours[matches] - tracks["colours"][rows])
-        if missed.any():
-            covered = most_shared(then[missed], found.xyxy[found.score > BELIEVED], self.wrap)
-            excused = (covered > 0.3 * areas(then[missed])) | (tracks["changed"][missed] < UNCHANGED)
-            tracks["belief"][missed] *= np.where(excused, MISSED_WITH_EXCUSE, MISSED)
-            tracks["doubt"][missed] *= 0.7
-            tracks["misses"][missed] += 1
-        if len(new := np.flatnonzero((ids == 0) & (found.score >= BIRTH_SCORE))[: MOST_TRACKS - len(tracks)]):
-            ids[new] = self._start(moment, found[new])
-            self.tracks["colours"][-len(new) :] = colours[new]
+            self._hit(snapshot, rows, then[rows], found[columns], found_chance[columns], colours[columns])
+        chance *= 1 - now["hidden"]
+        now["presence"] *= 1 - tuning.miss_weight * chance
+        now["drift"] *= 1 - chance
+        now["mean_score"] *= 1 - tuning.miss_doubt * chance
+        now["looks"] += chance
 
-        tracks = self.tracks
-        self.sizes.measure(found)
-        tracks["typical"], seen = self.sizes.typical(tracks), tracks["seen_s"] == moment.frame.time_s
-        confirm(tracks, seen, self._min_score, moment.frame.still, self.wrap)
-        believed = (tracks["hits"] > 1) & (tracks["belief"] >= self._min_score)  # though perhaps small for its class
-        self.sizes.learn(tracks[seen & (tracks["confirmed"] | believed)])
-        if moment.frame.still:  # no later frame will
-            self._settle()
+        enough = found.score >= tuning.birth_score * np.maximum(found_chance, 0.4)
+        if len(new := np.flatnonzero((ids == 0) & enough & ~glimpse)[: MOST_TRACKS - len(now)]):
+            ids[new] = self._start(snapshot, found[new], found_chance[new], colours[new])
+        self._confirm(frame.time_s, ids)
+        self._settle()
         return ids
 
-    def _hit(self, moment: Moment, rows: Array, then: Array, found: Boxes) -> None:
-        tracks = self.tracks[rows]
-        # A Kalman update of place and size: precision adds up over sightings, and doubt wears it down.
-        overlap = paired_iou(then, found.xyxy, self.wrap)
-        lost = overlap < LOST_IOU
-        noise = np.outer(tracks["doubt"], (PLACE_NOISE, SIZE_NOISE)) + np.outer(lost, (LOST_NOISE, 0)) + LEAST_NOISE
-        noise[overlap < APART_IOU, 0] = 100  # The box says nothing of where the object is.
-        # A box that suddenly grows, where nothing was hiding its object, has more often taken in a shadow.
-        unhidden = ~tracks["partial"] & (tracks["crowding"] < ALONE)
-        grown = np.maximum(np.log(areas(found.xyxy) / areas(then)), 0) * unhidden
-        tracks["partial"], precision = self._weigh(found)
-        precision = precision / (1 + (grown[:, None] / GROWN) ** 2)
-        tracks["precision"] = 1 / (1 / tracks["precision"] + noise) + precision
-        gain = precision / tracks["precision"]
-        centre = centres(then) + gain[:, :1] * offsets(then, found.xyxy, self.wrap)
-        corrected = around(centre, sides(then) + gain[:, 1:] * (sides(found.xyxy) - sides(then)))
-        tracks["xyxy"] = around(
-            centres(tracks["xyxy"]) + centre - centres(then), sides(tracks["xyxy"]) * sides(corrected) / sides(then)
-        )
-        better = found.score > tracks["belief"]
-        tracks["label"] = np.where(better, found.label, tracks["label"])
-        tracks["belief"] += np.where(better, RISE, FALL) * (found.score - tracks["belief"])
-        tracks["zoom"] = rezoomed(tracks["zoom"], found.score)
-        tracks["steps"][lost] = 0
-        tracks["hits"] += 1
-        tracks["doubt"], tracks["misses"], tracks["seen_s"] = 0, 0, moment.frame.time_s
-        self.tracks[rows] = tracks
-        picture = self._picture(moment.frame)
-        for row, xyxy, fresh in zip(rows.tolist(), corrected, lost.tolist(), strict=True):
-            flow.remember(*picture, xyxy, self._appearance[row], fresh)
+    def _hit(self, snapshot: Snapshot, rows: Array, then: Array, found: Boxes, chance: Array, colours: Array) -> None:
+        """Correct these rows as they were in the snapshot's frame, and carry the correction to the present."""
+        frame, tuning = snapshot.frame, self._tuning
+        since = self.tracks["xyxy"][rows] - then["xyxy"]
+        weights_kept = 0.5 * (then["presence"] * then["followed"] > 0.3)
+        hit = corrected(then, found, chance, frame.time_s, self._size, self.wrap, tuning)
+        share = np.maximum(tuning.colour_rate, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2
+        self._colours[rows] = blended(self._colours[rows], colours, share)
+        flow.remember(*picture_of(frame, self.wrap), hit["xyxy"].copy(), self._patches, rows, weights_kept)
+        hit["xyxy"] += since
+        hit["seen_xyxy"], hit["unseen_s"] = shifted(hit["seen_xyxy"], snapshot.shift), self._time_s - frame.time_s
+        self.tracks[rows] = hit
 
-    def _start(self, moment: Moment, found: Boxes) -> Array:
-        new, appearance = np.zeros(len(found), TRACK), np.zeros((len(found), *flow.APPEARANCE), np.float32)
-        new["id"], new["label"] = self._next_id + np.arange(len(found)), found.label
-        new["xyxy"], (new["partial"], new["precision"]) = shifted(found.xyxy, moment.shift), self._weigh(found)
-        new["belief"] = FIRST_TRUST * found.score
-        new["zoom"], new["seen_s"], new["hits"] = rezoomed(self.sizes.zoom, found.score), moment.frame.time_s, 1
-        picture = self._picture(moment.frame)
-        for xyxy, one in zip(found.xyxy, appearance, strict=True):
-            flow.remember(*picture, xyxy, one, True)
-        self._next_id += len(found)
-        self.tracks, self._appearance = np.append(self.tracks, new), np.concatenate([self._appearance, appearance])
+    def _as_they_were(self, snapshot: Snapshot, chance: Array) -> tuple[Array, Array]:
+        """A copy of the tracks with their boxes in the snapshot's frame, and `chance` for each of them."""
+        then, own_chance = self.tracks.copy(), np.zeros(len(self.tracks))
+        _, rows, earlier = np.intersect1d(then["id"], snapshot.ids, assume_unique=True, return_indices=True)
+        own_chance[rows] = chance[earlier]
+        if (late_s := self._time_s - snapshot.frame.time_s) > 0:
+            # Tracks that were born or corrected since then take part too, where they would have been.
+            back = None if snapshot.shift is None else cv2.invertAffineTransform(snapshot.shift)
+            then["xyxy"] = shifted(then["xyxy"], back) - np.tile(then["velocity"], 2) * late_s
+            then["seen_xyxy"], then["unseen_s"] = shifted(then["seen_xyxy"], back), (then["unseen_s"] - late_s).clip(0)
+            same = then["hits"][rows] == snapshot.hits[earlier]
+            then["xyxy"][rows[same]] = snapshot.xyxy[earlier[same]]
+        return then, own_chance
+
+    def _start(self, snapshot: Snapshot, found: Boxes, chance: Array, colours: Array) -> Array:
+        new = new_tracks(found, chance, snapshot.frame.time_s, self._size, self.wrap, self._tuning)
+        new["id"], self._next_id = self._next_id + np.arange(len(new)), self._next_id + len(new)
+        patches, rows = np.zeros((len(new), *flow.PATCHES), np.float32), np.arange(len(new))
+        flow.remember(*picture_of(snapshot.frame, self.wrap), new["xyxy"].copy(), patches, rows, np.zeros(len(new)))
+        new["xyxy"] = new["seen_xyxy"] = shifted(found.xyxy, snapshot.shift)
+        self.tracks = np.concatenate([self.tracks, new])
+        self._patches, self._colours = np.concatenate([self._patches, patches]), np.vstack([self._colours, colours])
         return new["id"]
 
-    def _weigh(self, found: Boxes) -> tuple[Array, Array]:
-        """Which detections the frame's edge cuts off, and the precision of each one's place and size."""
-        partial = clearance(found.xyxy, self._size, self.wrap) < AT_EDGE
-        return partial, (found.score[:, None] / GOOD_SCORE) ** 2 * np.where(partial[:, None], PARTIAL_PRECISION, 1)
+    def _confirm(self, seen_s: float, ids: Array) -> None:
+        """Confirm the tentative tracks that were just seen and have earned it. `ids` follow any that rejoin."""
+        tracks = self.tracks
+        rows = np.flatnonzero((tracks["seen_s"] == seen_s) & ~tracks["confirmed"])
+        if self._photo:
+            tracks["confidence"] = tracks["mean_score"]
+        else:
+            tracks["overlap"][rows] = overlaps(tracks, rows, self.wrap)
+            tracks["confidence"] = confidence(tracks, self._view.min_size, self._tuning)
+        rows = rows[tracks["confidence"][rows] >= self._min_score]
+        if len(rows) and not self._photo:
+            lost, back, waiting = returning(tracks, self._colours, rows, self._size, self.wrap, self._tuning)
+            rows = np.union1d(np.setdiff1d(rows, waiting), back)
+            self.rejoined = tracks["id"][back].tolist()
+            for young_id, old_id in zip(self.rejoined, tracks["id"][lost].tolist(), strict=True):
+                ids[ids == young_id] = old_id
+            tracks["id"][back] = tracks["id"][lost]
+            tracks["travel"][back] += tracks["travel"][lost]
+            tracks["lost_s"][lost], tracks["presence"][lost] = np.inf, 0
+        tracks["confirmed"][rows] = True
 
-    def _picture(self, frame: Frame) -> tuple[Array, int, bool]:
-        """The arguments for flow. Numba compiles once, for read-only arrays, as those of the object store are."""
-        luma = frame.planes[0][: frame.size[1]]
-        luma.flags.writeable = False
-        return luma, frame.size[0], bool(self.wrap)
+    def _move_with_ground(self, shift: Array) -> None:
+        for name in "xyxy", "seen_xyxy":
+            self.tracks[name] = shifted(self.tracks[name], shift)
+        for name in "velocity", "course":
+            self.tracks[name] = self.tracks[name] @ shift[:, :2].T
+
+    def _at_tracks(self, values: Array) -> Array:
+        """The value of a map over the frame at the centre of each track."""
+        rows, columns = values.shape
+        x, y = (centres(self.tracks["xyxy"]) / self._size * (columns, rows)).astype(int).T
+        return values[y.clip(0, rows - 1), x % columns if self.wrap else x.clip(0, columns - 1)]
 
     def _settle(self) -> None:
-        """Score the tracks, and end those that have left the frame or faded."""
-        tracks = self.tracks
+        """Score the tracks, say which are shown, and end those that have been lost for too long."""
+        tracks, tuning = self.tracks, self._tuning
         if self.wrap:
-            tracks["xyxy"][:, ::2] -= tracks["xyxy"][:, :1] // self.wrap * self.wrap
-        inside = rescore(tracks, self._size, self.wrap)
-        lives = np.where(tracks["confirmed"], CONFIRMED_LIVES, LIVES)
-        gone = (tracks["misses"] >= lives) | ((tracks["misses"] > 1) & (tracks["doubt"] > GONE_DOUBT))
-        self._keep((inside > 0.05) & ~gone & (tracks["belief"] > FAINTEST * (1 + tracks["doubt"])))
+            turns = tracks["xyxy"][:, :1] // self.wrap * self.wrap
+            tracks["xyxy"][:, ::2] -= turns
+            tracks["seen_xyxy"][:, ::2] -= turns
+        xyxy = np.array(tracks["xyxy"])
+        in_view = tracks["in_view"] = areas(clipped(xyxy, self._size, self.wrap)) / areas(xyxy)
+        right = tracks["presence"] / (1 + tracks["variance"] / tuning.tolerance**2)
+        tracks["score"] = np.cbrt(tracks["mean_score"] ** 2 * tracks["confidence"]) * np.sqrt(right * in_view)
+        tracks["shown"] = (right > tuning.least_shown) & (in_view > IN_VIEW) & ~self._at_tracks(self._view.masked)
+        tracks["lost_s"][tracks["shown"]] = 0
+        self._keep(tracks["lost_s"] < np.where(tracks["confirmed"], tuning.lost_s, TENTATIVE_S))
 
     def _keep(self, rows: Array) -> None:
         if not rows.all():
-            self.tracks, self._appearance = self.tracks[rows], self._appearance[rows]
+            self.tracks, self._patches, self._colours = self.tracks[rows], self._patches[rows], self._colours[rows]

@@ -1,0 +1,71 @@
+"""What a detection teaches the track that it belongs to."""
+
+import numpy as np
+
+from foveate.boxes import Array, Boxes, Size, around, centres, clipped, sides
+from foveate.tracking.association import box_variance, offsets
+from foveate.tracking.tracks import TRACK, cut_by_edge, lengths
+from foveate.tuning import Tuning
+
+
+def new_tracks(found: Boxes, chance: Array, time_s: float, size: Size, wrap: int, tuning: Tuning) -> Array:
+    """A tentative track for each detection, without its id."""
+    new = np.zeros(len(found), TRACK)
+    new["xyxy"] = new["seen_xyxy"] = found.xyxy
+    new["label"], new["at_edge"] = found.label, cut_by_edge(found.xyxy, size, wrap)
+    new["variance"] = box_variance(found.score, tuning)
+    new["size_variance"] = 4 * new["variance"]
+    new["label_lead"] = new["mean_score"] = found.score
+    new["born_s"] = new["seen_s"] = time_s
+    new["looks"] = new["weight"] = np.maximum(chance, 0.3)
+    new["presence"] = new["hits"] = 1
+    return new
+
+
+def corrected(
+    tracks: Array, found: Boxes, chance: Array, time_s: float, size: Size, wrap: int, tuning: Tuning
+) -> Array:
+    """These tracks after a Kalman update of position and size, each with its own detection."""
+    xyxy, at_edge = tracks["xyxy"], cut_by_edge(found.xyxy, size, wrap)
+    visible = clipped(xyxy, size, wrap)
+    xyxy = np.where(sides(visible).min(1, keepdims=True) >= 1, visible, xyxy)
+    length, noise = lengths(xyxy), box_variance(found.score, tuning)
+    offset_xy, resized = offsets(xyxy, found.xyxy, wrap), np.log(sides(found.xyxy) / sides(xyxy))
+    cut: Array = (at_edge | tracks["at_edge"]).sum(1) > 0
+
+    # A detection far from the box means that flow lost the object. One of a very different size has more often
+    # taken in a shadow or a neighbour, or lost a hidden part, unless the frame's edge explains it.
+    variance = tracks["variance"] + np.maximum((offset_xy**2).sum(1) / length**2 / 4 - noise, 0)
+    size_variance = tracks["size_variance"] + cut * (resized**2).sum(1)
+    size_noise = 4 * noise * (1 + 4 * tracks["hidden"])
+    gain, size_gain = variance / (variance + noise), size_variance / (size_variance + size_noise)
+    xyxy = around(centres(xyxy) + gain[:, None] * offset_xy, sides(xyxy) * np.exp(size_gain[:, None] * resized))
+    tracks["variance"], tracks["size_variance"] = variance * (1 - gain), size_variance * (1 - size_gain)
+
+    since_s = np.maximum(time_s - tracks["seen_s"], 1e-3)
+    age_s = np.maximum(time_s - tracks["born_s"], since_s)
+    course = offsets(tracks["seen_xyxy"], xyxy, wrap) / since_s[:, None]
+    course = np.where(cut[:, None] & (tracks["followed"][:, None] > 0.5), tracks["velocity"], course)
+    share = np.maximum(1 - np.exp(-since_s / tuning.course_s), since_s / age_s) * (since_s > 1e-3)
+    tracks["course"] += share[:, None] * (course - tracks["course"])
+    jump = np.hypot(*offset_xy.T) / length
+    lost = np.minimum(jump / 0.5, 1) ** 2 * ~cut
+    tracks["velocity"] += lost[:, None] * (tracks["course"] - tracks["velocity"])
+    tracks["rest_s"] *= jump < 0.5
+    grown = size_gain * resized[:, 1] * ~cut / np.maximum(since_s, tuning.growth_s)
+    tracks["growth"] = (tracks["growth"] * np.exp(-since_s / (2 * tuning.growth_s)) + grown).clip(-1, 1)
+
+    tracks["label_lead"] = tuning.memory * tracks["label_lead"] + found.score * np.where(
+        found.label == tracks["label"], 1, -1
+    )
+    tracks["label"] = np.where(tracks["label_lead"] < 0, found.label, tracks["label"])
+    tracks["label_lead"] = abs(tracks["label_lead"])
+    weight = np.maximum(chance, found.score)
+    tracks["weight"] = tracks["weight"] * tuning.memory**weight + weight
+    tracks["mean_score"] += weight / tracks["weight"] * (found.score - tracks["mean_score"])
+    tracks["looks"] += weight
+    tracks["xyxy"] = tracks["seen_xyxy"] = xyxy
+    tracks["at_edge"], tracks["seen_s"], tracks["presence"] = at_edge, time_s, 1
+    tracks["drift"] = tracks["unseen_s"] = 0
+    tracks["hits"] += 1
+    return tracks

@@ -1,0 +1,119 @@
+"""Moves tracks from one frame to the next, and works out how uncertain that leaves them."""
+
+import math
+
+import numpy as np
+
+from foveate.boxes import Array, Size, areas, around, centres, sides
+from foveate.frame import Frame
+from foveate.tracking import flow
+from foveate.tracking.pairs import touching
+from foveate.tracking.tracks import IN_VIEW, REST_S, REST_SPEED, edge_gaps, lengths
+from foveate.tuning import Tuning
+
+UNCHANGED, COVERED = 0.85, 0.2
+"""The correlation at which a resting object's picture is the same, and the share of its surroundings that must have
+changed for something else to be in front of it."""
+NEW_SPEED, SPEED_CHANGE = 6.0, 2.0
+"""In lengths a second. Flow searches as far as a new object could go, or a known one stray from its velocity."""
+HIDDEN_S, AWAY_S = 600.0, 60.0
+"""The longest that a resting object is waited for while something covers it, and while the camera looks away."""
+LONGEST_STEP_S = 1.0
+"""No velocity holds for longer than this across a gap in the frames."""
+
+
+def picture_of(frame: Frame, wrap: int) -> tuple[Array, int, bool]:
+    """The first arguments of the flow kernels. They compile once, for read-only arrays like the object store's."""
+    luma = frame.planes[0][: frame.size[1]]
+    luma.flags.writeable = False
+    return luma, frame.size[0], bool(wrap)
+
+
+def hidden_shares(xyxy: Array, others_xyxy: Array, wrap: int) -> Array:
+    """The share of each box that lies behind the others. Of two objects, the one whose foot is lower is in front."""
+    rows, others, shared = touching(xyxy, others_xyxy, wrap)
+    in_front = others_xyxy[others, 3] > xyxy[rows, 3]
+    return np.minimum(np.bincount(rows, shared * in_front, len(xyxy)) / np.maximum(areas(xyxy), 1), 1)
+
+
+def predict(
+    tracks: Array, patches: Array, frame: Frame, gap_s: float, dark: Array, panned: bool, wrap: int, tuning: Tuning
+) -> None:
+    """Move the tracks to this frame, in place. If the camera has `panned`, they have already moved with the ground.
+
+    `dark` says which of them lie where the frame could not show an object, as in darkness or glare.
+    """
+    step_s, picture = min(gap_s, LONGEST_STEP_S), picture_of(frame, wrap)
+    xyxy, away = np.array(tracks["xyxy"]), tracks["in_view"] < IN_VIEW / 2
+    length, resting = lengths(xyxy), tracks["rest_s"] >= REST_S
+    hidden = np.where(dark | away, 1, hidden_shares(xyxy, xyxy[tracks["shown"] & tracks["confirmed"]], wrap))
+
+    # A resting object stays where it is while its picture is the same, and while something else covers it.
+    unchanged, covered = np.zeros(len(tracks), bool), resting & (dark | away)
+    if len(rows := np.flatnonzero(resting & ~covered)):
+        correlation, changed = flow.compare(*picture, tracks["seen_xyxy"][rows], patches, rows).T
+        unchanged[rows], covered[rows] = correlation > UNCHANGED, (correlation <= UNCHANGED) & (changed > COVERED)
+        xyxy[unchanged] = tracks["seen_xyxy"][unchanged]
+
+    # The track of a late answer has further to catch up, and any new track's speed is unknown.
+    new, age_s = tracks["steps"] == 0, frame.time_s - tracks["born_s"]
+    span_s = np.where(new, np.minimum(np.maximum(age_s, step_s), LONGEST_STEP_S), step_s)
+    free = ~unchanged * bool(tuning.flow)
+    move_xy, followed = flow.follow(
+        *picture,
+        xyxy,
+        tracks["velocity"] * (step_s * free)[:, None],
+        length * span_s * np.where(new, NEW_SPEED, SPEED_CHANGE),
+        (1 - hidden**2) * free,
+        patches,
+        tuning.lost_mismatch * np.where(resting, 0.5, 1),  # or a passing object would take a resting one's box along
+        tuning.flow_prior,
+        1 - math.exp(-min(step_s, 0.3) / tuning.template_s),
+    )
+    followed[unchanged] = 1
+    covered &= followed < 0.5
+    xyxy[covered] = tracks["seen_xyxy"][covered]
+    move_xy[covered] = followed[covered] = tracks["velocity"][covered] = tracks["course"][covered] = 0
+
+    measured = np.where(tracks["hits"][:, None] > 1, tracks["course"], tracks["velocity"])
+    measured += followed[:, None] * (move_xy / span_s[:, None] - measured)
+    gain = np.maximum(1 - math.exp(-step_s / tuning.velocity_s), span_s / np.maximum(age_s, span_s))
+    tracks["velocity"] += gain[:, None] * (measured - tracks["velocity"])
+    scale = np.exp(tracks["growth"] * step_s * followed * free)
+    tracks["xyxy"] = around(centres(xyxy) + move_xy, sides(xyxy) * scale[:, None])
+    tracks["travel"] += move_xy * (followed / length)[:, None]
+    tracks["followed"], tracks["hidden"] = followed, np.maximum(hidden * ~unchanged, covered)
+    tracks["steps"] += 1
+
+    slow = unchanged | (np.hypot(*tracks["velocity"].T) < REST_SPEED * length)
+    tracks["rest_s"] = np.where(slow, tracks["rest_s"] + step_s * followed, tracks["rest_s"] * (1 - followed))
+    _add_uncertainty(tracks, xyxy, np.hypot(*move_xy.T) / length, unchanged, gap_s, frame.size, tuning)
+
+    # Time counts for little against an object that stands hidden, and the less, the longer it has stood.
+    rate = np.where(covered, np.maximum(1 / (1 + tracks["rest_s"] ** 2), tuning.lost_s / HIDDEN_S), 1)
+    tracks["unseen_s"] = np.where(unchanged, 0, tracks["unseen_s"] + rate * gap_s)
+    rate += away * np.where(resting, tuning.lost_s / AWAY_S, not panned)  # One who walked out is soon given up.
+    # What rests waits for the light however long that takes, and outlasts a gap in the frames until it is looked at.
+    tracks["lost_s"] += np.where(resting, np.minimum(rate * gap_s, tuning.lost_s / 3) * (away | ~dark), rate * gap_s)
+
+
+def _add_uncertainty(
+    tracks: Array, before_xyxy: Array, moved: Array, unchanged: Array, gap_s: float, size: Size, tuning: Tuning
+) -> None:
+    """Flow drifts with each length that it has `moved`, and slips for as long as it does not follow its object."""
+    step_s = min(gap_s, LONGEST_STEP_S)
+    wear = moved + step_s * np.where(unchanged, 0.05, 0.2)
+    slip = gap_s * (1 - tracks["followed"]) * (0.2 + np.minimum(moved / step_s, 2))
+    drift = tuning.drift * wear + tuning.slip * slip
+    size_drift = tuning.size_drift * wear + abs(tracks["growth"]) * step_s / 4
+    if len(rows := np.flatnonzero(tracks["at_edge"].any(1))):  # As it leaves the edge, more of it comes into view.
+        share = tracks["at_edge"][rows] / np.tile(sides(before_xyxy[rows]), 2)
+        before, after = (
+            (edge_gaps(at[rows], size, 0) * share).max(1).clip(0, 1) for at in (before_xyxy, tracks["xyxy"])
+        )
+        revealed = np.maximum(after**2 - before**2, 0)
+        drift[rows] += revealed / 4
+        size_drift[rows] += revealed
+    tracks["variance"] = np.minimum(tracks["variance"] + drift, np.where(unchanged, tuning.box_noise**2, np.inf))
+    tracks["size_variance"] += size_drift
+    tracks["drift"] += drift + size_drift / 4
