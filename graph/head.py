@@ -19,7 +19,7 @@ import psutil
 
 import foveate
 from foveate.detection.hub import cache_folder
-from foveate.machine import ONE_THREAD, cores, memory_bytes
+from foveate.machine import ONE_THREAD, cores, detached, memory_bytes
 
 DRIVER = ONE_THREAD | {
     # Ray's native handler takes SIGTERM for a crash: it prints a stack, and aborts 3 s later.
@@ -125,7 +125,7 @@ def running(home: Path, token: str, store_bytes: int) -> Iterator[psutil.Popen]:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                **detached(),
             )
             try:
                 yield process
