@@ -70,6 +70,11 @@ def test_a_stay_has_its_dwell_and_is_counted_while_it_lasts():
     assert watch.site.occupancy() == {"yard": {}}
 
 
+def test_an_object_whose_class_is_corrected_leaves_as_what_it_entered():
+    watch = Watch(**YARD).play([person(700), person(700, label=1), []])
+    assert watch.said("class") == [("enter", "person"), ("leave", "person")]
+
+
 def test_standing_on_an_edge_raises_one_event():
     wobble = [person(500 + x) for x in np.random.default_rng(0).uniform(-12, 12, 300)]
     watch = Watch(**DOOR, **YARD).play(walk(400, 500) + wobble + walk(510, 600))

@@ -49,7 +49,7 @@ class Alarm:
         if (zone := self.rule.zone) is None:
             stays = {(n, first_seen_s[n]): now.time_s for n in sorted(now.confirmed) if n in first_seen_s}
         else:
-            stays = {(n, stay.entered_s): stay.inside_s for n, stay in zones[zone].stays.items() if stay.announced}
+            stays = {(n, stay.entered_s): stay.inside_s for n, stay in zones[zone].stays.items() if stay.entered_as}
         self._raised &= stays.keys()
         place, shown = {} if zone is None else {"zone": zone}, set(now.ids)
         return {

@@ -18,27 +18,19 @@ class Line:
     def __init__(self, name: str, points: Sequence[tuple[float, float]]) -> None:
         self.name, self.points = name, points
         self._points = np.array(points, float)
-        self._last: dict[int, list[float]] = {}
-        """Where each track's feet were last shown."""
         self._pending: dict[int, int] = {}
         """Crossings to the right, less those to the left, that have not been raised yet. No value is 0."""
         self._confirmed: set[int] = set()
 
     def update(self, now: Positions) -> list[Change]:
         """Returns the `cross` events of one frame."""
-        feet = dict(zip(now.ids, now.feet.tolist(), strict=True))
-        before = np.array([self._last.get(track_id, place) for track_id, place in feet.items()]).reshape(-1, 2)
-        steps = now.feet - before
-        if now.wraps:
-            steps[:, 0] -= steps[:, 0].round()  # the short way round
-        net = np.sum([_crossings(now.feet - steps + turn, now.feet + turn, self._points) for turn in now.turns], 0)
+        net = np.sum([_crossings(now.before + turn, now.feet + turn, self._points) for turn in now.turns], 0)
         for row in np.flatnonzero(net).tolist():
             if total := self._pending.pop(now.ids[row], 0) + int(net[row]):
                 self._pending[now.ids[row]] = total
-        self._last = {track_id: place for track_id, place in self._last.items() if track_id in now.alive} | feet
         changes = self.end([track_id for track_id in self._pending if track_id not in now.alive])
         self._confirmed = now.confirmed
-        rows = {track_id: now.ids.index(track_id) for track_id in self._pending if track_id in feet}
+        rows = {track_id: now.ids.index(track_id) for track_id in self._pending if track_id in now.ids}
         clear = [track_id for track_id, row in rows.items() if now.distance_px(row, self._points) > now.margins_px[row]]
         return changes + self.end([track_id for track_id in clear if track_id in now.confirmed])
 

@@ -26,14 +26,18 @@ class Positions:
     ids: list[int]
     feet: Array
     """The middle of each box's lower edge, as shares of the frame."""
+    before: Array
+    """Where each object's feet were last shown. In a 360° picture, that is moved by a turn if it is then nearer."""
     margins_px: Array
     alive: set[int]
     """The ids of all tracks, hidden ones included."""
     confirmed: set[int]
+    last_feet: dict[int, list[float]]
+    """Where each track that is alive was last shown."""
 
     @classmethod
-    def of(cls, tracks: Array, time_s: float, size: Size, wrap: int) -> Self:
-        """`tracks` is the tracker's table, and `wrap` the lens's period in x, or 0."""
+    def of(cls, tracks: Array, time_s: float, size: Size, wrap: int, earlier: "Positions | None") -> Self:
+        """`tracks` is the tracker's table, `wrap` the lens's period in x or 0, and `earlier` the last frame's."""
         shown = shown_rows(tracks)
         xyxy = shown["xyxy"]
         x = centres(xyxy)[:, 0]
@@ -41,7 +45,11 @@ class Positions:
         margins_px = MARGIN_LENGTHS * sides(xyxy).max(1)
         alive, confirmed = set(tracks["id"].tolist()), set(tracks["id"][tracks["confirmed"]].tolist())
         feet = feet.clip(1 - _BELOW_ONE, _BELOW_ONE)  # Feet below the picture stand at its lower edge.
-        return cls(time_s, size, bool(wrap), shown["id"].tolist(), feet, margins_px, alive, confirmed)
+        known = {n: place for n, place in earlier.last_feet.items() if n in alive} if earlier else {}
+        now = dict(zip(shown["id"].tolist(), feet.tolist(), strict=True))
+        before = np.reshape([known.get(track_id, place) for track_id, place in now.items()], (-1, 2))
+        before[:, 0] += (feet - before)[:, 0].round() if wrap else 0
+        return cls(time_s, size, bool(wrap), list(now), feet, before, margins_px, alive, confirmed, known | now)
 
     def distance_px(self, row: int, points: Array) -> float:
         """From one object's feet to the nearest place on the path through these points, which are shares."""

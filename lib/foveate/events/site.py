@@ -32,6 +32,7 @@ class SiteEvents:
         """The frame's number, the box and the score with which each track was last shown."""
         self._classes: dict[int, str] = {}
         self._first_seen_s: dict[int, float] = {}
+        self._positions: Positions | None = None
         self.configure(camera, {})
 
     def configure(self, camera: Camera, stamp: Fields) -> list[Event]:
@@ -49,23 +50,21 @@ class SiteEvents:
     def update(self, tracks: Array, frame: Frame, lens: Lens, stamp: Fields) -> list[Event]:
         """Returns the events of one frame. `tracks` is the tracker's table."""
         if not (self._zones or self._lines or self._alarms) or not (len(tracks) or self._shown):
+            self._positions = None
             return []
-        now = Positions.of(tracks, frame.time_s, frame.size, lens.wrap)
+        now = self._positions = Positions.of(tracks, frame.time_s, frame.size, lens.wrap, self._positions)
         self._note(shown_rows(tracks), frame, lens.wrap)
-        places: list[Zone | Line] = [*self._lines.values(), *self._zones.values()]
-        changes = [change for place in places for change in place.update(now)]
+        changes = [change for line in self._lines.values() for change in line.update(now)]
+        changes += [change for zone in self._zones.values() for change in zone.update(now, self._classes)]
         events = [Event(self._fields(change, stamp)) for change in changes]
         for alarm in self._alarms.values():
             for change in alarm.update(now, self._zones, changes, self._first_seen_s, self._classes):
                 _, box, score = self._shown[change[0]]
                 fields = self._fields(change, stamp) | {"score": round(score, 4)}
                 fields |= {"origin": frame.origin} if frame.origin else {}
-                if alarm.rule.clip and not frame.still:
-                    from_s = max(frame.time_s - alarm.rule.clip_before, 0)
-                    span_s = from_s, frame.time_s + alarm.rule.clip_after
-                else:
-                    span_s = None
-                events.append(Event(fields, pictures_of(frame, lens, np.array(box)), span_s))
+                span_s = max(frame.time_s - alarm.rule.clip_before, 0), frame.time_s + alarm.rule.clip_after
+                clip_s = span_s if alarm.rule.clip and not frame.still else None
+                events.append(Event(fields, pictures_of(frame, lens, np.array(box)), clip_s))
         for track_id in self._shown.keys() - now.alive:
             del self._shown[track_id], self._classes[track_id], self._first_seen_s[track_id]
         return events
@@ -81,7 +80,7 @@ class SiteEvents:
     def occupancy(self) -> dict[str, dict[str, int]]:
         """How many objects of each class have entered each zone and not left it."""
         return {
-            name: dict(Counter(self._classes[track_id] for track_id, stay in zone.stays.items() if stay.announced))
+            name: dict(Counter(stay.entered_as for stay in zone.stays.values() if stay.entered_as))
             for name, zone in self._zones.items()
         }
 

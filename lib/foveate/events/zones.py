@@ -1,6 +1,6 @@
 """Who enters and leaves each zone, and how long they stay."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,12 @@ class Stay:
     """When it was last seen inside."""
     away_s: float | None = None
     """Since when it has been outside by more than its margin."""
-    announced: bool = False
-    """Its `enter` has been raised. That waits until the track is confirmed."""
+    entered_as: str | None = None
+    """The class in its `enter`, which waits until the track is confirmed. It leaves as that, so the counts agree."""
+
+    @property
+    def dwell_s(self) -> float:
+        return round(self.inside_s - self.entered_s, 3)
 
 
 class Zone:
@@ -34,8 +38,8 @@ class Zone:
         self._polygon = shapely.Polygon(self._ring)
         shapely.prepare(self._polygon)
 
-    def update(self, now: Positions) -> list[Change]:
-        """Returns the `enter` and `leave` events of one frame."""
+    def update(self, now: Positions, classes: Mapping[int, str]) -> list[Change]:
+        """Returns the `enter` and `leave` events of one frame. `classes` has each track's, by id."""
         inside = shapely.intersects_xy(self._polygon, now.feet).tolist()
         ended = [track_id for track_id in self.stays if track_id not in now.alive]
         for row, track_id in enumerate(now.ids):
@@ -51,8 +55,8 @@ class Zone:
                     ended.append(track_id)
         changes = self.end(ended)
         for track_id, stay in self.stays.items():
-            if not stay.announced and stay.away_s is None and track_id in now.confirmed:
-                stay.announced = True
+            if stay.entered_as is None and stay.away_s is None and track_id in now.confirmed:
+                stay.entered_as = classes[track_id]
                 changes.append((track_id, {"event": "enter", "zone": self.name}))
         return changes
 
@@ -60,7 +64,7 @@ class Zone:
         """Ends these stays, and returns the `leave` of each one that had an `enter`."""
         stays = {track_id: self.stays.pop(track_id) for track_id in track_ids}
         return [
-            (track_id, {"event": "leave", "zone": self.name, "dwell": round(stay.inside_s - stay.entered_s, 3)})
+            (track_id, {"event": "leave", "class": stay.entered_as, "zone": self.name, "dwell": stay.dwell_s})
             for track_id, stay in stays.items()
-            if stay.announced
+            if stay.entered_as
         ]
