@@ -38,7 +38,7 @@ class Positions:
     @classmethod
     def of(cls, tracks: Array, time_s: float, size: Size, wrap: int, earlier: "Positions | None") -> Self:
         """`tracks` is the tracker's table, `wrap` the lens's period in x or 0, and `earlier` the last frame's."""
-        shown = shown_rows(tracks)
+        shown = tracks[tracks["shown"]]
         xyxy = shown["xyxy"]
         x = centres(xyxy)[:, 0]
         feet = np.column_stack([x % wrap if wrap else x, xyxy[:, 3]]) / size
@@ -62,7 +62,3 @@ class Positions:
     def turns(self) -> Array:
         """The shifts that leave a place where it is: none, or in a 360° picture also a whole turn either way."""
         return np.array([[0.0, 0], [-1, 0], [1, 0]][: 3 if self.wraps else 1])
-
-
-def shown_rows(tracks: Array) -> Array:
-    return tracks[tracks["shown"]] if "shown" in (tracks.dtype.names or ()) else tracks

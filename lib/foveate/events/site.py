@@ -10,7 +10,7 @@ from foveate.boxes import Array
 from foveate.events.alerts import Alarm
 from foveate.events.crossings import Line
 from foveate.events.pictures import pictures_of
-from foveate.events.positions import Change, Positions, shown_rows
+from foveate.events.positions import Change, Positions
 from foveate.events.zones import Zone
 from foveate.frame import Frame
 from foveate.optics.view import Lens
@@ -53,7 +53,7 @@ class SiteEvents:
             self._positions = None
             return []
         now = self._positions = Positions.of(tracks, frame.time_s, frame.size, lens.wrap, self._positions)
-        self._note(shown_rows(tracks), frame, lens.wrap)
+        self._note(tracks[tracks["shown"]], frame, lens.wrap)
         changes = [change for line in self._lines.values() for change in line.update(now)]
         changes += [change for zone in self._zones.values() for change in zone.update(now, self._classes)]
         events = [Event(self._fields(change, stamp)) for change in changes]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foveate.boxes import Array
-from foveate.events.pictures import jpeg, pictures_of  # noqa: F401
+from foveate.events.pictures import pictures_of
 from foveate.frame import Frame
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m
