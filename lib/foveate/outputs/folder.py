@@ -83,13 +83,14 @@ def replace(path: Path, data: bytes) -> None:
 
 
 def file_in(folder: Path, name: str) -> Path | None:
-    """The file of this name, or None if there is none, or if `..` or a link leads out of the folder."""
-    path = folder / name
-    with suppress(OSError, ValueError):
-        # The first check comes before the disk is touched: on Windows a path can name another machine.
-        if path.is_relative_to(folder) and path.resolve().is_relative_to(folder.resolve()) and path.is_file():
-            return path
-    return None
+    """The file at this relative path, or None if there is none, or if `..` or a link could lead out of the folder."""
+    # Strings, as merging finds asks for thousands of pictures, and `Path.resolve` takes longer than decoding one.
+    path = os.fspath(folder)
+    for part in name.split("/"):
+        # On Windows, a backslash or a colon could name another drive or machine.
+        if part in ("", "..") or "\\" in part or ":" in part or os.path.islink(path := path + os.sep + part):  # noqa: PTH114
+            return None
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 
 
 def picture_file(folder: Path, name: str) -> Path | None:

@@ -4,13 +4,14 @@ It keeps no index, so it takes no memory however long the run is, and deleted ar
 a block or a line that lacks the wanted words is skipped without being parsed.
 """
 
+import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat
@@ -22,7 +23,8 @@ BLOCK_BYTES = 1 << 16
 PAGE_EVENTS = 50
 PAGE_S = 0.3
 """A search that has taken this long answers with what it has, and can be continued."""
-_UTC, _TIME, _UID = (re.compile(rb'"%b": ?"?([^",}]*)' % name) for name in (b"utc", b"time", b"uid"))
+_UTC, _UID = re.compile(rb'"utc": ?"([^"]*)'), re.compile(rb'"uid": ?"([^"]*)')
+_TIME = re.compile(rb'"time": ?(\d+(?:\.\d+)?(?:e-\d+)?)')
 
 
 class Search(BaseModel):
@@ -69,6 +71,17 @@ def search(folder: Path, wanted: Search) -> Page:
     return page
 
 
+class _Span(NamedTuple):
+    pattern: re.Pattern[bytes]
+    parse: Callable[[bytes], Any]
+    low: Any
+    high: Any
+
+    def meets(self, lines: bytes) -> bool:
+        """Whether any of these lines is of a time from `low` up to `high`."""
+        return any(self.low <= at < self.high for at in map(self.parse, self.pattern.findall(lines)))
+
+
 class _Test:
     def __init__(self, wanted: Search) -> None:
         self._fields = wanted.model_dump(
@@ -77,19 +90,22 @@ class _Test:
         self._zone = wanted.zone
         self._words = [orjson.dumps(value) for value in (*self._fields.values(), wanted.zone) if value is not None]
         # Every UTC has the same form, so text compares as time does.
-        utc = [moment and utc_text(moment.timestamp()).encode() for moment in (wanted.from_utc, wanted.to_utc)]
-        spans: list[tuple[Any, ...]] = [(_UTC, bytes, *utc), (_TIME, float, wanted.from_s, wanted.to_s)]
-        self._spans = [span for span in spans if span[2:] != (None, None)]
+        low, high = (moment and utc_text(moment.timestamp()).encode() for moment in (wanted.from_utc, wanted.to_utc))
+        self._spans = [_Span(_UTC, bytes, low or b"", high or b"~")] if low or high else []
+        if wanted.from_s is not None or wanted.to_s is not None:
+            self._spans.append(
+                _Span(_TIME, float, wanted.from_s or 0, math.inf if wanted.to_s is None else wanted.to_s)
+            )
 
     def matches(self, block: bytes) -> Iterator[dict[str, Any]]:
         """The events of these lines that match, last first."""
-        if not all(word in block for word in self._words):
+        if not all(word in block for word in self._words) or not all(span.meets(block) for span in self._spans):
             return
         lines = block.splitlines()
         for word in self._words:
             lines = [line for line in lines if word in line]
-        for pattern, parse, low, high in self._spans:
-            lines = [line for line in lines if _is_within(pattern.search(line), parse, low, high)]
+        for span in self._spans:
+            lines = list(filter(span.meets, lines))
         for line in reversed(lines):
             with suppress(ValueError, TypeError, KeyError):  # `foveate review` reports damaged lines.
                 event = orjson.loads(line)
@@ -99,15 +115,6 @@ class _Test:
                     and self._zone in (None, event.get("zone"), *event.get("zones", ()))
                 ):
                     yield event
-
-
-def _is_within(found: re.Match[bytes] | None, parse: Any, low: Any, high: Any) -> bool:
-    try:
-        return (
-            found is not None and (low is None or parse(found[1]) >= low) and (high is None or parse(found[1]) < high)
-        )
-    except ValueError:
-        return False
 
 
 def _uid(lines: bytes) -> str | None:

@@ -56,7 +56,7 @@ class Results:
         self._reading, self._publishing = threading.RLock(), threading.Lock()
         self._published = self._mapped = ""
         self._compare = lru_cache(COMPARED_PAIRS)(self._compare_files)
-        self._sent: dict[str, tuple[int, dict[str, Any]]] = {}
+        self._sent: dict[str, tuple[int, Reviewed, dict[str, Any]]] = {}
         """Each find as pages show it, with the number of the change that last altered it."""
         self._changes: dict[str, int] = {}
         """The number of each version of the finds that a page may have."""
@@ -87,7 +87,7 @@ class Results:
             if known.get("finds") != finds_version:
                 self._cached("sent", finds_version, lambda: self._note_changes(finds_version, finds))
                 since, events = self._changes.get(known.get("finds", ""), -1), self._events()[1]
-                news["finds"] = [find for change, find in self._sent.values() if change > since]
+                news["finds"] = [find for change, _, find in self._sent.values() if change > since]
                 news |= {"order": list(self._sent), "outages": events.outages, "left_out": events.left_out}
         if known.get("ground") != ground_version:
             news["ground"] = self._cached("ground", ground_version, self._read_ground)[1]
@@ -157,8 +157,11 @@ class Results:
         change = self._changes[version] = max(self._changes.values(), default=0) + 1
         before, self._sent, passages = self._sent, {}, self._events()[1].passages
         for find in finds:
-            old, new = before.get(find.find.key), shown(find, passages)
-            self._sent[find.find.key] = old if old and old[1] == new else (change, new)
+            old = before.get(find.find.key)
+            # After a verdict the other finds are the same objects, which spares describing them again.
+            same = old and old[1].find is find.find and old[1] == find
+            new = old[2] if old and same else shown(find, passages)
+            self._sent[find.find.key] = old[0] if old and old[2] == new else change, find, new
 
     def _look_different(self, a: Fields, b: Fields) -> bool:
         return self._compare(*((event.get("picture", ""), tuple(event["box"])) for event in (a, b)))
