@@ -11,6 +11,7 @@ from foveate.outputs.folder import read_lines
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
+from tests.servers import unended
 from tests.stage import box, find_magenta, ground, painted
 
 GROUND = ground((480, 270))
@@ -54,6 +55,16 @@ def test_someone_who_stands_still_stays_one_visit_while_only_key_frames_are_deco
     assert camera["decoded_share"] == pytest.approx(camera["frames"] / 900, abs=1e-4) and camera["frames"] < 450
     assert f"Decoded {camera['decoded_share']:.1%} of 900 frames." in said.out
     assert " of 900 frames" in said.err and "revisit" not in said.out
+
+
+def test_a_visit_ends_before_a_gap_in_the_recording_and_nothing_is_blamed_for_it(tmp_path, capsys):
+    for name in "20270102_031500.mp4", "20270102_041500.mp4":
+        film(tmp_path / "night" / name, 3, lambda time_s: 100)
+    _, events = run(tmp_path / "night", tmp_path / "run", timezone="UTC")
+    assert [event["event"] for event in events] == ["start", "end"] * 2 and not unended(events)
+    assert (events[1]["utc"], events[1]["cut_off"]) == ("2027-01-02T03:15:02.900Z", True)
+    assert events[2]["time"] == pytest.approx(3600, abs=1) and events[3]["duration"] <= 3
+    assert "revisit" not in capsys.readouterr().out
 
 
 def test_the_flags_reach_the_camera(monkeypatch):
