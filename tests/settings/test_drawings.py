@@ -33,6 +33,7 @@ cameras:
 LAYOUTS = {
     "block": BLOCK,
     "crlf and bom": "\ufeff" + BLOCK.replace("\n", "\r\n"),
+    "cr": BLOCK.replace("\n", "\r"),
     "tabs": re.sub(r"(?m)^ +", lambda spaces: "\t" * (len(spaces[0]) // 2), BLOCK),
     "no-break spaces": BLOCK.replace("  ", " \N{NO-BREAK SPACE}"),
     "capitals": BLOCK.replace("zones", "Zones").replace("cameras", "CAMERAS"),
@@ -82,7 +83,9 @@ def test_a_drawing_changes_only_its_own_shape_and_keeps_every_comment(config, te
     assert after | {"gate": None} == before | {"gate": None}
     assert comments(config) == said
     saved = config.read_bytes()
-    assert b"secret" not in saved and saved.count(b"\r") in (0, saved.count(b"\n"))
+    assert b"secret" not in saved and set(re.findall(rb"\r\n|\r|\n", saved)) == set(
+        re.findall(rb"\r\n|\r|\n", text.encode())
+    )
     assert [path.name for path in config.parent.iterdir()] == ["site.yaml"]
 
 

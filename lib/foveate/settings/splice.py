@@ -45,7 +45,7 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._newline = next((ending for ending in ("\r\n", "\r") if ending in text), "\n")
 
     def root(self) -> Node:
         events = yaml.parse(self.text.translate(_SAME_LENGTH), yaml.BaseLoader)
@@ -109,7 +109,7 @@ class Document:
         return "".join(f"{indent}{comment}{self._newline}" for comment in re.findall(r"#[^\r\n]*", "".join(blanked)))
 
     def _line_start(self, at: int) -> int:
-        return self.text.rfind("\n", 0, at) + 1
+        return max(self.text.rfind(ending, 0, at) for ending in "\r\n") + 1
 
     def _line_end(self, at: int) -> int:
         return at + len(re.split(r"[\r\n]", self.text[at:], maxsplit=1)[0])
