@@ -1,31 +1,36 @@
-"""Decodes a group's cameras. A tick's frames enter the object store once, as YUV, and are read there in place.
+"""Decodes a group's cameras. A tick's stepped frames enter the object store once, as YUV, and are read there in place.
 
 They share one object: that costs half the CPU of an object for each frame, and no frame outlives its tick's answers.
 """
 
 from dataclasses import dataclass
 
+from foveate.engine.pacing import Pacers
 from foveate.settings import Camera
 from foveate.sources.feeds import Batch, ClipRequest, Feeds, News
 
 
 @dataclass(frozen=True, slots=True)
 class ReaderSetup:
-    """The arguments of `Feeds`."""
+    """The arguments of `Feeds` and `Pacers`."""
 
     cameras: dict[int, Camera]
     threads: int
     duration_s: float | None
     resume: dict[int, tuple[int, float]]
+    policy: str
+    video: bool
 
 
 class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
         self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume)
+        self._pacers = Pacers(setup.policy, setup.cameras, setup.video)
 
     def configure(self, setup: ReaderSetup, wanted: list[ClipRequest]) -> None:
         self._feeds.ask_clips(wanted)
         self._feeds.configure(setup.cameras, setup.resume)
+        self._pacers.configure(setup.cameras)
 
     def last_clips(self, wanted: list[ClipRequest]) -> dict[str, bytes]:
         self._feeds.ask_clips(wanted)
@@ -34,4 +39,6 @@ class Reader:
     def read(self, until_s: float, wanted: list[ClipRequest]) -> tuple[News, Batch]:
         self._feeds.ask_clips(wanted)
         batch, news = self._feeds.read(until_s)
+        batch = self._pacers.pace(batch)
+        news.stepped = any(frame.stepped for frames in batch.values() for frame in frames)
         return news, batch

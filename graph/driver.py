@@ -71,7 +71,7 @@ class Driver:
                 self._ticker.step(batches, time_s, wait=not self._plan.live)
                 for group, stored in batches.items():
                     note_changes(stored.news, self._reporter, self._ticker)
-                    if stored.cues is not None:
+                    if stored.news.frames:
                         self._record(group, stored)
                 yield self._report()
                 self._take_new_plan()
@@ -169,7 +169,7 @@ class Driver:
                 self._reporter.report.warnings += news.warnings
                 self._reporter.report.clips |= news.clips
                 self._reporter.lose(news.dropped)
-                watching = self._supervisor.ready(group.saliency) and news.frames
+                watching = self._supervisor.ready(group.saliency) and news.stepped
                 cues = group.saliency.call(Saliency.watch, by_reference(frames)) if watching else None
                 batches[group] = StoredBatch(frames, cues, news)
         return batches

@@ -71,9 +71,10 @@ class ActorStages:
 
     def _batch(self, group: Workers, stored: StoredBatch) -> tuple[Batch, CueBatch] | None:
         """The frames and cues for a group's arbiter, unless there are none or a restart costs them."""
-        if stored.cues and self._supervisor.get(group.saliency, stored.cues) and self._supervisor.ready(group.arbiter):
+        watched = not stored.news.stepped or (stored.cues and self._supervisor.get(group.saliency, stored.cues))
+        if stored.news.frames and watched and self._supervisor.ready(group.arbiter):
             self._recovery.note_sent(stored.news.frames)
-            return by_reference(stored.frames), by_reference(stored.cues)
+            return by_reference(stored.frames), by_reference(stored.cues) if stored.cues else {}
         self._reporter.lose(stored.news.frames)
         return None
 

@@ -108,7 +108,8 @@ class Workers:
 
     def _reader_setup(self, going_on: bool) -> ReaderSetup:
         positions = self._recovery.positions(self.numbers) if going_on else {}
-        return ReaderSetup(self._cameras(), self._threads, self._plan.settings.duration, positions)
+        run = self._plan.settings
+        return ReaderSetup(self._cameras(), self._threads, run.duration, positions, run.policy, run.video)
 
     def _saliency_setup(self) -> SaliencySetup:
         return SaliencySetup(self._plan.settings.policy, self._cameras())
@@ -123,7 +124,7 @@ class StoredBatch:
 
     frames: Ref[Batch]
     cues: Ref[CueBatch] | None
-    """None if there are no frames, or if the saliency actor is being restarted."""
+    """None if no frame is stepped, or if the saliency actor is being restarted."""
     news: News
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import cv2
 import numpy as np
@@ -12,6 +12,15 @@ from foveate.pose import Pose
 
 LUMA_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 """Kr and Kb of each ITU-R recommendation."""
+NO_PLANES = (np.zeros((0, 0), np.uint8),) * 3
+"""The planes of a frame whose picture is not needed."""
+
+Role = Literal["stepped", "between", "kept", "unchanged"]
+"""What the engine does with a frame (see engine/pacing.py). Every frame gets a record.
+
+The cues and the tracker work on a "stepped" frame, and boxes are predicted for the frames "between". A quiet camera's
+frame is either stepped and "kept", or "unchanged", so that the kept picture can stand in for it.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +53,7 @@ class Frame:
     """As its file's metadata says. `Camera.lens` overrides it."""
     pixel_aspect: float = 1.0
     """The width of a pixel over its height, such as 4/3 in 1440×1080 video."""
+    role: Role = "stepped"
 
     @classmethod
     def from_rgb(cls, rgb: Array, **fields: Any) -> Self:
@@ -54,6 +64,10 @@ class Frame:
             rgb, to_grey, to_yvu = rgb[..., ::-1], cv2.COLOR_BGR2GRAY, cv2.COLOR_BGR2YCrCb
         _, v, u = cv2.split(cv2.cvtColor(resized(rgb, ((width + 1) // 2, (height + 1) // 2)), to_yvu))
         return cls((cv2.cvtColor(rgb, to_grey), u, v), (width, height), **fields)
+
+    @property
+    def stepped(self) -> bool:
+        return self.role in ("stepped", "kept")
 
     @property
     def luma(self) -> Array:

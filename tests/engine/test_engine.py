@@ -3,17 +3,13 @@
 import json
 import subprocess
 import sys
-from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import foveate
 from foveate import DetectorError, UsageError
-from foveate.engine.inputs import Turns
 from foveate.frame import Frame
 from foveate.settings import options
 from foveate.settings.fields import OUTPUT_KEYS, RUN_KEYS, SHARED_KEYS
@@ -122,21 +118,6 @@ def test_an_answer_that_comes_after_a_camera_ended_opens_no_second_visit():
     for _ in range(5):
         ticker.step(None, 0)
     assert stage.end().kinds() == ["start", "end"]
-
-
-@given(st.sampled_from([2, 7, 10, 12.5, 24000 / 1001, 25, 30000 / 1001, 30, 60]), st.sampled_from([0.1, 0.2]))
-def test_at_a_steady_rate_the_engine_bids_at_the_last_frame_of_each_tick_as_a_run_does(fps, tick_s):
-    times, turns = np.round(np.arange(1200) / fps, 6), Turns(tick_s)
-    ticks = np.ceil((times - 1e-6) / tick_s)
-    assert [turns.due(time_s) for time_s in times[:-1].tolist()] == (np.diff(ticks) > 0).tolist()
-
-
-@given(st.lists(st.floats(0.001, 0.3), min_size=5, max_size=60))
-def test_at_any_rate_no_two_ticks_in_a_row_go_without_a_turn(gaps_s):
-    times, turns = np.cumsum([0, *gaps_s]), Turns(0.2)
-    ticks, due = np.ceil((times - 1e-5) / 0.2), np.array([turns.due(time_s) for time_s in times.tolist()])
-    served = [due[ticks == tick].any() for tick in np.unique(ticks)]
-    assert all(a or b for a, b in pairwise(served))
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,17 @@
 """One camera's state between ticks: its arbiter, the frame in hand, and what it has yet to report."""
 
 from collections import deque
+from dataclasses import replace
 from typing import Any, Literal
 
 import cv2
 import numpy as np
 
 from foveate.attention.arbiter import Arbiter
-from foveate.attention.bids import BID
+from foveate.attention.bids import BID, Urgency
 from foveate.attention.policies import policy_class
 from foveate.boxes import Array
+from foveate.engine.between import rate_of
 from foveate.engine.messages import CameraSetup, Outcome, Setup
 from foveate.engine.records import RecordBuilder
 from foveate.events.pictures import jpeg
@@ -24,13 +26,18 @@ GAUGE_EVERY_S = 0.5
 
 
 class CameraState:
-    """It holds its newest frame only while looks may still be cut from it."""
+    """It holds its newest frame only while looks may still be cut from it, and one picture while it is quiet."""
 
     def __init__(self, number: int, camera: CameraSetup, setup: Setup) -> None:
         self._number, self._name, self.settings = number, camera.name, camera.settings
         self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, camera.first_id)
         self._records = RecordBuilder(camera.name, camera.settings, setup.model.names)
         self._frame: Frame | None = None
+        self._kept: tuple[Array, Array, Array] | None = None
+        """The planes that stand in for those of unchanged frames."""
+        self._unsettled = False
+        """Whether a bid now might ask for a call. If not, an unchanged frame is not stepped, and has no bids."""
+        self._ground_rate: Array | None = None
         self._looks: list[dict[str, Any]] = []
         self._rounds = 0
         self._interrupted = False
@@ -49,19 +56,36 @@ class CameraState:
         self.settings = settings
         self._records.configure(settings)
 
-    def observe(self, frame: Frame, cues: Cues) -> None:
+    def observe(self, frame: Frame, cues: Cues | None) -> None:
+        """Take the next frame, with its cues if it is stepped."""
         self._release()
         if frame.after_gap:  # Visits end with the last frame before it.
             self._records.close()
-        self._arbiter.observe(frame, cues)
+        if cues is not None:
+            self._step(frame, cues)
+            # It is copied because, in the object store, it would keep the frames of its whole tick there.
+            luma, u, v = frame.planes
+            self._kept = (luma.copy(), u.copy(), v.copy()) if frame.role == "kept" else None
+        elif frame.role == "unchanged":
+            if self._kept is not None and frame.size == self._arbiter.scene.grid.size:
+                frame = replace(frame, planes=self._kept)
+            else:  # The kept frame was lost in a restart.
+                frame = replace(frame, role="between")
         self._frame, self._rounds = frame, 0
 
     def bid(self, price: float) -> Array:
         """Its bids for looks at the frame in hand."""
-        if self._frame is None or self._rounds >= PHOTO_ROUNDS:
+        if self._frame is not None and self._frame.role == "unchanged" and self._unsettled:
+            self._frame = replace(self._frame, role="kept")
+            self._step(self._frame, Cues())
+        if self._frame is None or not self._frame.stepped or self._rounds >= PHOTO_ROUNDS:
             return np.zeros(0, BID)
         bids = self._arbiter.bid(price)
         bids["camera"] = self._number
+        # A lost track must be looked for, and must end on time.
+        self._unsettled = bool(
+            (bids["urgency"] > Urgency.RIDER).any() or not self._arbiter.tracker.tracks["shown"].all()
+        )
         return bids
 
     def cut(self, grants: Array, tick: int) -> list[Array]:
@@ -78,6 +102,7 @@ class CameraState:
     def answer(self, tick: int, found: Array | None) -> None:
         """Take its own rows of what the looks of a tick found. None means that the detector failed."""
         if tick in self._arbiter.requests:
+            self._unsettled = True
             own = None if found is None else found[found["camera"] == self._number]
             if sightings := self._arbiter.answer(tick, own):
                 self._records.sighted(sightings, self._arbiter.scene)
@@ -103,14 +128,21 @@ class CameraState:
         if self._preview is not None:
             outcome.previews[self._name], self._preview = self._preview, None
 
+    def _step(self, frame: Frame, cues: Cues) -> None:
+        gap_s = frame.time_s - self._arbiter.scene.time_s if self._arbiter.begun else 0.0
+        self._ground_rate, self._unsettled = rate_of(cues.shift, gap_s), True
+        self._arbiter.observe(frame, cues)
+
     def _release(self, preview_width: int = 0) -> None:
         """Write the record of the frame in hand, and let the frame go."""
         if (frame := self._frame) is None:
             return
-        record = self._records.record(frame, self._arbiter.scene, self._looks)
+        scene = self._arbiter.scene if self._arbiter.begun else None
+        elapsed_s = frame.time_s - scene.time_s if scene and self._kept is None else 0.0
+        record = self._records.record(frame, scene, self._looks, elapsed_s, self._ground_rate)
         self._recent_looks += self._looks
         self._frame, self._looks = None, []
-        if preview_width:
+        if preview_width and frame.role != "between":
             self._preview = self._draw_preview(frame, record, preview_width)
             self._recent_looks.clear()
 

@@ -31,4 +31,7 @@ class Watchers:
                 self.add(number, camera)
 
     def watch(self, batch: Batch) -> CueBatch:
-        return {number: [self._watchers[number].watch(frame) for frame in frames] for number, frames in batch.items()}
+        return {
+            number: [self._watchers[number].watch(frame) for frame in frames if frame.stepped]
+            for number, frames in batch.items()
+        }

@@ -14,16 +14,17 @@ from foveate.boxes import Array, Size
 from foveate.detection.runtime import Detector
 from foveate.engine.cues import Watchers
 from foveate.engine.detectors import Detect, DetectFunction, LoadedModel, checked
-from foveate.engine.inputs import Turns, check_step
+from foveate.engine.inputs import check_step
 from foveate.engine.local import LocalStages
-from foveate.engine.messages import CameraSetup
+from foveate.engine.messages import Batch, CameraSetup, CueBatch
 from foveate.engine.open_visits import OpenVisits
+from foveate.engine.pacing import Pacers, Turns, with_role
 from foveate.engine.reporter import Reporter
 from foveate.engine.setup import check_policy, find_model, make_setup, with_classes, with_rules
 from foveate.engine.tick import Ticker
 from foveate.engine.tracks import Tracks
 from foveate.errors import UsageError
-from foveate.frame import Frame
+from foveate.frame import NO_PLANES, Frame
 from foveate.machine import detector_threads
 from foveate.pose import Pose
 from foveate.report import CameraStatus, Report
@@ -41,6 +42,7 @@ class _Feed:
 
     number: int
     turns: Turns
+    """Picks the frames at which it bids."""
     pose: Pose | None
     frames: int = 0
 
@@ -93,6 +95,7 @@ class Engine:
 
         self._stages = LocalStages(make_setup(run, self._model), {}, detect)
         self._watchers, self._reporter = Watchers(run.policy, {}), Reporter(self._model)
+        self._pacers = Pacers(run.policy, {})
         self._ticker, self._ids = Ticker(self._stages, self._reporter), OpenVisits()
         self._feeds: dict[str, _Feed] = {}
         self._numbers = itertools.count()
@@ -119,9 +122,13 @@ class Engine:
         if self._first_s is None:
             self._first_s = self._last_s
         now_s = round(self._last_s - self._first_s, 6)  # A Unix time has too few digits left in a float32 map.
-        batch = {name: [self._frame(name, picture, now_s, photos)] for name, picture in frames.items()}
-        turns = [self._feeds[name].turns.due(now_s) or frame.still for name, (frame,) in batch.items()]
-        report = self.tick(batch, bid=any(turns))
+        batch, bid = {}, False
+        for name, picture in frames.items():
+            feed = self._feeds[name]
+            turn = feed.turns.due(now_s)
+            batch[feed.number] = [frame := self._frame(feed, picture, now_s, photos, turn)]
+            bid |= turn or frame.still
+        report = self._tick(batch, self._watchers.watch(batch), bid)
         self._keep_events(report)
         records = {record["camera"]: self._on_callers_clock(record) for record in report.records}
         return {
@@ -135,15 +142,14 @@ class Engine:
         """What `step` is made of: one tick of a run, for decoded frames that carry their own index and time.
 
         Each camera may have several frames, and bids at its last. `cues` saves working them out again, where
-        several engines see the same frames.
+        several engines see the same frames. They are those of the stepped frames, and `Pacers` has chosen those.
         """
         self._admit(list(frames))
         batch = {self._feeds[name].number: list(own) for name, own in frames.items()}
-        watched = self._watchers.watch(batch) if cues is None else {self._feeds[n].number: cues[n] for n in frames}
-        latest_s = max((frame.time_s for own in batch.values() for frame in own), default=0.0)
-        self._ticker.step((batch, watched), latest_s, bid=bid)
-        self._stages.check()
-        return self._take()
+        if cues is not None:
+            return self._tick(batch, {self._feeds[name].number: cues[name] for name in frames}, bid)
+        batch = self._pacers.pace(batch)
+        return self._tick(batch, self._watchers.watch(batch), bid)
 
     def add(self, name: str, **settings: Unpack[CameraOptions]) -> None:
         """Give a camera its own settings, such as `zones`, before its first frame."""
@@ -163,6 +169,7 @@ class Engine:
         self._ticker.step(None, 0.0, bid=False)
         self._keep_events(self._take())
         self._watchers.remove(number)
+        self._pacers.remove(number)
         self._reporter.remove_camera(number)
         return self._events.pop(name, [])
 
@@ -215,6 +222,7 @@ class Engine:
             number = next(self._numbers)
             self._stages.group.add(number, CameraSetup(name, camera, self._ids.next_id(name)))
             self._watchers.add(number, camera)
+            self._pacers.add(number, camera)
             self._reporter.add_camera(number, name, camera)
             self._reporter.change(number, "up", None)
             pose = completed(Reading(0, fixed_pose(camera)), camera, warnings.warn)
@@ -233,11 +241,22 @@ class Engine:
         if self._runtime:
             self._runtime.close()
 
-    def _frame(self, name: str, picture: Array | Frame, time_s: float, photo: bool) -> Frame:
-        feed = self._feeds[name]
-        frame = picture if isinstance(picture, Frame) else Frame.from_rgb(picture)
-        index, feed.frames = feed.frames, feed.frames + 1
-        return replace(frame, index=index, time_s=time_s, still=photo or frame.still, pose=feed.pose or frame.pose)
+    def _frame(self, feed: _Feed, picture: Array | Frame, time_s: float, photo: bool, turn: bool) -> Frame:
+        """A frame with its role. An RGB picture is converted only if it is needed, as it is at its camera's `turn`."""
+        frame = picture if isinstance(picture, Frame) else Frame(NO_PLANES, (picture.shape[1], picture.shape[0]))
+        index, feed.frames, pacer = feed.frames, feed.frames + 1, self._pacers[feed.number]
+        frame = replace(frame, index=index, time_s=time_s, still=photo or frame.still, pose=feed.pose or frame.pose)
+        if not (pacer.due(frame) or turn):
+            return with_role(frame, "between")
+        if not isinstance(picture, Frame):
+            frame = replace(frame, planes=Frame.from_rgb(picture).planes)
+        return with_role(frame, pacer.role(frame))
+
+    def _tick(self, batch: Batch, cues: CueBatch, bid: bool) -> Report:
+        latest_s = max((frame.time_s for own in batch.values() for frame in own), default=0.0)
+        self._ticker.step((batch, cues), latest_s, bid=bid)
+        self._stages.check()
+        return self._take()
 
     def _take(self) -> Report:
         report = self._reporter.take()

@@ -58,8 +58,9 @@ class CameraGroup:
                 camera.answer(tick, found)
         bids = []
         for number, camera in self._cameras.items():
-            for frame, its_cues in zip(batch.get(number, ()), cues.get(number, ()), strict=True):
-                camera.observe(frame, its_cues)
+            own_cues = iter(cues.get(number, ()))
+            for frame in batch.get(number, ()):
+                camera.observe(frame, next(own_cues) if frame.stepped else None)
             if given.price is not None and len(own := camera.bid(given.price)):
                 bids.append(own)
         return Outcome(bids=np.concatenate(bids)) if bids else self._outcome()

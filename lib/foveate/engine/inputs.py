@@ -1,8 +1,7 @@
-"""The checks on what a caller gives to `Engine.step`, and when a step is the one that asks for looks."""
+"""The checks on what a caller gives to `Engine.step`."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -11,8 +10,6 @@ import numpy as np
 from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
 from foveate.sources.info import check_size
-
-SAME_TIME_S = 1e-5
 
 
 def check_step(frames: Any, time_s: Any, last_s: float) -> None:
@@ -47,32 +44,3 @@ def _fault(picture: Any) -> str | None:
     except SourceError as error:
         return f"is too large: {error}"
     return None
-
-
-@dataclass(slots=True)
-class Turns:
-    """Picks the frames of one camera at which to bid: the last of each tick, as a run of files does.
-
-    A run knows which frame that is because it reads ahead. Here the next frame's time is foreseen from the last gap,
-    which is exact at a steady rate.
-    """
-
-    tick_s: float
-    last_s: float | None = None
-    served: bool = False
-    """Whether the tick of the last frame has had its turn."""
-
-    def due(self, time_s: float) -> bool:
-        """Take the next frame's time, and say whether to bid at that frame."""
-        last_s, self.last_s = self.last_s, time_s
-        if last_s is None:
-            self.served = True
-            return True
-        new_tick = self._tick(time_s) > self._tick(last_s)
-        missed = new_tick and not self.served
-        foreseen = self._tick(2 * time_s - last_s) > self._tick(time_s)
-        self.served = foreseen or (self.served and not new_tick)
-        return foreseen or missed
-
-    def _tick(self, time_s: float) -> int:
-        return math.ceil((time_s - SAME_TIME_S) / self.tick_s)

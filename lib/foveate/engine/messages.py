@@ -20,7 +20,7 @@ from foveate.tuning import Tuning
 Batch = dict[int, list[Frame]]
 """One tick's frames, by camera number."""
 CueBatch = dict[int, list[Cues]]
-"""The cues of each frame of a `Batch`."""
+"""The cues of each stepped frame of a `Batch`."""
 
 
 @dataclass(frozen=True, slots=True)

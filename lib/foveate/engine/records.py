@@ -8,6 +8,7 @@ import numpy as np
 from foveate.attention.answers import Sightings
 from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, centres
+from foveate.engine.between import predicted
 from foveate.engine.messages import Outcome
 from foveate.events.site import SiteEvents
 from foveate.events.visits import Visits
@@ -40,22 +41,21 @@ class RecordBuilder:
         """Take new zones, lines and rules, between two frames."""
         self._news.events += self._site.configure(camera, self._now)
 
-    def record(self, frame: Frame, scene: Scene, looks: list[dict[str, Any]]) -> Record:
-        tracks = scene.tracker.tracks
-        objects = []
-        if len(shown := tracks[tracks["shown"]]):
-            shown = shown[np.argsort(-shown["score"], kind="stable")]
-            objects = self._objects(frame, scene, shown["id"], Boxes(shown["xyxy"], shown["score"], shown["label"]))
-            unseen_s = (frame.time_s - shown["seen_s"]).round(2).tolist()
-            for one, unseen, confirmed in zip(objects, unseen_s, shown["confirmed"].tolist(), strict=True):
-                one["unseen"], one["confirmed"] = unseen, confirmed
+    def record(
+        self,
+        frame: Frame,
+        scene: Scene | None,
+        looks: list[dict[str, Any]],
+        elapsed_s: float,
+        ground_rate: Array | None,
+    ) -> Record:
+        """Write a frame's record, with the boxes moved on by `elapsed_s`. There is no scene before the first step."""
+        objects = self._shown(frame, scene, elapsed_s, ground_rate) if scene else []
         self._now, self._photo = self._stamp(frame), frame.still
-        on_site = self._site.update(tracks, frame, scene.lens, self._now)
-        visits = self._visits.update(tracks, self._site.occupants(), self._now)
-        # An object's own events lie between its start and its end.
-        self._news.events += sorted(visits + on_site, key=lambda event: _ORDER.get(event.fields["event"], 1))
-        self._ground.saw(frame, scene.lens, self._now)
-        self._news.ground += self._ground.take(frame.time_s)
+        if scene and frame.role != "between":
+            self._judge(frame, scene)
+        elif scene:
+            self._news.events += self._visits.update(scene.tracker.tracks, self._site.occupants(), self._now)
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
         if frame.origin_start_s is not None:
             record["origin_start"] = frame.origin_start_s
@@ -84,6 +84,28 @@ class RecordBuilder:
         for name in "records", "events", "ground", "warnings":
             getattr(outcome, name).extend(news := getattr(self._news, name))
             news.clear()
+
+    def _shown(self, frame: Frame, scene: Scene, elapsed_s: float, ground_rate: Array | None) -> list[dict[str, Any]]:
+        tracks = scene.tracker.tracks
+        if not len(tracks) or not len(rows := np.flatnonzero(tracks["shown"])):
+            return []
+        shown = tracks.take(rows[np.argsort(-tracks["score"][rows], kind="stable")])
+        xyxy = predicted(shown, elapsed_s, ground_rate, scene.lens.wrap) if elapsed_s else shown["xyxy"]
+        objects = self._objects(frame, scene, shown["id"], Boxes(xyxy, shown["score"], shown["label"]))
+        unseen_s = (frame.time_s - shown["seen_s"]).round(2).tolist()
+        for one, unseen, confirmed in zip(objects, unseen_s, shown["confirmed"].tolist(), strict=True):
+            one["unseen"], one["confirmed"] = unseen, confirmed
+        return objects
+
+    def _judge(self, frame: Frame, scene: Scene) -> None:
+        """Raise a frame's events, and note the ground that it shows."""
+        tracks = scene.tracker.tracks
+        on_site = self._site.update(tracks, frame, scene.lens, self._now)
+        visits = self._visits.update(tracks, self._site.occupants(), self._now)
+        # An object's own events lie between its start and its end.
+        self._news.events += sorted(visits + on_site, key=lambda event: _ORDER.get(event.fields["event"], 1))
+        self._ground.saw(frame, scene.lens, self._now)
+        self._news.ground += self._ground.take(frame.time_s)
 
     def _stamp(self, frame: Frame) -> dict[str, Any]:
         utc = {} if frame.utc_s is None else {"utc": utc_text(frame.utc_s)}

@@ -139,7 +139,7 @@ class Reporter:
         status.frames += 1
         status.time_s = record["time"]
         zoom = self._model.detectable_px / (status.min_size or entry.settings.min_size)
-        status.slicing_calls += _slicing_calls(status.size, self._model.size, zoom)
+        status.slicing_calls += _slicing_calls(status.size, self._model.size, zoom) if status.size else 0
 
 
 @lru_cache(256)

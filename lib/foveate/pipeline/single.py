@@ -16,6 +16,7 @@ from foveate.detection.runtime import Detector
 from foveate.engine.cues import Watchers
 from foveate.engine.detectors import PROVIDER, Detect
 from foveate.engine.messages import Batch, CueBatch
+from foveate.engine.pacing import Pacers
 from foveate.engine.tick import Ticker
 from foveate.errors import GraphError, Stopped
 from foveate.machine import MOST_THREADS, cores, detector_threads
@@ -92,8 +93,10 @@ class SingleProcess:
         plan, tick = self._plan, 0
         feeds = Feeds(dict(enumerate(plan.cameras)), min(cores(), MOST_THREADS), plan.settings.duration, {})
         watchers = Watchers(plan.settings.policy, dict(enumerate(plan.cameras)))
+        pacers = Pacers(plan.settings.policy, dict(enumerate(plan.cameras)), plan.settings.video)
         while True:
             batch, news = feeds.read(tick * plan.file_tick_s)
+            batch = pacers.pace(batch)
             yield _Tick(batch, watchers.watch(batch), news)
             if news.next_s == math.inf:
                 return

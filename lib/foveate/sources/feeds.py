@@ -41,6 +41,8 @@ class News:
     changes: list[tuple[int, str, str | None]] = field(default_factory=list)
     """Camera number, its new state, and the reason."""
     frames: dict[int, int] = field(default_factory=dict)
+    stepped: bool = True
+    """Whether any of those frames needs cues."""
     next_index: dict[int, int] = field(default_factory=dict)
     dropped: dict[int, int] = field(default_factory=dict)
     tallies: dict[int, Tally] = field(default_factory=dict)

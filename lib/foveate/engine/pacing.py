@@ -1,0 +1,138 @@
+"""Chooses the frames that the cues and the tracker work on, so that a camera costs by the second and not by the frame.
+
+The choice depends only on the frames. So a reader can make it ahead of the other stages, and need not pass on the
+pixels of the rest.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from foveate.engine.messages import Batch
+from foveate.frame import NO_PLANES, Frame, Role
+from foveate.pose import Pose
+from foveate.settings import Camera
+from foveate.settings.changes import needs_new_tracks
+from foveate.sources.change import ChangeDetector
+
+SAME_TIME_S = 1e-5
+STEP_S = 0.1
+QUIET_AFTER_S = 2.0
+"""A camera is quiet once nothing in its picture has changed for this long."""
+BUSY_TEST_S = 0.5
+"""Until then, it is tested for change only this often."""
+QUIET_STEP_S, REVISIT_SHARE = 1.0, 0.1
+"""A quiet camera is still stepped this often, or after this share of `revisit` if that is sooner."""
+
+
+@dataclass(slots=True)
+class Turns:
+    """Picks the last frame of each period of one camera's time, as the ticks of a run of files do.
+
+    A run knows which frame that is because it reads ahead. Here the next frame's time is foreseen from the last gap,
+    which is exact at a steady rate.
+    """
+
+    tick_s: float
+    last_s: float | None = None
+    served: bool = False
+    """Whether the period of the last frame has had its turn."""
+
+    def due(self, time_s: float) -> bool:
+        """Take the next frame's time, and say whether it is that frame's turn."""
+        last_s, self.last_s = self.last_s, time_s
+        if last_s is None:
+            self.served = True
+            return True
+        new_tick = self._tick(time_s) > self._tick(last_s)
+        missed = new_tick and not self.served
+        foreseen = self._tick(2 * time_s - last_s) > self._tick(time_s)
+        self.served = foreseen or (self.served and not new_tick)
+        return foreseen or missed
+
+    def _tick(self, time_s: float) -> int:
+        return math.ceil((time_s - SAME_TIME_S) / self.tick_s)
+
+
+class Pacer:
+    """Gives each frame of one camera its `Role`. Without `may_rest`, the camera is never taken to be quiet."""
+
+    def __init__(self, camera: Camera, may_rest: bool) -> None:
+        self.camera = camera
+        self._change = ChangeDetector(camera) if may_rest else None
+        self._steps, self._quiet_steps = Turns(STEP_S), Turns(min(QUIET_STEP_S, REVISIT_SHARE * camera.revisit))
+        self._size, self._quiet = (0, 0), False
+        self._pose: Pose | None = None
+        self._changed_s = self._tested_s = -math.inf
+
+    def due(self, frame: Frame) -> bool:
+        """Take the next frame, and say whether its pixels are needed. They are not read here."""
+        new_view = frame.still or frame.after_gap or frame.size != self._size
+        self._size = (0, 0) if frame.still else frame.size
+        if new_view:
+            self._changed_s = frame.time_s
+        return self._steps.due(frame.time_s) or new_view
+
+    def role(self, frame: Frame) -> Role:
+        """The role of a frame that is due."""
+        if self._change is None or frame.still:
+            return "stepped"
+        if frame.pose != self._pose:  # Over water or snow, a drone's picture may stay the same as it flies.
+            self._pose, self._changed_s = frame.pose, frame.time_s
+        elif frame.time_s - self._tested_s >= BUSY_TEST_S or self._has_settled(frame):
+            self._tested_s = frame.time_s
+            if self._change.changed(frame):
+                self._changed_s = frame.time_s
+        was_quiet, self._quiet = self._quiet, self._has_settled(frame)
+        renewed = self._quiet_steps.due(frame.time_s)
+        if not self._quiet:
+            return "stepped"
+        return "unchanged" if was_quiet and not renewed else "kept"
+
+    def _has_settled(self, frame: Frame) -> bool:
+        return frame.time_s - self._changed_s > QUIET_AFTER_S
+
+
+class Pacers:
+    """The pacers of several cameras, by number. With `keep_pixels`, as for a video, every frame keeps its picture."""
+
+    def __init__(self, policy: str, cameras: Mapping[int, Camera], keep_pixels: bool = False) -> None:
+        self._may_rest, self._keep_pixels = policy == "attend", keep_pixels  # The others are there to compare with.
+        self._pacers: dict[int, Pacer] = {}
+        self.configure(cameras)
+
+    def __getitem__(self, number: int) -> Pacer:
+        return self._pacers[number]
+
+    def add(self, number: int, camera: Camera) -> None:
+        self._pacers[number] = Pacer(camera, self._may_rest)
+
+    def remove(self, number: int) -> None:
+        del self._pacers[number]
+
+    def configure(self, cameras: Mapping[int, Camera]) -> None:
+        """From now on pace these cameras, and no others."""
+        self._pacers = {number: pacer for number, pacer in self._pacers.items() if number in cameras}
+        for number, camera in cameras.items():
+            if number not in self._pacers or needs_new_tracks(self._pacers[number].camera, camera):
+                self.add(number, camera)
+
+    def pace(self, batch: Batch) -> Batch:
+        """The same frames with their roles."""
+        return {number: self._paced(self._pacers[number], frames) for number, frames in batch.items()}
+
+    def _paced(self, pacer: Pacer, frames: list[Frame]) -> list[Frame]:
+        paced, any_due = [], False
+        for frame in frames:
+            # A tick's looks are cut from its last frame.
+            due = pacer.due(frame) or (any_due and frame is frames[-1])
+            any_due |= due
+            paced.append(with_role(frame, pacer.role(frame) if due else "between", self._keep_pixels))
+        return paced
+
+
+def with_role(frame: Frame, role: Role, keep_pixels: bool = False) -> Frame:
+    """The frame in this role, without its picture if the role does not need it."""
+    if role == frame.role:
+        return frame
+    return replace(frame, role=role, planes=frame.planes if keep_pixels or role in ("stepped", "kept") else NO_PLANES)
