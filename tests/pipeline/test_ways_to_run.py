@@ -45,10 +45,9 @@ def test_the_engine_one_process_and_the_graph_give_the_same_records_and_events(c
     events = [event for tracks in steps for event in tracks.events] + engine.close()
 
     assert len(single) == 75 and single == graph and callers == {os.getpid()}
-    # A run knows which frame is its last, and looks once more there.
-    assert [tracks.record for tracks in steps][:-1] == single[:-1] and steps[-1].record["objects"] == single[-1][
-        "objects"
-    ]
+    # A run knows which frame is its last, and steps and looks once more there.
+    assert [tracks.record for tracks in steps][:-1] == single[:-1]
+    assert steps[-1].xyxy.ravel() == pytest.approx([v for one in single[-1]["objects"] for v in one["box"]], abs=2)
     stored = [comparable(read_lines(tmp_path / way / "events.jsonl")) for way in ("single", "graph")]
     assert stored[0] == stored[1] and [(e["event"], e["id"]) for e in events] == [
         (e["event"], e["id"]) for e in stored[0]
