@@ -5,7 +5,6 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")  # read on import
 
 import argparse
-import math
 import platform
 import sys
 import time
@@ -14,29 +13,27 @@ from pathlib import Path
 
 import orjson
 
-from bench.data import SMALL_MODEL, one_of
-from bench.throughput import accuracy, peer, scale, speed
+from bench.data import DEFAULT_MODEL, count, one_of, positive
+from bench.throughput import accuracy, cost, headline, peers, scale, speed, tracks
 from bench.throughput.study import Findings, Study
-from bench.throughput.variants import HALVES
 from foveate.attention.policies import POLICIES
-from foveate.detection import hub
 from foveate.errors import GraphError, SourceError, UsageError
 from foveate.machine import cores
 
 EXPERIMENTS = {
+    "tracks": tracks.tracks,
+    "peers": peers.peers,
+    "cost": cost.cost,
+    "headline": headline.headline,
+    "speed": speed.speed,
     "accuracy": accuracy.accuracy,
     "ablation": accuracy.ablation,
-    "variants": accuracy.variants,
-    "speed": speed.speed,
-    "peer": peer.peer,
     "scale": scale.scale,
 }
 
 
-def positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ValueError(text)
-    return float(text)
+def budget(text: str) -> float | None:
+    return None if text.casefold() == "none" else positive(text)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -45,15 +42,14 @@ def main(argv: list[str] | None = None) -> None:
     add("names", nargs="*", type=one_of(EXPERIMENTS), metavar="NAME", help=f"{', '.join(EXPERIMENTS)}; all by default")
     add("--scenes", nargs="+", help="MOT sequences, folders of them to run as cameras, or scenes of FOVEATE_DATA")
     add("--policies", nargs="+", choices=[*POLICIES, "dense"], default=Study.policies, help="dense: slice, unbudgeted")
-    add("--budgets", nargs="+", type=positive, help="calls a second; by default they follow from the scene")
+    add("--budgets", nargs="+", type=budget, help="calls a second, or none; each experiment has its defaults")
+    add("--runs", type=count, default=Study.runs, metavar="N", help="of tracks: each drops one more first frame")
     add("--tiles", nargs="+", type=positive, default=Study.tiles, help="to try, as multiples of the model's size")
-    add("--halves", nargs="+", choices=HALVES, default=HALVES, help="of the variants")
-    model = str(SMALL_MODEL) if SMALL_MODEL.is_file() else hub.DEFAULT
-    add("--model", default=model, help="as for `foveate run`; by default %(default)s")
+    add("--model", default=DEFAULT_MODEL, help="as for `foveate run`; by default %(default)s")
     add("--duration", type=positive, metavar="SECONDS", help="the most stream time of any run")
-    add(
-        "--workers", type=int, choices=range(1, cores() + 1), default=1, metavar="N", help="for runs that are not timed"
-    )
+    add("--workers", type=count, default=cores(), metavar="N", help="for runs that are not timed; by default all cores")
+    add("--no-video", action="store_true", help="of cost: leave out the run with --video")
+    add("--again", action="store_true", help="of cost: time it again, even if it is finished")
     add("--out", type=Path, default=Path("bench/results/throughput"), help="finished runs here are not repeated")
     given = parser.parse_args(argv)
     study = Study(
@@ -61,11 +57,13 @@ def main(argv: list[str] | None = None) -> None:
         model=str(Path(given.model).resolve()) if Path(given.model).is_file() else given.model,
         scene_names=given.scenes,
         policies=tuple(dict.fromkeys(given.policies)),
-        given_budgets=given.budgets and sorted(set(given.budgets)),
+        given_budgets=given.budgets and list(dict.fromkeys(given.budgets)),
         tiles=tuple(given.tiles),
-        halves=tuple(given.halves),
         duration_s=given.duration,
         workers=given.workers,
+        runs=given.runs,
+        video=not given.no_video,
+        again=given.again,
     )
     try:
         study.out.mkdir(parents=True, exist_ok=True)
@@ -81,7 +79,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def publish(name: str, study: Study, findings: Findings) -> str:
-    """Writes NAME.json and NAME.md, and plots the tables of experiments that draw nothing of their own."""
+    """Writes NAME.json and NAME.md, and returns the text of the second."""
     machine = {"platform": platform.platform(), "cores": cores(), "python": platform.python_version()}
     whole = {"asked": asdict(study), "machine": machine, "runs": findings.runs}
     options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
@@ -94,10 +92,6 @@ def publish(name: str, study: Study, findings: Findings) -> str:
     text = "\n".join([f"With {Path(study.model).name}.\n", *(table.markdown() for table in tables)])
     text = text.replace("| nan ", "| – ")
     (study.out / f"{name}.md").write_text(text, encoding="utf-8")
-    for number, table in enumerate(tables if name != "accuracy" else (), 1):
-        figure = table.plot()
-        figure.set_size_inches(4 + 2.6 * len(table.columns), 1.5 + 0.3 * len(table.rows))
-        figure.savefig(study.out / f"{name}-{number}.png")
     return text
 
 

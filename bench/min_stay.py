@@ -12,6 +12,7 @@ import argparse
 import json
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -69,9 +70,9 @@ def plaza() -> tuple[Array, list[list[tuple[int, int, Array, Array]]]]:
     return cv2.cvtColor(wide, cv2.COLOR_RGB2YUV_I420), walkers
 
 
-def encode(folder: Path) -> None:
+def encode(folder: Path, segments: Iterable[Segment] = (*QUIET, *VISITS)) -> None:
     """Writes the segments that are not there yet."""
-    if not (wanted := [each for each in (*QUIET, *VISITS) if not (folder / f"{each.name}.mp4").exists()]):
+    if not (wanted := [each for each in segments if not (folder / f"{each.name}.mp4").exists()]):
         return
     (ground, walkers), rng = plaza(), np.random.default_rng(0)
     grain = rng.normal(0, NOISE, (2 * SIZE[1], SIZE[0] + 100)).round().astype(np.int8)

@@ -1,4 +1,4 @@
-"""What each policy finds for its calls: the grid, the ablation, and the made variants."""
+"""What each policy finds for its calls: the grid of policies and budgets, and the ablation."""
 
 import math
 from dataclasses import fields
@@ -10,11 +10,10 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from bench.papers.common import Table
 from bench.throughput.replay import Trial
 from bench.throughput.scenes import PUBLISHED, Scene
-from bench.throughput.study import BASELINES, Findings, Result, Study, cheapest_good
-from bench.throughput.variants import variants as make_variants
-from foveate.tuning import Tuning
+from bench.throughput.study import BASELINES, Findings, Result, Study, budget_name, cheapest_good
+from foveate.tuning import Switches
 
-SWITCHES = ("motion", "contrast", "doubt", "age", "packing", "zoom", "flow", "msprt")
+SWITCHES = [each.name for each in fields(Switches) if each.name != "tile"]
 DENSE_SEARCH_S = 2
 """Dense slicing is too dear to try each tile on a whole scene."""
 METRICS = {
@@ -24,6 +23,8 @@ METRICS = {
     "found_in_1s": "found in 1 s",
     "delay_s": "median delay, s",
     "idf1": "IDF1",
+    "hota": "HOTA",
+    "visit_f1": "visit F1",
 }
 COLOURS = {"attend": "#d55e00", "whole": "#999999", "slice": "#0072b2", "sweep": "#56b4e9", "motion": "#009e73"}
 
@@ -48,24 +49,23 @@ def accuracy(study: Study) -> Findings:
             Table(f"AP50 on {scene.title}", [f"{budget:g}" for budget in budgets], grid, "budget"),
             Table(f"{scene.title} at budget {study.budget(scene):g}", list(METRICS.values()), details),
         ]
-    for metric, file in ("ap50", "headline"), ("found_in_1s", "found-in-1s"), ("delay_s", "delay"), ("idf1", "idf1"):
+    for metric, file in ("ap50", "ap50"), ("found_in_1s", "found-in-1s"), ("delay_s", "delay"), ("idf1", "idf1"):
         against_calls(scenes, findings.runs, metric).savefig(study.out / f"{file}.png", dpi=130)
     return findings
 
 
 def ablation(study: Study) -> Findings:
-    switches = [each.name for each in fields(Tuning) if each.name in SWITCHES]
     findings, columns = Findings(), {}
     for scene in study.scenes(*PUBLISHED):
         for budget in study.given_budgets or [study.budget(scene)]:
             trials = {"attend": Trial(budget=budget)}
-            trials |= {f"without {switch}": Trial(budget=budget, tuning={switch: 0}) for switch in switches}
-            if len(scene.cameras) > 1:
+            trials |= {f"without {switch}": Trial(budget=budget, tuning={switch: 0}) for switch in SWITCHES}
+            if budget and len(scene.cameras) > 1:
                 trials["without a shared budget"] = Trial(budget=budget, apart=True)
             findings.runs += (runs := study.scored(scene, list(trials.values())))
-            columns[f"{scene.title} at {budget:g}"] = dict(zip(trials, runs, strict=True))
+            columns[f"{scene.title} {budget_name(budget)}"] = dict(zip(trials, runs, strict=True))
     names = max(columns.values(), key=len)
-    for metric in "ap50", "calls", "found_in_1s":
+    for metric in "ap50", "hota", "visit_f1", "calls", "found_in_1s":
         rows = {name: [runs[name][metric] if name in runs else math.nan for runs in columns.values()] for name in names}
         findings.tables.append(Table(f"Ablation: {METRICS.get(metric, metric)}", list(columns), rows))
     findings.tables.append(_with_calls_to_spare(study, findings))
@@ -82,33 +82,6 @@ def _with_calls_to_spare(study: Study, findings: Findings) -> Table:
         )
         rows[f"{scene.title} at {budget:g}"] = [run[metric] for metric in ("ap50", "calls_per_s") for run in runs]
     return Table("The MSPRT at the largest budget", ["AP50", "AP50, greedy", "calls/s", "calls/s, greedy"], rows)
-
-
-def variants(study: Study) -> Findings:
-    """Each variant runs at the budget of the scene that it was made from."""
-    findings, rivals = Findings(), [policy for policy in study.policies if policy in BASELINES]
-    for half in study.halves:
-        rows = {}
-        for scene in study.scenes("plaza", "site/cam1", "site/cam4"):
-            budget = study.budget(scene)
-            trials = [
-                Trial(budget=budget),
-                *(trial for policy in rivals for trial in _each_tile(study, policy, budget)),
-            ]
-            for variant in make_variants(scene, half, study.out / "variants"):
-                ours, *others = runs = study.scored(variant, trials)
-                findings.runs += [run | {"half": half} for run in runs]
-                best = _best(others) if others else dict.fromkeys(METRICS, math.nan)
-                row = [budget, ours["ap50"], best["ap50"], ours["ap50"] - best["ap50"]]
-                rows[variant.title + (f", against {_name(best)}" if others else "")] = [
-                    *row,
-                    ours["calls_per_s"],
-                    best["calls_per_s"],
-                ]
-        rows["mean"] = np.mean(list(rows.values()), 0).tolist()
-        columns = "budget", "AP50 of attend", "AP50 of best baseline", "lead", "attend's calls/s", "baseline's calls/s"
-        findings.tables.append(Table(f"Variants, {half} half", columns, rows))
-    return findings
 
 
 def best_tiles(study: Study, scene: Scene, policies: list[str]) -> dict[str, dict[str, float]]:

@@ -7,17 +7,21 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import av
 import numpy as np
 import psutil
 
+from bench.throughput.scenes import Scene
 from foveate.boxes import Array
 from foveate.errors import GraphError
 from foveate.machine import cores
 from foveate.report import Record
+from tests.graph.ray_run import ON_RAY
 
 POLL_S = 0.05
 MEMORY_EVERY_S = 1.0
@@ -25,7 +29,8 @@ MEMORY_EVERY_S = 1.0
 SAMPLE = np.dtype([(name, float) for name in ("wall_s", "frames", "cpu_s", "detector_cpu_s", "pss_mb", "rss_mb")])
 COMMAND = ("-c", "from foveate.cli.main import main; main()", "run")
 """What the installed `foveate` script does."""
-INTERFACE = ("-c", "import sys, foveate\nfor record in foveate.run(sys.argv[1]): pass")
+GRAPH = ("-c", ON_RAY + COMMAND[1], "run")
+"""The same, but even a single file goes through the Ray graph."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,20 @@ def time_command(command: list[str], out: Path, env: dict[str, str] | None = Non
     if process.returncode:
         raise GraphError(f"A timed run failed:\n{log.read_text('utf-8', 'replace')[-2000:]}")
     return Reading(samples, json.loads((out / "summary.json").read_bytes()), frames.read_bytes().splitlines())
+
+
+def decoding_ms(scene: Scene, duration_s: float | None) -> float:
+    """CPU for each frame: PyAV on one thread, with no conversion. Like a run's, it starts after the first frame."""
+    cpu_s, frames = 0.0, 0
+    for footage in {each.video: each for each in scene.cameras.values()}.values():
+        with av.open(str(footage.video)) as container:
+            container.streams.video[0].thread_count = 1
+            pictures = container.decode(video=0)
+            next(pictures)
+            began_s = time.process_time()
+            frames += sum(1 for _ in islice(pictures, footage.frames_within(duration_s) - 1))
+            cpu_s += time.process_time() - began_s
+    return 1000 * cpu_s / max(frames, 1)
 
 
 def _samples(root: psutil.Popen, frames: Path, began_s: float) -> Iterator[tuple[float, ...]]:

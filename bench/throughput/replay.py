@@ -1,8 +1,9 @@
 """Many runs over one decoding of a scene, each in an `Engine`. The records are those of a real run."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from foveate import Engine
@@ -31,6 +32,8 @@ class Trial:
     tuning: dict[str, float] = field(default_factory=dict)
     apart: bool = False
     """Each camera runs alone, on an equal part of the budget."""
+    skip: int = 0
+    """The first frames that are dropped, as if the video began later. Records keep the video's frame numbers."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,43 @@ class _Run:
         return self._engine.calls - before, report.records
 
 
+class _Trimmed:
+    """The ticks of a scene without its first frames. Its clock starts later, so its ticks end between the scene's."""
+
+    def __init__(self, skip: int, cameras: list[int]) -> None:
+        self._skip, self._tick = skip, 0
+        self._waiting: dict[int, deque[Frame]] = {number: deque() for number in cameras}
+        self._start_s: dict[int, float] = {}
+
+    def ticks(self, batch: Batch, read_s: float) -> Iterator[tuple[int, Batch, bool]]:
+        """Takes the frames up to `read_s`, which is inf at the end. Gives each whole tick, and if it is the last."""
+        for number, frames in batch.items():
+            for frame in frames:
+                if frame.index >= self._skip:
+                    time_s = round(frame.time_s - self._start_s.setdefault(number, frame.time_s), 6)
+                    self._waiting[number].append(replace(frame, time_s=time_s))
+        if len(self._start_s) < len(self._waiting) and read_s < math.inf:
+            return
+        last = False
+        while not last and self._tick * TICK_S + max(self._start_s.values(), default=0) <= read_s + 1e-6:
+            own: Batch = {}
+            for number, waiting in self._waiting.items():
+                while waiting and waiting[0].time_s <= self._tick * TICK_S + 1e-6:
+                    own.setdefault(number, []).append(waiting.popleft())
+            last = read_s == math.inf and not any(self._waiting.values())
+            yield self._tick, own, last
+            self._tick += 1
+
+
 def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s: float | None = None) -> Iterator[Step]:
     """`sources` are the cameras of a config, all videos."""
     plan = make_plan(make_settings(sources, model=model, device="cpu"))
     cameras, detector = dict(enumerate(plan.cameras)), Detector(plan.model, "cpu", 1, plan.labels)
-    watchers = {watcher_class(trial.policy): Watchers(trial.policy, cameras) for trial in trials}
+    trimmed = {trial.skip: _Trimmed(trial.skip, list(cameras)) for trial in trials}
+    watchers = {
+        skip: {watcher_class(each.policy): Watchers(each.policy, cameras) for each in trials if each.skip == skip}
+        for skip in trimmed
+    }
     known: dict[bytes, Boxes] = {}
 
     def detect(canvases: Array) -> list[Boxes]:
@@ -92,11 +127,13 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
         batch, news = feeds.read(tick * TICK_S)
         if reasons := [reason for _, state, reason in news.changes if state == "failed"]:
             raise SourceError(reasons[0])
-        time_s, cues = max(time_s, news.latest_s), {kind: each.watch(batch) for kind, each in watchers.items()}
-        last = news.next_s == math.inf
-        for place, run in runs:
-            own_cues = cues[watcher_class(trials[place].policy)]
-            yield Step(place, time_s, *run.step(tick, batch, own_cues, last))
+        time_s, last = max(time_s, news.latest_s), news.next_s == math.inf
+        for skip, ticks in trimmed.items():
+            for own_tick, own, ends in ticks.ticks(batch, math.inf if last else tick * TICK_S):
+                cues = {kind: each.watch(own) for kind, each in watchers[skip].items()}
+                for place, run in runs:
+                    if (trial := trials[place]).skip == skip:
+                        yield Step(place, time_s, *run.step(own_tick, own, cues[watcher_class(trial.policy)], ends))
         known.clear()
         if last:
             return

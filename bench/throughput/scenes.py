@@ -1,6 +1,7 @@
 """Labelled scenes: folders with scene.json, MOTChallenge sequences, and folders of either as cameras."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
@@ -21,6 +22,8 @@ from foveate.boxes import Array
 from foveate.errors import UsageError
 
 CLASS_NUMBERS = {"person": 1, "car": 3}
+REAL = ("plaza", "shop", "junction", "bus", "station")
+"""The real scenes in which every object of the class is labelled, so that tracks can be scored."""
 PUBLISHED = {
     "wide4k": (2, 2.5, 5, 10, 20, 40),
     "site": (5, 10, 20, 40),
@@ -29,7 +32,11 @@ PUBLISHED = {
     "flyover": (2, 5, 10, 20),
     "station": (2, 5, 10, 20),
     "plaza": (0.5, 1, 2, 5),
+    "shop": (2, 5, 10),
+    "junction": (2, 5, 10),
+    "bus": (2, 5, 10),
     "drone": (1, 2, 5),
+    "lake": (1, 2, 5),
 }
 """The budgets of the published grid."""
 COMPOSED = {"wide4k", "site", "busy4k", "sphere", "flyover"}
@@ -59,6 +66,9 @@ class Footage:
     def video(self) -> Path:
         return self.folder / "video.mp4"
 
+    def frames_within(self, duration_s: float | None) -> int:
+        return math.ceil(min(self.about.frames, (duration_s or math.inf) * self.about.fps - 1e-6))
+
     def truth(self) -> Array:
         """Rows of frame (from 1), id, x, y, width, height, counted, class and visibility."""
         lines = (self.folder / "gt.txt").read_text(encoding="utf-8-sig").strip().splitlines()
@@ -79,6 +89,11 @@ class Scene:
     @property
     def seconds(self) -> float:
         return max(each.about.frames / each.about.fps for each in self.cameras.values())
+
+    @property
+    def pixels(self) -> int:
+        """In all of its frames."""
+        return sum(each.about.width * each.about.height * each.about.frames for each in self.cameras.values())
 
     def budgets(self) -> tuple[float, ...]:
         """The published ones, or four that start near one call a second for each four megapixels."""

@@ -1,50 +1,64 @@
-"""CPU, wall time and memory of the real command, beside decoding alone."""
+"""What the Ray graph costs beside decoding alone, from files and live, and how many live cameras this machine holds."""
 
 import math
-import time
-from itertools import islice
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import av
+import orjson
 
+from bench import min_stay
 from bench.papers.common import Table
-from bench.throughput.meter import COMMAND, INTERFACE, time_foveate
-from bench.throughput.scenes import Scene
-from bench.throughput.study import Findings, Result, Study
+from bench.throughput.meter import GRAPH, Reading, decoding_ms, time_foveate
+from bench.throughput.scenes import About, Footage, Scene, building, load_scene
+from bench.throughput.study import Findings, Result, Study, budget_name
+from foveate.errors import GraphError
+from foveate.machine import cores
 
+FLEETS = {"quiet": 4, "busy": 2}
+"""So many copies of one 1080p camera, each run from a file and live. The busy one is the scene `BUSY`."""
+BUSY = "shop"
+QUIET_S = 30
+"""The default `revisit`, so that the calls which a quiet camera needs are counted once. Live runs are as long."""
+CHECKED_SHARE, CHECKED_S = 0.8, 15
+"""The estimate of the cameras held is checked by running this share of them, as the server needs some CPU too."""
 COSTS = {
     "decoding_ms": "decoding alone, CPU ms/frame",
     "outside_ms": "outside the detector, CPU ms/frame",
     "over_decoding": "× decoding",
     "cpu_ms": "in all, CPU ms/frame",
-    "real_time": "× real time",
-    "cameras_held": "cameras held in real time",
+    "cameras_held": "cameras that would fill the cores",
 }
 MEMORY = {"pss_mb": "peak PSS, MB", "rss_mb": "peak summed RSS, MB"}
 TIMES = {"first_record_s": "first record, s", "steady_s": "first to last record, s", "total_s": "whole run, s"}
+LOAD = {"cores_used": "cores used", "dropped_percent": "frames dropped, %", "records_per_s": "records/s of each camera"}
 
 
 def speed(study: Study) -> Findings:
-    scenes, costs = study.scenes("site", "wide4k", "sphere", "plaza"), {}
-    for scene in scenes:
-        name = f"{scene.title} at {study.budget(scene):g}"
-        costs[name] = _beside_decoding(study, scene, scene.sources())
-        if any(each.about.lens == "equirect" for each in scene.cameras.values()):
-            flat = {camera: source | {"lens": "flat"} for camera, source in scene.sources().items()}
-            costs[f"{name}, as flat"] = _beside_decoding(study, scene, flat)
-
-    by_size, ways = sorted(scenes, key=_pixels), {}
-    for scene in by_size[:1] + by_size[1:][-1:]:
-        ways[f"{scene.title}, the command"] = costs[f"{scene.title} at {study.budget(scene):g}"]
-        for way, entry, video in ("`foveate.run`", INTERFACE, False), ("`--video`", COMMAND, True):
-            reading = time_foveate(scene.sources(), entry, video=video, **_settings(study, scene))
-            ways[f"{scene.title}, {way}"] = reading.figures()
+    costs, loads = {}, {}
+    for name in study.scene_names or ("site", "wide4k", *FLEETS):
+        scene = _fleet(study, name, FLEETS[name]) if name in FLEETS else load_scene(name, study.out / "mot")
+        for budget in study.given_budgets or [None]:
+            title, settings = f"{scene.title} {budget_name(budget)}", {"model": study.model, "budget": budget}
+            alone_ms = decoding_ms(scene, study.duration_s)
+            reading = time_foveate(scene.sources(), GRAPH, duration=study.duration_s, **settings)
+            costs[f"{title}, files"] = _beside_decoding(reading, scene, alone_ms)
+            if name not in FLEETS:
+                continue
+            reading = _live(scene, study.capped(QUIET_S), settings)
+            run = costs[f"{title}, live"] = _beside_decoding(reading, scene, alone_ms, live=True)
+            loads[f"{title}, {len(scene.cameras)} cameras"] = run
+            if (count := math.floor(CHECKED_SHARE * run["cameras_held"])) > len(scene.cameras):
+                settings["budget"] = budget and budget * count / len(scene.cameras)
+                reading = _live(larger := _fleet(study, name, count), study.capped(CHECKED_S), settings)
+                loads[f"{title}, {count} cameras"] = _beside_decoding(reading, larger, alone_ms, live=True)
     tables = [
-        tabled("CPU and wall time, from the first record to the last", COSTS, costs),
+        tabled("Through the graph, from the first record to the last", COSTS, costs),
         tabled("Memory of all processes, and start-up", MEMORY | TIMES, costs),
-        tabled("Each way to run, on the smallest and the largest input", TIMES | MEMORY, ways),
+        tabled(f"Live cameras on {cores()} cores", LOAD | {"pss_mb": MEMORY["pss_mb"]}, loads),
     ]
-    return Findings(tables, named(costs | ways))
+    return Findings(tables, named(costs | loads))
 
 
 def tabled(title: str, columns: dict[str, str], runs: dict[str, Result]) -> Table:
@@ -55,37 +69,49 @@ def named(runs: dict[str, Result]) -> list[Result]:
     return [{"name": name} | run for name, run in runs.items()]
 
 
-def _settings(study: Study, scene: Scene) -> dict[str, Any]:
-    return {"model": study.model, "budget": study.budget(scene), "duration": study.duration_s}
-
-
-def _pixels(scene: Scene) -> int:
-    return sum(each.about.width * each.about.height * each.about.frames for each in scene.cameras.values())
-
-
-def _beside_decoding(study: Study, scene: Scene, sources: dict[str, Any]) -> Result:
-    """Decoding is timed before and after, as a machine's speed drifts."""
-    seconds = study.capped(scene.seconds)
-    before_ms = _decoding_ms(scene, seconds)
-    run = time_foveate(sources, **_settings(study, scene)).figures()
-    decoding_ms, real_time = (before_ms + _decoding_ms(scene, seconds)) / 2, seconds / run["steady_s"]
+def _beside_decoding(reading: Reading, scene: Scene, alone_ms: float, live: bool = False) -> Result:
+    """Costs are for each frame that the cameras make, also where a live camera is thinned to fewer records."""
+    if not reading.samples["detector_cpu_s"].any():
+        raise GraphError(f"{scene.name} was to run through the graph, but no detector actor was seen")
+    run, fps = reading.figures(), sum(each.about.fps for each in scene.cameras.values())
+    records_per_s, dropped = run["frames"] / run["steady_s"], reading.summary["dropped"]
+    run["cores_used"] = run["cpu_ms"] * records_per_s / 1000
+    if live:
+        run |= {key: run[key] * records_per_s / fps for key in ("cpu_ms", "outside_ms")}
     return run | {
-        "decoding_ms": decoding_ms,
-        "over_decoding": run["outside_ms"] / decoding_ms,
-        "real_time": real_time,
-        "cameras_held": real_time * len(sources),
+        "decoding_ms": alone_ms,
+        "over_decoding": run["outside_ms"] / alone_ms,
+        "cameras_held": len(scene.cameras) * cores() * 1000 / (run["cpu_ms"] * fps),
+        "dropped_percent": 100 * dropped / (dropped + run["frames"]),
+        "records_per_s": records_per_s / len(scene.cameras),
     }
 
 
-def _decoding_ms(scene: Scene, seconds: float) -> float:
-    """CPU for each frame: PyAV on one thread, with no conversion. Like a run's, it starts after the first frame."""
-    cpu_s, frames = 0.0, 0
-    for footage in scene.cameras.values():
-        with av.open(str(footage.video)) as container:
-            container.streams.video[0].thread_count = 1
-            pictures = container.decode(video=0)
-            next(pictures)
-            began_s = time.process_time()
-            frames += sum(1 for _ in islice(pictures, math.ceil(seconds * footage.about.fps) - 1))
-            cpu_s += time.process_time() - began_s
-    return 1000 * cpu_s / max(frames, 1)
+def _live(scene: Scene, seconds: float, settings: dict[str, Any]) -> Reading:
+    """The cameras of a fleet all read one RTSP stream. The CPU of its server and its publisher is not counted."""
+    from tests.servers import MediaServer, publish  # These need mediamtx and ffmpeg, and nothing else here does.
+
+    video = next(iter(scene.cameras.values())).video
+    with TemporaryDirectory() as folder, MediaServer(folder) as server, publish(video, url := server.url("camera")):
+        server.wait_until_published("camera")
+        cameras = {name: source | {"source": url} for name, source in scene.sources().items()}
+        return time_foveate(cameras, duration=seconds, **settings)
+
+
+def _fleet(study: Study, name: str, count: int) -> Scene:
+    one = load_scene(BUSY if name == "busy" else _quiet_camera(study.out), study.out / "mot")
+    footage: Footage = next(iter(one.cameras.values()))
+    return replace(one, name=name, cameras={f"camera{n}": footage for n in range(count)}, composed=name == "quiet")
+
+
+def _quiet_camera(out: Path) -> Path:
+    """The empty, noisy view of bench/min_stay.py, as a scene with no labels."""
+    if not (folder := out / "quiet").exists():
+        with building(folder) as draft:
+            segment = min_stay.QUIET[1]
+            min_stay.encode(draft, [segment])
+            min_stay.join([draft / f"{segment.name}.mp4"] * (QUIET_S // segment.seconds), draft / "video.mp4")
+            about = About(*min_stay.SIZE, min_stay.FPS, QUIET_S * min_stay.FPS, "flat", ["person"])
+            (draft / "scene.json").write_bytes(orjson.dumps(asdict(about)))
+            (draft / "gt.txt").touch()
+    return folder

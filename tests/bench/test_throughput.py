@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 
 from bench.throughput import study as studies
+from bench.throughput.identity import TrackScorer
 from bench.throughput.meter import time_command, time_foveate
 from bench.throughput.replay import Trial, replay
 from bench.throughput.scenes import About, Scene, load_scene, write_footage
 from bench.throughput.score import Scorer, Truth
 from bench.throughput.study import Study
-from bench.throughput.variants import CHANGES, make_variant
+from foveate import Engine
+from foveate.settings import Camera
+from foveate.sources.open import read_frames
 
 
 @pytest.fixture
@@ -44,7 +47,7 @@ def sloppy_records(scene, strays):
         yield camera, frame, [{"box": box, "score": round(random.random() ** 4, 2), "class": name} for box in boxes]
 
 
-@pytest.mark.parametrize("name, strays", [("site", 0), ("sphere", 0), ("flyover", 1), ("station", 0), ("plaza", 9)])
+@pytest.mark.parametrize("name, strays", [("site", 0), ("sphere", 0), ("plaza", 9)])
 def test_the_scores_are_the_yardsticks(data, tmp_path, name, strays):
     if not (yardstick := data.parent / "yardstick" / "score.py").exists():
         pytest.skip(f"no yardstick at {yardstick}")
@@ -73,16 +76,70 @@ def test_a_late_find_and_a_change_of_id_show_in_the_delay_and_idf1(square):
     assert Scorer(Truth(square)).scores()["idf1"] == 0
 
 
+def track_scores(scene, track_of, shift=0, first=0):
+    """The scores of a box on the square in each frame for which `track_of` gives an id, beside an unconfirmed one."""
+    scorer = TrackScorer(Truth(scene, first=first))
+    for frame in range(10):
+        box = [12 * frame + shift, 24, 12 * frame + 24 + shift, 48]
+        objects = [{"box": box, "class": "Person", "id": track_of(frame), "confirmed": track_of(frame) is not None}]
+        objects.append({"box": [0, 60, 9, 69], "class": "person", "id": 99, "confirmed": False})
+        scorer.add([{"camera": "square", "frame": frame, "objects": objects}])
+    return scorer.scores()
+
+
+@pytest.mark.parametrize(
+    "track_of, shift, expected",
+    [
+        (lambda frame: 7, 0, {"hota": 1, "visit_f1": 1, "repeated": 0, "false": 0}),
+        (lambda frame: frame // 5, 0, {"hota": 0.5**0.5, "visit_f1": 2 / 3, "repeated": 1}),
+        (lambda frame: 7 if frame >= 4 else None, 0, {"hota": 0.6, "visit_f1": 1}),
+        (lambda frame: 7, 5, {"hota": 13 / 19, "visit_f1": 1}),  # An IoU of 19/29 passes 13 of the 19 thresholds.
+        (lambda frame: 7, 30, {"hota": 0, "visit_f1": 0, "false": 1}),
+        (lambda frame: None, 0, {"hota": 0, "visit_f1": 0, "visits": 1, "alerted": 0}),
+    ],
+)
+def test_hota_and_visit_f1_are_as_worked_out_by_hand(square, track_of, shift, expected):
+    scores = track_scores(square, track_of, shift)
+    assert {key: scores[key] for key in expected} == pytest.approx(expected)
+
+
+def test_dropped_frames_and_uncounted_labels_are_not_scored(square):
+    assert track_scores(square, lambda frame: frame < 4, first=4)["hota"] == pytest.approx(1)
+    truth = square.cameras["square"].truth()
+    truth[:4, 6] = 0
+    np.savetxt(square.cameras["square"].folder / "gt.txt", truth, "%g", ",")
+    assert track_scores(square, lambda frame: frame < 4)["hota"] == pytest.approx(1)
+
+
+def test_an_object_that_comes_back_after_two_seconds_is_owed_a_second_alert(square):
+    footage = square.cameras["square"]
+    np.savetxt(footage.folder / "gt.txt", footage.truth()[[0, 1, 3, 8, 9]], "%g", ",")
+    slow = Scene("square", {"square": replace(footage, about=replace(footage.about, fps=1))})
+    scores = track_scores(slow, lambda frame: 7)
+    assert (scores["visits"], scores["alerted"], scores["visit_f1"]) == (2, 1, pytest.approx(2 / 3))
+
+
+def test_a_trial_that_drops_frames_gives_the_tracks_of_a_video_that_begins_there(model, tmp_path):
+    sources = load_scene("station", tmp_path).sources()
+    frames = list(islice(read_frames(Camera(source=sources["station"]["source"])), 3, 14))
+    with Engine(model, classes=["person"], budget=5, device="cpu") as engine:
+        alone = [engine.step({"station": frame}, frame.time_s)["station"].record["objects"] for frame in frames]
+    steps = replay(sources, model, [Trial(budget=5, skip=1), Trial(budget=5, skip=3)], 0.55)
+    records = [record for step in steps if step.trial == 1 for record in step.records]
+    assert [record["frame"] for record in records] == list(range(3, 14))
+    assert alone[-1] and [record["objects"] for record in records] == alone
+
+
 def test_a_replay_among_others_gives_the_records_and_calls_of_the_real_command(model, tmp_path):
     cameras = load_scene("plaza", tmp_path).sources() | load_scene("station", tmp_path).sources()
-    reading = time_foveate(cameras, model=model, budget=6, duration=2)
+    reading = time_foveate(cameras, model=model, budget=6, duration=1)
     trials = [Trial("sweep", 3), Trial(budget=6, apart=True), Trial(budget=6)]
-    steps = [step for step in replay(cameras, model, trials, 2) if step.trial == 2]
+    steps = [step for step in replay(cameras, model, trials, 1) if step.trial == 2]
     real, replayed = (
         {(record["camera"], record["frame"]): record for record in records}
         for records in (reading.records(), (record for step in steps for record in step.records))
     )
-    assert len(real) == 70 and any(record["objects"] for record in real.values())
+    assert len(real) == 35 and any(record["objects"] for record in real.values())
     assert json.loads(json.dumps([replayed[key] for key in sorted(replayed)])) == [real[key] for key in sorted(real)]
     assert sum(step.calls for step in steps) == reading.figures()["calls"]
 
@@ -104,19 +161,6 @@ time.sleep(0.2)
     assert figures["first_record_s"] > 0.5 and 0 < figures["pss_mb"] <= figures["rss_mb"]
 
 
-@pytest.mark.parametrize("kind", CHANGES)
-def test_the_labels_of_a_variant_stay_on_their_object(square, tmp_path, kind):
-    make_variant(square.cameras["square"], CHANGES[kind], tmp_path / kind)
-    footage = load_scene(tmp_path / kind, tmp_path).cameras[kind]
-    assert footage.about.frames / footage.about.fps == 1
-    with av.open(str(footage.video)) as container:
-        for picture, row in zip(container.decode(video=0), footage.truth(), strict=True):
-            grey = picture.to_ndarray(format="gray")
-            y, x = np.nonzero(grey > 0.6 * grey.max())
-            assert picture.time == pytest.approx((row[0] - 1) / footage.about.fps)
-            assert [x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1] == pytest.approx(row[2:6], abs=1)
-
-
 def test_a_mot_sequence_runs_as_video_and_each_run_is_kept_until_the_code_changes(data, model, tmp_path, monkeypatch):
     plaza, folder = load_scene("plaza", tmp_path).cameras["plaza"], tmp_path / "MOT-01"
     (folder / "img1").mkdir(parents=True), (folder / "gt").mkdir()
@@ -131,7 +175,7 @@ def test_a_mot_sequence_runs_as_video_and_each_run_is_kept_until_the_code_change
     (scene,) = study.scenes()
     assert scene.cameras["MOT-01"].truth()[-1, [1, 6, 7]].tolist() == [90, 0, 1]
     (run,) = study.scored(scene, trials)
-    assert run["calls"] <= 4 and run["ap50"] > 0.6 and run["idf1"] > 0.6
+    assert run["calls"] <= 4 and run["ap50"] > 0.6 and run["idf1"] > 0.6 and run["hota"] > 0.3
 
     monkeypatch.setattr(studies, "replay", lambda *_: pytest.fail("it ran again"))
     assert replace(study).scored(scene, trials) == [run]

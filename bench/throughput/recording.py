@@ -1,0 +1,149 @@
+"""Records what a real run gave one camera's tracker, and replays the tracker alone on it, with other parameters."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar
+from unittest.mock import patch
+
+import numpy as np
+
+from bench.throughput import scenes
+from bench.throughput.identity import TrackScorer
+from bench.throughput.score import Truth
+from foveate import Engine
+from foveate.attention.answers import detection_chances
+from foveate.attention.attend import Attend
+from foveate.attention.policies import CUES, POLICIES
+from foveate.attention.policy import Look
+from foveate.attention.scene import Scene
+from foveate.boxes import Array, Boxes, clipped
+from foveate.frame import Frame
+from foveate.report import Record
+from foveate.saliency.cues import Cues
+from foveate.settings import Camera
+from foveate.sources.open import read_frames
+from foveate.tracking.tracker import Tracker
+from foveate.tuning import Tuning
+
+MOST_FPS = 10
+"""The rate at which a run asks for looks. The frames in between would only make a replay slower."""
+
+
+@dataclass(frozen=True)
+class Take:
+    """A scene of one camera, how to run it, and the folder that holds its recording."""
+
+    scene: scenes.Scene
+    model: str
+    budget: float | None
+    duration_s: float | None
+    folder: Path
+
+
+@dataclass
+class Moment:
+    """One frame as the tracker got it, and the answer to the looks at it, if there were any."""
+
+    frame: Frame
+    cues: Cues
+    scene: Scene
+    answer: tuple[Boxes, Array, Array, Boxes] | None = None
+    """The last four arguments of `detection_chances`."""
+
+
+@dataclass
+class Recording:
+    truth: Truth
+    indices: list[int]
+    """The frames' numbers in the video, in the order of the file of their planes."""
+    shapes: list[tuple[int, ...]]
+    """Of a frame's three planes."""
+    moments: dict[bool, list[Moment]]
+    """By whether it was played in reverse. Their frames have no planes."""
+
+
+class RecordingAttend(Attend):
+    """The usual policy. It is told all that the tracker is, straight afterwards, and writes that down."""
+
+    moments: ClassVar[list[Moment]] = []
+
+    def observe(self, frame: Frame, cues: Cues) -> None:
+        view = replace(self.scene, coverage=None, tracker=None, origins=None, awaited=[])
+        self.moments.append(Moment(replace(frame, planes=()), cues, view))
+        super().observe(frame, cues)
+
+    def answered(self, looks: list[Look], found: Boxes, cut_off: Boxes) -> None:
+        xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
+        self.moments[-1].answer = found, xyxy, scale, cut_off
+        super().answered(looks, found, cut_off)
+
+
+def record(take: Take) -> dict[bool, list[Record]]:
+    """Decodes the scene into the take's folder, and runs it each way. Returns the records of those runs."""
+    ((name, footage),), truth = take.scene.cameras.items(), Truth(take.scene, take.duration_s, most_fps=MOST_FPS)
+    wanted, frames = {frame for _, frame, _ in truth.rows}, []
+    take.folder.mkdir()
+    with (take.folder / "planes").open("wb") as file:
+        for frame in islice(read_frames(Camera(source=str(footage.video))), max(wanted) + 1):
+            if frame.index in wanted:
+                file.writelines(frame.planes)
+                shapes = [plane.shape for plane in frame.planes]
+                frames.append(replace(frame, planes=()))
+    recording, records = Recording(truth, [frame.index for frame in frames], shapes, {}), {}
+    camera = {"lens": footage.about.lens, "classes": footage.about.classes}
+    for backwards in False, True:
+        RecordingAttend.moments = recording.moments[backwards] = []
+        shown = list(zip(frames, _planes(take, recording), strict=True))[:: -1 if backwards else 1]
+        with (
+            patch.dict(POLICIES, attend=(f"{__name__}:RecordingAttend", CUES)),
+            Engine(take.model, cameras={name: camera}, budget=take.budget, device="cpu") as engine,
+        ):
+            records[backwards] = [
+                engine.step({name: replace(frame, planes=planes)}, abs(frame.time_s - shown[0][0].time_s))[name].record
+                for frame, planes in shown
+            ]
+    (take.folder / "recording").write_bytes(pickle.dumps(recording))
+    return records
+
+
+def replay(take: Take, backwards: bool, tuning: Tuning) -> Iterator[tuple[int, Scene, Array]]:
+    """Each frame's number in the video, its view, and the tracks that its record would hold."""
+    recording = _load(take.folder)
+    planes, moments = _planes(take, recording), recording.moments[backwards]
+    tracker = Tracker(moments[0].scene.camera.min_score, tuning)
+    for moment in moments:
+        place = -1 - moment.frame.index if backwards else moment.frame.index
+        frame, tracker.wrap = replace(moment.frame, planes=planes[place]), moment.scene.lens.wrap
+        tracker.advance(frame, moment.cues, moment.scene)
+        yield recording.indices[place], moment.scene, tracker.tracks[tracker.tracks["shown"]]
+        if moment.answer:
+            snapshot = tracker.snapshot(frame)
+            tracker.correct(snapshot, moment.answer[0], *detection_chances(moment.scene, snapshot.xyxy, *moment.answer))
+
+
+def score(take: Take, backwards: bool, tuning: Tuning) -> tuple[float, float]:
+    """The HOTA and visit F1 of a replay."""
+    (camera,), scorer = take.scene.cameras, TrackScorer(_load(take.folder).truth)
+    for index, view, tracks in replay(take, backwards, tuning):
+        for label in np.unique(tracks["label"]).tolist():
+            own = (tracks["label"] == label) & tracks["confirmed"]
+            xyxy = clipped(tracks["xyxy"][own], view.grid.size, view.lens.wrap)
+            scorer.add_tracks(camera, index, view.model.names[label].casefold(), tracks["id"][own].tolist(), xyxy)
+    scores = scorer.scores()
+    return scores["hota"], scores["visit_f1"]
+
+
+@cache
+def _load(folder: Path) -> Recording:
+    return pickle.loads((folder / "recording").read_bytes())
+
+
+def _planes(take: Take, recording: Recording) -> list[tuple[Array, ...]]:
+    """Each frame's planes, mapped from the file, so that all processes share one copy."""
+    layout = np.dtype([(name, np.uint8, shape) for name, shape in zip("yuv", recording.shapes, strict=True)])
+    frames = np.asarray(np.memmap(take.folder / "planes", layout, "r"))
+    return list(zip(frames["y"], frames["u"], frames["v"], strict=True))
