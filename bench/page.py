@@ -74,6 +74,8 @@ def cpu_ms_a_frame(run: Foveate, metrics_url: str, seconds: float) -> float:
     before = spent()
     time.sleep(seconds)
     after = spent()
+    if after[1] == before[1]:
+        raise SystemExit(f"No frame was processed in {seconds:g} s: the machine is overloaded.\n{run.said()}")
     return 1000 * (after[0] - before[0]) / (after[1] - before[1])
 
 
@@ -103,7 +105,9 @@ def page_cost(arguments: argparse.Namespace, browser: Browser, folder: Path) -> 
                     page.screenshot(path=arguments.screenshot)
             time.sleep(2)
         run.stop()
+    summary = run.summary()
     return {
+        "dropped_percent": round(100 * summary["dropped"] / (summary["dropped"] + summary["frames"]), 1),
         "cpu_ms_a_frame_closed": [round(ms, 2) for ms in closed],
         "cpu_ms_a_frame_open": [round(ms, 2) for ms in opened],
         "added_percent": round(100 * (sum(opened) / sum(closed) - 1), 1),
