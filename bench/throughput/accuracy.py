@@ -9,11 +9,12 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from bench.papers.common import Table
 from bench.throughput.replay import Trial
-from bench.throughput.scenes import PUBLISHED, Scene
+from bench.throughput.scenes import PUBLISHED, REAL, Scene
 from bench.throughput.study import BASELINES, Findings, Result, Study, budget_name, cheapest_good
 from foveate.tuning import Switches
 
 SWITCHES = [each.name for each in fields(Switches) if each.name != "tile"]
+ABLATION_BUDGET = 5.0
 DENSE_SEARCH_S = 2
 """Dense slicing is too dear to try each tile on a whole scene."""
 METRICS = {
@@ -56,8 +57,8 @@ def accuracy(study: Study) -> Findings:
 
 def ablation(study: Study) -> Findings:
     findings, columns = Findings(), {}
-    for scene in study.scenes(*PUBLISHED):
-        for budget in study.given_budgets or [study.budget(scene)]:
+    for scene in study.scenes(*REAL):
+        for budget in study.given_budgets or [ABLATION_BUDGET]:
             trials = {"attend": Trial(budget=budget)}
             trials |= {f"without {switch}": Trial(budget=budget, tuning={switch: 0}) for switch in SWITCHES}
             if budget and len(scene.cameras) > 1:
@@ -67,21 +68,9 @@ def ablation(study: Study) -> Findings:
     names = max(columns.values(), key=len)
     for metric in "ap50", "hota", "visit_f1", "calls", "found_in_1s":
         rows = {name: [runs[name][metric] if name in runs else math.nan for runs in columns.values()] for name in names}
-        findings.tables.append(Table(f"Ablation: {METRICS.get(metric, metric)}", list(columns), rows))
-    findings.tables.append(_with_calls_to_spare(study, findings))
+        rows = {name: [*row, float(np.mean(row))] for name, row in rows.items()}
+        findings.tables.append(Table(f"Ablation: {METRICS.get(metric, metric)}", [*columns, "mean"], rows))
     return findings
-
-
-def _with_calls_to_spare(study: Study, findings: Findings) -> Table:
-    """The MSPRT decides when not to look, which shows only where the budget does not decide that for it."""
-    rows = {}
-    for scene in study.scenes(*PUBLISHED):
-        budget = study.budgets(scene)[-1]
-        findings.runs += (
-            runs := study.scored(scene, [Trial(budget=budget), Trial(budget=budget, tuning={"msprt": 0})])
-        )
-        rows[f"{scene.title} at {budget:g}"] = [run[metric] for metric in ("ap50", "calls_per_s") for run in runs]
-    return Table("The MSPRT at the largest budget", ["AP50", "AP50, greedy", "calls/s", "calls/s, greedy"], rows)
 
 
 def best_tiles(study: Study, scene: Scene, policies: list[str]) -> dict[str, dict[str, float]]:

@@ -1,6 +1,9 @@
 """What the Ray graph costs beside decoding alone, from files and live, and how many live cameras this machine holds."""
 
 import math
+import os
+import shutil
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +14,9 @@ import orjson
 from bench import min_stay
 from bench.papers.common import Table
 from bench.throughput.meter import GRAPH, Reading, decoding_ms, time_foveate
-from bench.throughput.scenes import About, Footage, Scene, building, load_scene
+from bench.throughput.scenes import About, Scene, building, load_scene
 from bench.throughput.study import Findings, Result, Study, budget_name
-from foveate.errors import GraphError
+from foveate.errors import GraphError, UsageError
 from foveate.machine import cores
 
 FLEETS = {"quiet": 4, "busy": 2}
@@ -36,8 +39,11 @@ LOAD = {"cores_used": "cores used", "dropped_percent": "frames dropped, %", "rec
 
 
 def speed(study: Study) -> Findings:
-    costs, loads = {}, {}
-    for name in study.scene_names or ("site", "wide4k", *FLEETS):
+    costs, loads, names = {}, {}, study.scene_names or ("site", "wide4k", *FLEETS)
+    os.environ["PATH"] += os.pathsep + str(Path(sys.prefix, "servers", "bin"))  # where start.py puts mediamtx
+    if FLEETS.keys() & names and not all(map(shutil.which, ("mediamtx", "ffmpeg"))):
+        raise UsageError("Live runs need mediamtx and ffmpeg on PATH: install them, or choose other --scenes")
+    for name in names:
         scene = _fleet(study, name, FLEETS[name]) if name in FLEETS else load_scene(name, study.out / "mot")
         for budget in study.given_budgets or [None]:
             title, settings = f"{scene.title} {budget_name(budget)}", {"model": study.model, "budget": budget}
@@ -89,7 +95,7 @@ def _beside_decoding(reading: Reading, scene: Scene, alone_ms: float, live: bool
 
 def _live(scene: Scene, seconds: float, settings: dict[str, Any]) -> Reading:
     """The cameras of a fleet all read one RTSP stream. The CPU of its server and its publisher is not counted."""
-    from tests.servers import MediaServer, publish  # These need mediamtx and ffmpeg, and nothing else here does.
+    from tests.servers import MediaServer, publish  # Only this part needs the `test` extra.
 
     video = next(iter(scene.cameras.values())).video
     with TemporaryDirectory() as folder, MediaServer(folder) as server, publish(video, url := server.url("camera")):
@@ -100,7 +106,7 @@ def _live(scene: Scene, seconds: float, settings: dict[str, Any]) -> Reading:
 
 def _fleet(study: Study, name: str, count: int) -> Scene:
     one = load_scene(BUSY if name == "busy" else _quiet_camera(study.out), study.out / "mot")
-    footage: Footage = next(iter(one.cameras.values()))
+    footage = next(iter(one.cameras.values()))
     return replace(one, name=name, cameras={f"camera{n}": footage for n in range(count)}, composed=name == "quiet")
 
 
