@@ -22,7 +22,11 @@ class Arbiter:
     def configure(self, setup: GroupSetup) -> Outcome:
         return self._group.configure(setup.cameras)
 
-    def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
+    def observe(self, batch: Batch, cues: CueBatch, given: TickInput, *put_off: Batch) -> Outcome:
+        """`put_off` are the batches of earlier ticks that had no stepped frame."""
+        if put_off:
+            batches = *put_off, batch
+            batch = {n: [frame for each in batches for frame in each.get(n, ())] for n in set().union(*batches)}
         return self._group.observe(batch, cues, given)
 
     def cut(self, grants: Array, tick: int, detectors: int) -> tuple[Outcome, *tuple[Crops, ...]]:

@@ -38,6 +38,8 @@ from foveate.sources.feeds import News
 LIVE_TICK_S = 0.05
 PATIENCE_S = 5.0
 """Live, an actor that takes longer than this over one tick has hung, or its node is lost."""
+PUT_OFF_S = 0.5
+"""The longest that the records of a live run wait, while all its cameras are quiet."""
 CLOSING_S = 1.0
 
 Reads = dict[Workers, tuple[Ref[News], list[Ref[Batch]]]]
@@ -59,6 +61,7 @@ class Driver:
         self._pool = FunctionPool(plan, plan.function, supervisor, reporter) if plan.function else placement.pool
         self._scheduler = Actor(Scheduler, self._scheduler_setup, placement.here)
         stages = ActorStages(self._groups, self._scheduler, self._pool, supervisor, reporter, self._recovery, watched)
+        self._stages = stages
         self._ticker: Ticker[StoredBatches] = Ticker(stages, reporter)
 
     def reports(self) -> Iterator[Report]:
@@ -66,6 +69,10 @@ class Driver:
             self._pool.await_start()
             self._supervisor.await_start(self._actors())
             for time_s, batches in self._live_ticks() if self._plan.live else self._file_ticks():
+                if self._may_put_off(time_s) and self._stages.put_off(batches):
+                    for stored in batches.values():
+                        note_changes(stored.news, self._reporter, self._ticker)
+                    continue
                 for stored in batches.values():
                     note_outages(stored.news, self._reporter)
                 self._ticker.step(batches, time_s, wait=not self._plan.live)
@@ -108,6 +115,10 @@ class Driver:
 
     def _scheduler_setup(self, again: bool) -> SchedulerSetup:
         return SchedulerSetup(self._plan.setup, self._ticker.time_s if again else 0.0)
+
+    def _may_put_off(self, time_s: float) -> bool:
+        overdue = self._plan.live and time_s - self._ticker.time_s > PUT_OFF_S
+        return not (overdue or self._plan.settings.video or self._wanted_plan is not self._plan or self._stopping())
 
     def _take_new_plan(self) -> None:
         """It waits until no actor of a group is starting, as those were given the old plan."""

@@ -35,6 +35,18 @@ class ActorStages:
         self._previews = PreviewTimer(watched)
         self._bidders: list[Workers] = []
 
+    def put_off(self, frames: StoredBatches) -> bool:
+        """If every camera is quiet, keep this tick's frames for the next tick, and return True.
+
+        They get the same records then, without the messages of a tick of their own.
+        """
+        eventful = any(stored.news.stepped or stored.news.changes for stored in frames.values())
+        if eventful or not all(group.resting for group in self._groups) or self._previews.due():
+            return False
+        for group, stored in frames.items():
+            group.put_off.append(stored)
+        return True
+
     def answers(self, wait: bool) -> Answers:
         return self._pool.answers(wait)
 
@@ -47,11 +59,13 @@ class ActorStages:
         for group in self._groups:
             group.ended += [number for number in given.ended if number in group.numbers]
             answers = group.own_answers(given.answers)
+            earlier = [batch[0] for stored in group.put_off if (batch := self._batch(group, stored))]
+            group.put_off = []
             batch = self._batch(group, frames[group]) if frames and group in frames else None
-            if self._supervisor.ready(group.arbiter) and (batch or answers or group.ended or given.last):
+            if self._supervisor.ready(group.arbiter) and (batch or earlier or answers or group.ended or given.last):
                 own = replace(given, answers=answers, ended=group.ended, previewed=self._previews.due())
                 pixels, cues = batch or ({}, {})
-                calls[group], group.ended = group.arbiter.call(Arbiter.observe, pixels, cues, own), []
+                calls[group], group.ended = group.arbiter.call(Arbiter.observe, pixels, cues, own, *earlier), []
         return self._gather(calls)
 
     def grant(self, bids: Array, time_s: float, room: float) -> tuple[Array, Market] | None:
@@ -82,6 +96,7 @@ class ActorStages:
         for group, ref in calls.items():
             if outcome := self._supervisor.get(group.arbiter, ref):
                 self._recovery.note_outcome(outcome)
+                group.resting = outcome.resting
                 if len(outcome.bids):
                     self._bidders.append(group)
                 self._previews.made(outcome.previews)

@@ -58,6 +58,10 @@ class Workers:
         """The ticks whose answers it waits for."""
         self.ended: list[int] = []
         """Cameras whose end the arbiter has not heard of yet."""
+        self.resting = False
+        """As the arbiter last said."""
+        self.put_off: list[StoredBatch] = []
+        """Batches that wait for the arbiter's next call."""
 
     @property
     def actors(self) -> list[Actor[Any]]:

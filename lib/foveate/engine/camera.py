@@ -119,6 +119,8 @@ class CameraState:
         if self._frame is not None and self._frame.still and self.waiting:
             outcome.holding = True
             return
+        may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long
+        outcome.resting &= self._kept is not None and not (self._unsettled or self.waiting or may_alert)
         self._release(previewed.get(self._name, 0) if previewed else 0)
         self._records.tell(outcome)
         if self._interrupted:

@@ -63,6 +63,8 @@ class Outcome:
     bids: Array = field(default_factory=lambda: np.zeros(0, BID))
     holding: bool = False
     """A photo waits for answers before its record is written."""
+    resting: bool = True
+    """Its cameras are quiet: until one has a stepped frame, they will ask for no look and raise no alert."""
     records: list[Record] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     ground: list[dict[str, Any]] = field(default_factory=list)

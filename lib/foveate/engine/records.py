@@ -30,6 +30,8 @@ class RecordBuilder:
         self._site, self._photo = SiteEvents(camera, class_names), False
         self._visits, self._ground, self._news = Visits(camera.min_score), GroundLog(), Outcome()
         self._now: dict[str, Any] = {}
+        self._unjudged: Scene | None = None
+        """The scene, while the last frame is one between steps. Those raise no events."""
         self._warned = False
 
     @property
@@ -55,7 +57,7 @@ class RecordBuilder:
         if scene and frame.role != "between":
             self._judge(frame, scene)
         elif scene:
-            self._news.events += self._visits.update(scene.tracker.tracks, self._site.occupants(), self._now)
+            self._unjudged = scene
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
         if frame.origin_start_s is not None:
             record["origin_start"] = frame.origin_start_s
@@ -75,6 +77,9 @@ class RecordBuilder:
 
     def close(self) -> None:
         """End every visit. Those objects have not left, so their events are marked as cut off, unless in a photo."""
+        if scene := self._unjudged:  # so that the visits last until the last frame
+            self._news.events += self._visits.update(scene.tracker.tracks, self._site.occupants(), self._now)
+            self._unjudged = None
         self._news.events += self._site.close(self._now, cut_off=not self._photo)
         self._news.events += self._visits.update(np.zeros(0, TRACK), {}, self._now, cut_off=not self._photo)
         self._news.ground += self._ground.take(math.inf)
@@ -99,7 +104,7 @@ class RecordBuilder:
 
     def _judge(self, frame: Frame, scene: Scene) -> None:
         """Raise a frame's events, and note the ground that it shows."""
-        tracks = scene.tracker.tracks
+        tracks, self._unjudged = scene.tracker.tracks, None
         on_site = self._site.update(tracks, frame, scene.lens, self._now)
         visits = self._visits.update(tracks, self._site.occupants(), self._now)
         # An object's own events lie between its start and its end.

@@ -48,13 +48,18 @@ class ChangeDetector:
         now, elapsed_s, self._time_s = self._thumbnail(frame), frame.time_s - self._time_s, frame.time_s
         gain = (cv2.mean(now)[0] + 1) / (cv2.mean(self._reference)[0] + 1)
         difference = cv2.absdiff(now, self._reference * min(max(gain, 1 / MOST_GAIN), MOST_GAIN))
+        changed = cv2.norm(difference, cv2.NORM_INF) > LEAST_LEVELS and self._stands_out(difference)
+        cv2.accumulateWeighted(now, self._reference, 1 if changed else -math.expm1(-max(elapsed_s, 0) / LIGHT_S))
+        return changed
+
+    def _stands_out(self, difference: Array) -> bool:
         noise = NOISE_MEDIANS * float(np.median(difference[::4, ::4]))
         edges = cv2.morphologyEx(self._reference, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         cells = (difference > EDGE_SHARE * edges + min(max(noise, LEAST_LEVELS), MOST_LEVELS)) & self._unmasked
+        if not cells.any():
+            return False
         cells &= ~self._clock(cells)
-        changed = bool(cv2.boxFilter(cells.view(np.uint8), -1, (4, 4), normalize=False).max() >= LEAST_CELLS)
-        cv2.accumulateWeighted(now, self._reference, 1 if changed else -math.expm1(-max(elapsed_s, 0) / LIGHT_S))
-        return changed
+        return bool(cv2.boxFilter(cells.view(np.uint8), -1, (4, 4), normalize=False).max() >= LEAST_CELLS)
 
     def _begin(self, frame: Frame) -> None:
         grid = Grid(frame.size, 0.75 * self._camera.min_size)  # Four cells to an object, where others have three.
