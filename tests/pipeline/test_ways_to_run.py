@@ -29,8 +29,8 @@ def comparable(events):
     return [{k: v for k, v in event.items() if k not in ("uid", "picture", "view")} for event in events]
 
 
-def test_the_engine_one_process_and_the_graph_give_the_same_records_and_events(clip, tmp_path):
-    threads, callers = threading.active_count(), set()
+def test_the_engine_one_process_and_the_graph_give_the_same_records_and_events(clip_with_a_pause, tmp_path):
+    clip, threads, callers = clip_with_a_pause, threading.active_count(), set()
 
     def detect(pictures):
         callers.add(os.getpid())
@@ -39,12 +39,14 @@ def test_the_engine_one_process_and_the_graph_give_the_same_records_and_events(c
     single = list(foveate.run(clip, model=detect, input_size=416, out=tmp_path / "single", **OWN))
     assert threading.active_count() == threads
     plan = make_plan(make_settings(clip, out=tmp_path / "graph", **OWN), detect, 416)
-    graph = [record for report in Session(replace(plan, on_ray=True)).reports() for record in report.records]
+    reports = list(Session(replace(plan, on_ray=True)).reports())
+    graph = [record for report in reports for record in report.records]
     engine = foveate.Engine(detect, input_size=416, **OWN)
     steps = [engine.step({"gate": frame}, frame.time_s)["gate"] for frame in read_frames(Camera(source=str(clip)))]
     events = [event for tracks in steps for event in tracks.events] + engine.close()
 
-    assert len(single) == 75 and single == graph and callers == {os.getpid()}
+    assert len(single) == 250 and single == graph and callers == {os.getpid()}
+    assert max(len(report.records) for report in reports) >= 20  # Quiet ticks are sent together.
     # A run knows which frame is its last, and steps and looks once more there.
     assert [tracks.record for tracks in steps][:-1] == single[:-1]
     assert steps[-1].xyxy.ravel() == pytest.approx([v for one in single[-1]["objects"] for v in one["box"]], abs=2)
