@@ -20,8 +20,8 @@ GROUND = ground((640, 360))
 EMPTY = Frame.from_rgb(GROUND)
 
 
-def paced(frames, policy="attend", each=1):
-    pacers = Pacers(policy, {0: Camera(source="gate.mp4")})
+def paced(frames, policy="attend", each=1, **settings):
+    pacers = Pacers(policy, {0: Camera(source="gate.mp4", **settings)})
     return [frame for n in range(0, len(frames), each) for frame in pacers.pace({0: frames[n : n + each]})[0]]
 
 
@@ -54,12 +54,14 @@ def test_a_frame_that_begins_a_view_is_always_stepped(fields):
     assert [frame.stepped for frame in paced(frames)[99:101]] == [False, True]
 
 
-def test_a_quiet_camera_passes_on_one_picture_a_second_unless_it_is_flying():
+def test_a_quiet_camera_passes_on_one_picture_a_second_unless_it_flies_or_its_subject_may_be_tiny():
     frames = paced(empty(8, 25))[76:]
     assert [frame.time_s for frame in frames if frame.stepped] == [4, 5, 6, 7]
     assert len(pickle.dumps([frame for frame in frames if not frame.stepped])) < 100 * len(frames)
     flying = [Frame(EMPTY.planes, EMPTY.size, n, n / 10, pose=Pose(50 + n / 1e5, 8)) for n in range(50)]
-    assert all(frame.stepped for frame in paced(flying))
+    assert all(frame.stepped for frame in paced(flying, min_size=48))
+    assert all(frame.stepped for frame in paced(empty(5, 10, pose=Pose(50, 8))))
+    assert not all(frame.stepped for frame in paced(empty(5, 10, pose=Pose(50, 8)), min_size=48))
 
 
 @pytest.mark.parametrize(("walk", "pan"), [(150, 0), (0, 120), (150, 120)])

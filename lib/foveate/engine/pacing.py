@@ -77,7 +77,9 @@ class Pacer:
         """The role of a frame that is due."""
         if self._change is None or frame.still:
             return "stepped"
-        if frame.pose != self._pose:  # Over water or snow, a drone's picture may stay the same as it flies.
+        # Over water or snow, a drone's picture may stay the same as it flies. And a `min_size` that follows the pose
+        # may be too small for the test for change.
+        if frame.pose != self._pose or (frame.pose and "min_size" not in self.camera.model_fields_set):
             self._pose, self._changed_s = frame.pose, frame.time_s
         elif frame.time_s - self._tested_s >= BUSY_TEST_S or self._has_settled(frame):
             self._tested_s = frame.time_s
