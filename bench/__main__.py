@@ -49,7 +49,7 @@ def main(argv: list[str] | None = None) -> None:
     add("--duration", type=positive, metavar="SECONDS", help="the most stream time of any run")
     add("--workers", type=count, default=cores(), metavar="N", help="for runs that are not timed; by default all cores")
     add("--no-video", action="store_true", help="of cost: leave out the run with --video")
-    add("--again", action="store_true", help="of cost: time it again, even if it is finished")
+    add("--again", action="store_true", help="of cost and speed: time finished runs again")
     add("--out", type=Path, default=Path("bench/results/throughput"), help="finished runs here are not repeated")
     given = parser.parse_args(argv)
     study = Study(

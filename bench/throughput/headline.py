@@ -23,7 +23,7 @@ Points = dict[str, list[float]]
 
 def headline(study: Study) -> Findings:
     scenes, budgets, findings = study.scenes(*REAL), cost.budgets(study), Findings()
-    figure = Figure(figsize=(max(2.3 * len(scenes), 9), 5.4), layout="constrained")
+    figure = Figure(figsize=(max(2.3 * len(scenes), 11), 5.4), layout="constrained")
     panels = figure.subplots(len(peers.METRICS), len(scenes), sharex=True, sharey="row", squeeze=False)
     for scene, theirs, column in zip(scenes, peers.scored(study, scenes), panels.T, strict=True):
         costs, points = cost.costs_of(study, scene), {}
@@ -40,6 +40,7 @@ def headline(study: Study) -> Findings:
     for axes, name in zip(panels[:, 0], peers.METRICS.values(), strict=True):
         axes.set_ylabel(name)
     marks = {line.get_label(): line for axes in panels[0] for line in axes.lines}
+    marks[cost.DECODING] = marks.pop(cost.DECODING)  # last
     figure.legend(marks.values(), marks.keys(), loc="outside upper center", ncols=5, frameon=False, fontsize=9)
     figure.supxlabel(
         f"CPU of every process, ms a frame, with {Path(study.model).stem}. Up and to the left is better.\n"

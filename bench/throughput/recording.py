@@ -1,5 +1,6 @@
 """Records what a real run gave one camera's tracker, and replays the tracker alone on it, with other parameters."""
 
+import math
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from foveate.attention.policies import CUES, POLICIES
 from foveate.attention.policy import Look
 from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, clipped
+from foveate.engine import pacing
 from foveate.frame import Frame
 from foveate.report import Record
 from foveate.saliency.cues import Cues
@@ -100,6 +102,7 @@ def record(take: Take) -> dict[bool, list[Record]]:
         shown = list(zip(frames, _planes(take, recording), strict=True))[:: -1 if backwards else 1]
         with (
             patch.dict(POLICIES, attend=(f"{__name__}:RecordingAttend", CUES)),
+            patch.object(pacing, "QUIET_AFTER_S", math.inf),  # A resting camera's tracker would skip frames.
             Engine(take.model, cameras={name: camera}, budget=take.budget, device="cpu") as engine,
         ):
             records[backwards] = [

@@ -5,9 +5,9 @@ import os
 import shutil
 import sys
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import orjson
 
@@ -15,7 +15,7 @@ from bench import min_stay
 from bench.papers.common import Table
 from bench.throughput.meter import GRAPH, Reading, decoding_ms, time_foveate
 from bench.throughput.scenes import About, Scene, building, load_scene
-from bench.throughput.study import Findings, Result, Study, budget_name
+from bench.throughput.study import CODE, Findings, Result, Study, budget_name
 from foveate.errors import GraphError, UsageError
 from foveate.machine import cores
 
@@ -26,6 +26,7 @@ QUIET_S = 30
 """The default `revisit`, so that the calls which a quiet camera needs are counted once. Live runs are as long."""
 CHECKED_SHARE, CHECKED_S = 0.8, 15
 """The estimate of the cameras held is checked by running this share of them, as the server needs some CPU too."""
+TIMED_CODE = (*CODE, "actors/*.py", "graph/*.py", "bench/throughput/speed.py", "bench/throughput/meter.py")
 COSTS = {
     "decoding_ms": "decoding alone, CPU ms/frame",
     "outside_ms": "outside the detector, CPU ms/frame",
@@ -46,19 +47,10 @@ def speed(study: Study) -> Findings:
     for name in names:
         scene = _fleet(study, name, FLEETS[name]) if name in FLEETS else load_scene(name, study.out / "mot")
         for budget in study.given_budgets or [None]:
-            title, settings = f"{scene.title} {budget_name(budget)}", {"model": study.model, "budget": budget}
-            alone_ms = decoding_ms(scene, study.duration_s)
-            reading = time_foveate(scene.sources(), GRAPH, duration=study.duration_s, **settings)
-            costs[f"{title}, files"] = _beside_decoding(reading, scene, alone_ms)
-            if name not in FLEETS:
-                continue
-            reading = _live(scene, study.capped(QUIET_S), settings)
-            run = costs[f"{title}, live"] = _beside_decoding(reading, scene, alone_ms, live=True)
-            loads[f"{title}, {len(scene.cameras)} cameras"] = run
-            if (count := math.floor(CHECKED_SHARE * run["cameras_held"])) > len(scene.cameras):
-                settings["budget"] = budget and budget * count / len(scene.cameras)
-                reading = _live(larger := _fleet(study, name, count), study.capped(CHECKED_S), settings)
-                loads[f"{title}, {count} cameras"] = _beside_decoding(reading, larger, alone_ms, live=True)
+            measure, title = partial(_measure, study, name, scene, budget), f"{scene.title} {budget_name(budget)}"
+            files, *live = study.kept(scene, ("speed", budget), measure, TIMED_CODE, study.again)
+            costs |= {f"{title}, {way}": run for way, run in zip(("files", "live"), [files, *live], strict=False)}
+            loads |= {f"{title}, {run['cameras']} cameras": run for run in live}
     tables = [
         tabled("Through the graph, from the first record to the last", COSTS, costs),
         tabled("Memory of all processes, and start-up", MEMORY | TIMES, costs),
@@ -75,6 +67,21 @@ def named(runs: dict[str, Result]) -> list[Result]:
     return [{"name": name} | run for name, run in runs.items()]
 
 
+def _measure(study: Study, name: str, scene: Scene, budget: float | None) -> list[Result]:
+    """A run of the files. For a fleet, a live run follows, and then one with as many cameras as should just fit."""
+    alone_ms = decoding_ms(scene, study.duration_s)
+    reading = time_foveate(scene.sources(), GRAPH, duration=study.duration_s, model=study.model, budget=budget)
+    runs = [_beside_decoding(reading, scene, alone_ms)]
+    if name in FLEETS:
+        runs.append(_beside_decoding(_live(study, scene, QUIET_S, budget), scene, alone_ms, live=True))
+        if (fitting := CHECKED_SHARE * runs[-1]["cameras_held"]) >= len(scene.cameras) + 1:
+            larger = _fleet(study, name, math.floor(fitting))
+            reading = _live(study, larger, CHECKED_S, budget and budget * len(larger.cameras) / len(scene.cameras))
+            runs.append(_beside_decoding(reading, larger, alone_ms, live=True))
+    print(f"{scene.name}: timed", file=sys.stderr)
+    return runs
+
+
 def _beside_decoding(reading: Reading, scene: Scene, alone_ms: float, live: bool = False) -> Result:
     """Costs are for each frame that the cameras make, also where a live camera is thinned to fewer records."""
     if not reading.samples["detector_cpu_s"].any():
@@ -85,6 +92,7 @@ def _beside_decoding(reading: Reading, scene: Scene, alone_ms: float, live: bool
     if live:
         run |= {key: run[key] * records_per_s / fps for key in ("cpu_ms", "outside_ms")}
     return run | {
+        "cameras": len(scene.cameras),
         "decoding_ms": alone_ms,
         "over_decoding": run["outside_ms"] / alone_ms,
         "cameras_held": len(scene.cameras) * cores() * 1000 / (run["cpu_ms"] * fps),
@@ -93,7 +101,7 @@ def _beside_decoding(reading: Reading, scene: Scene, alone_ms: float, live: bool
     }
 
 
-def _live(scene: Scene, seconds: float, settings: dict[str, Any]) -> Reading:
+def _live(study: Study, scene: Scene, seconds: float, budget: float | None) -> Reading:
     """The cameras of a fleet all read one RTSP stream. The CPU of its server and its publisher is not counted."""
     from tests.servers import MediaServer, publish  # Only this part needs the `test` extra.
 
@@ -101,7 +109,7 @@ def _live(scene: Scene, seconds: float, settings: dict[str, Any]) -> Reading:
     with TemporaryDirectory() as folder, MediaServer(folder) as server, publish(video, url := server.url("camera")):
         server.wait_until_published("camera")
         cameras = {name: source | {"source": url} for name, source in scene.sources().items()}
-        return time_foveate(cameras, duration=seconds, **settings)
+        return time_foveate(cameras, duration=study.capped(seconds), model=study.model, budget=budget)
 
 
 def _fleet(study: Study, name: str, count: int) -> Scene:

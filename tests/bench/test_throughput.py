@@ -10,7 +10,7 @@ import pytest
 
 from bench.throughput import study as studies
 from bench.throughput.identity import TrackScorer
-from bench.throughput.meter import time_command, time_foveate
+from bench.throughput.meter import GRAPH, time_command, time_foveate
 from bench.throughput.replay import Trial, replay
 from bench.throughput.scenes import About, Scene, load_scene, write_footage
 from bench.throughput.score import Scorer, Truth
@@ -132,7 +132,9 @@ def test_a_trial_that_drops_frames_gives_the_tracks_of_a_video_that_begins_there
 
 def test_a_replay_among_others_gives_the_records_and_calls_of_the_real_command(model, tmp_path):
     cameras = load_scene("plaza", tmp_path).sources() | load_scene("station", tmp_path).sources()
-    reading = time_foveate(cameras, model=model, budget=6, duration=1)
+    # The graph gives the same records (tests/pipeline/test_ways_to_run.py), and is slow to start.
+    without_ray = tuple(word.replace("on_ray=True", "on_ray=False") for word in GRAPH)
+    reading = time_foveate(cameras, without_ray, model=model, budget=6, duration=1)
     trials = [Trial("sweep", 3), Trial(budget=6, apart=True), Trial(budget=6)]
     steps = [step for step in replay(cameras, model, trials, 1) if step.trial == 2]
     real, replayed = (
