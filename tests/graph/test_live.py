@@ -124,10 +124,11 @@ def test_no_secret_is_shown_ids_never_repeat_and_every_start_ends(site):
     assert all(line.startswith("Warning: The") for line in run.said().splitlines() if "died" in line)
     assert not unended(run.lines("events"))
     for camera in ("gate", "yard"):
-        own, last_seen = records(run, camera), {}
+        own = records(run, camera)
         for key in ("frame", "time"):
             assert [record[key] for record in own] == sorted({record[key] for record in own})
-        for position, record in enumerate(own):
-            for one in record["objects"]:
-                assert last_seen.get(one["id"], position - 1) == position - 1
-                last_seen[one["id"]] = position
+        ends = [e for e in run.lines("events") if e["camera"] == camera and e["event"] in ("end", "sighting")]
+        ended_s = {event["id"]: event["time"] for event in ends}
+        assert 0 < len(ends) == len(ended_s)
+        for record in own:
+            assert all(record["time"] <= ended_s.get(one["id"], record["time"]) for one in record["objects"])
