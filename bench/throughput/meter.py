@@ -85,7 +85,9 @@ def time_command(command: list[str], out: Path, env: dict[str, str] | None = Non
             samples = np.array(list(_samples(process, frames, began_s)), SAMPLE)
     if process.returncode:
         raise GraphError(f"A timed run failed:\n{log.read_text('utf-8', 'replace')[-2000:]}")
-    return Reading(samples, json.loads((out / "summary.json").read_bytes()), frames.read_bytes().splitlines())
+    if not (lines := frames.read_bytes().splitlines()):
+        raise GraphError("A timed run wrote no record: give it a longer --duration, or an idle machine")
+    return Reading(samples, json.loads((out / "summary.json").read_bytes()), lines)
 
 
 def decoding_ms(scene: Scene, duration_s: float | None) -> float:
