@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from foveate.outputs.publisher import Publisher
+from foveate.report import Report
 from foveate.settings.load import make_settings
 from tests.outputs.pages.test_live import SIZES, previewed, watching
 
@@ -72,7 +73,7 @@ def test_a_mask_a_zone_and_a_line_get_into_the_config_each_as_it_was_drawn(enlar
     assert "# The site." in config.read_text() and "hunter2@gate.example/main   # by the road" in config.read_text()
     assert "hunter2" not in page.content()
 
-    publisher.configure(settings)
+    publisher.write(Report(settings=settings))
     page.on("dialog", lambda question: question.accept())
     with page.expect_response("**/api/drawing"):
         page.get_by_role("button", name="Remove mask 1").click()

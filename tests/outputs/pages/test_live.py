@@ -153,8 +153,8 @@ def test_of_many_cameras_only_those_on_the_screen_get_pictures_and_at_their_size
 def test_cameras_come_and_go_with_the_config(served, visit):
     publisher, url = served
     page = visit(url)
-    publisher.configure(Settings(cameras={"yard": {"source": "a.mp4", "lines": {"door": [[0, 0], [1, 1]]}}}))
-    publisher.write(Report(cameras={"yard": CameraStatus()}))
+    settings = Settings(cameras={"yard": {"source": "a.mp4", "lines": {"door": [[0, 0], [1, 1]]}}})
+    publisher.write(Report(cameras={"gate": CameraStatus("removed"), "yard": CameraStatus()}, settings=settings))
     expect(page.locator(".camera")).to_have_text([re.compile("^yard.*door 0 left, 0 right")])
 
 

@@ -23,6 +23,22 @@ def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publis
     )
 
 
+def test_the_report_has_the_totals_of_zones_lines_and_rules(publish, visit):
+    publisher = publish()
+    crossings = [event(n, "cross", pictures=False, line="door", direction="left") for n in (1, 2)]
+    entry = event(1, "enter", pictures=False, zone="yard", **{"class": MARKUP})
+    publisher.write(report(events=[*crossings, entry, event(1, "alert", rule="night")]))
+    publisher.close()
+    page = visit((publisher.folder / "report.html").as_uri())
+    expect(page.locator(".totals td")).to_have_text(
+        [
+            *("gate", "Zone yard", MARKUP, "1 in · 0 out"),
+            *("gate", "Line door", "person", "2 left · 0 right"),
+            *("gate", "Rule night", "", "1 alert"),
+        ]
+    )
+
+
 def test_a_run_that_found_nothing_says_so_and_fits_a_phone(publish, visit):
     publisher = publish()
     publisher.close()

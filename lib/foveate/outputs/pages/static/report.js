@@ -66,6 +66,20 @@ function cameraTable() {
   return el(".panel.scroll", el("table", el("tr", heads.map((head) => el("th", head))), statuses.map(row)));
 }
 
+/** The totals of each zone, line and rule. A run of the first release has none. */
+function countsSection() {
+  const rows = statuses.flatMap(([name, { counts = {}, alerts = {} }]) => [
+    ...Object.entries(counts).flatMap(([kind, places]) => Object.entries(places).flatMap(([place, classes]) =>
+      Object.entries(classes).map(([className, totals]) => [name, `${kind === "zones" ? "Zone" : "Line"} ${place}`, className,
+        dots(...Object.entries(totals).map(([direction, total]) => `${count(total)} ${direction}`))]))),
+    ...Object.entries(alerts).map(([rule, total]) => [name, `Rule ${rule}`, "", plural(total, "alert")]),
+  ]);
+  const row = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
+  return rows.length > 0 && section("Counts",
+    el(".panel.scroll", el("table.totals", row("th", ["Camera", "Where", "Class", "Total"]), rows.map((cells) => row("td", cells)))),
+    el("p.quiet", el("code", "counts.csv"), " in this folder has the zones and lines by quarter hour."));
+}
+
 const found = finds.filter(isFound);
 const confirmed = found.filter((find) => find.verdict).length;
 const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
@@ -99,6 +113,7 @@ document.body.append(
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
       tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of what the cameras saw")),
     !map.node.hidden && section("Ground", map.node),
+    countsSection(),
     finds.length > 0 && filters.node, lists,
     section("Cameras", cameraTable()),
     section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
