@@ -36,11 +36,11 @@ class Tuning(Switches):
     """The worth of a second look at a tentative track, for each unit of its confidence."""
     new_ground: float = 0.35
     """The worth of a tile that has never been examined."""
-    motion_prior: float = 0.02
+    motion_prior: float = 0.06
     """The odds that a region holds a new object, before its motion is weighed."""
     fruitless: float = 0.15
     """What is left of those odds at a place after a look at its motion found nothing."""
-    company: float = 0.2
+    company: float = 0.15
     """The undetected objects that are expected near each one found."""
     arrivals: float = 0.25
     """The undetected objects that are expected in a tile where everything moves, so that motion tells nothing."""
@@ -50,13 +50,15 @@ class Tuning(Switches):
     # How a look is framed.
     shown_px: float = 56
     """The length at which an object is shown to the detector. Larger gives better boxes, and takes more calls."""
-    survey_zoom: float = 0.8
-    """The share of that which is enough to find an object."""
+    thrift: float = 1.2
+    """How much smaller it is shown for each unit of a call's price, in a camera whose objects score well."""
+    survey_px: float = 40
+    """The length at which an object is shown in order to find it."""
     margin: float = 0.45
     """The context on each side of an object, in lengths. The detector scores a tight crop far lower."""
 
     # Between looks.
-    lost_mismatch: float = 0.58
+    lost_mismatch: float = 0.8
     """The mismatch with its template, from 0 to 1, at which flow is as likely to have lost an object as not."""
     flow_prior: float = 0.06
     """What a match at the edge of the search adds to its mismatch."""
@@ -66,7 +68,7 @@ class Tuning(Switches):
     """The time over which flow's velocity is averaged."""
     course_s: float = 1.0
     """The time over which the velocity from detection to detection is averaged."""
-    growth_s: float = 1.5
+    growth_s: float = 2.2
     """The same, for the rate at which a box grows."""
     drift: float = 0.016
     """The variance of position that a box gains for each length that flow carries it, in square lengths."""
@@ -118,11 +120,11 @@ class Tuning(Switches):
     """The share of its confidence that a tentative track loses inside a surer one."""
     miss_doubt: float = 0.06
     """The share of its mean score that a track loses when a look misses it."""
-    miss_weight: float = 0.7
+    miss_weight: float = 0.75
     """The share of its probability of still being there that it loses then."""
     tolerance: float = 0.3
     """The error of position, in lengths, at which a box is as likely wrong as right."""
-    least_shown: float = 0.3
+    least_shown: float = 0.24
     """A track is lost once its box is less likely than this to be right."""
     lost_s: float = 4.0
     """How long a lost track waits to be found again."""

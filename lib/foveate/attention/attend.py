@@ -29,15 +29,16 @@ REGION = np.dtype(
 )
 NONE = np.zeros(0, REGION)
 MOST_REGIONS, MOST_HINTS = 300, 48
+LEAST_SHOWN = 1.05
+"""No object is shown smaller than this many times the size that the model can detect."""
 PEAK_LEVEL, MOST_PEAKS = 24, 16
 
 
 class Attend(Policy):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
-        # A model that needs larger objects to find them does not need them larger in proportion to box them well.
-        self._shown_px = max(scene.tuning.shown_px, 1.25 * scene.model.detectable_px)
-        self._undetected = Undetected(scene, self._shown_px * scene.tuning.survey_zoom)
+        self._least_px = self._shown_px = LEAST_SHOWN * scene.model.detectable_px
+        self._undetected = Undetected(scene, max(scene.tuning.survey_px, self._least_px))
         self._yields = Yields(scene.time_s)
         self._evidence, self._survey = Evidence(scene), Survey(scene, self._undetected, self._yields)
         self._contrast: Array = np.zeros(scene.grid.shape, np.uint8)
@@ -79,6 +80,7 @@ class Attend(Policy):
 
     def propose(self, price: float) -> list[Look]:
         self._yields.advance(self._time_s)
+        self._shown_px = self._size_to_show(price)
         activity = np.minimum(5 * self._evidence.habit, 1) if self._drift_xy is None else 1.0
         survey = self._survey.looks(self._salience, activity, self._drift_xy, self._photo)
         regions = [part for part in (self._moving(), self._uncertain(), self._hints) if len(part)]
@@ -99,18 +101,21 @@ class Attend(Policy):
 
     def answered(self, looks: list[Look], found: Boxes, cut_off: Boxes) -> None:
         scene, tracks = self.scene, self.scene.tracker.tracks
-        news_xyxy = tracks["xyxy"][(tracks["id"] > self._last_id) & (tracks["mean_score"] > 0.3)]
+        news_xyxy = tracks["xyxy"][
+            (tracks["id"] > self._last_id) & (tracks["mean_score"] * (1 - tracks["overlap"]) > 0.3)
+        ]
         self._last_id = tracks["id"].max(initial=self._last_id)
         rows, news, shared = touching(np.array([look.xyxy for look in looks]), news_xyxy, scene.lens.wrap)
         finds = np.bincount(rows[shared > 0.9 * areas(news_xyxy)[news]], minlength=len(looks)).tolist()
         for look, count in zip(looks, finds, strict=True):
-            if look.why == "motion" or look.level is not None:
-                kind = "motion" if look.level is None else look.level
+            if look.why in ("motion", "saliency") or look.level is not None:
+                kind = look.why if look.level is None else look.level
                 self._yields.learn(kind, look.value / scene.tuning.discovery, count)
-        fruitless = [look.xyxy for look, count in zip(looks, finds, strict=True) if look.why == "motion" and not count]
-        self._evidence.learn(fruitless, news_xyxy.tolist())
+        likely = found.xyxy[found.score > 0.3]
+        moved = np.reshape([look.xyxy for look in looks if look.why == "motion"], (-1, 4))
+        self._evidence.learn(moved[most_shared(moved, likely, scene.lens.wrap) == 0].tolist(), likely.tolist())
         if len(parts := cut_off[cut_off.score > 0.2]):
-            parts = parts[~self._held(parts.xyxy, tracks["xyxy"][tracks["shown"]], 0.7)]
+            parts = parts[~self._held(parts.xyxy, tracks["xyxy"][tracks["shown"] & (tracks["mean_score"] > 0.3)], 0.7)]
             longer_px = sides(parts.xyxy).max(1)
             xyxy = around(centres(parts.xyxy), sides(parts.xyxy) + 1.5 * longer_px[:, None])
             edges = _regions(xyxy, longer_px, parts.score, "edge")
@@ -121,16 +126,28 @@ class Attend(Policy):
     def layers(self) -> dict[str, Array]:
         return {"saliency": self._contrast, "evidence": cv2.convertScaleAbs(self._evidence.level, alpha=100)}
 
+    def _size_to_show(self, price: float) -> float:
+        """Objects are shown smaller while calls are dear, for as long as the detector stays sure of them."""
+        tuning, tracks = self.scene.tuning, self.scene.tracker.tracks
+        scores = tracks["mean_score"][tracks["confirmed"] & tracks["shown"]]
+        ease = min(max((scores.mean() - 0.6) / 0.15, 0), 1) if len(scores) else 1
+        return max(tuning.shown_px / (1 + tuning.thrift * price * ease), self._least_px)
+
+    def _margin(self) -> float:
+        """The context to show on each side of an object, in its lengths. One that is shown smaller needs more."""
+        return self.scene.tuning.margin * (self.scene.tuning.shown_px / self._shown_px) ** 0.4
+
     def _moving(self) -> Array:
         """Regions for motion that no track explains."""
-        usual_px = self._undetected.usual_px() or self.scene.min_size
+        usual_px = self._undetected.usual_px() or 1.2 * self.scene.min_size
         xyxy, log_odds, trust = self._evidence.regions(4 * usual_px)
         if not len(xyxy):
             return NONE
         # Where a look found nothing, the next one is closer, in case the object is small.
         least_px = usual_px * np.where((trust < 0.5) & bool(self.scene.tuning.zoom), 0.5, 1)
         length_px = np.maximum(0.5 * lengths(xyxy), least_px)
-        wanted = np.maximum(sides(xyxy) + self.scene.tuning.margin * 2 * length_px[:, None], 2 * length_px[:, None])
+        margin_px = length_px * self._margin()
+        wanted = np.maximum(sides(xyxy), length_px[:, None]) + 2 * margin_px[:, None]
         value = self.scene.tuning.discovery / (1 + np.exp(-log_odds) / self._yields.factor("motion"))
         return _regions(around(centres(xyxy), wanted), length_px, value, "motion")
 
@@ -155,19 +172,24 @@ class Attend(Policy):
             undecided *= tracks["looks"] < 1.5
         value = (real * presence * (wrong_box + 1 - presence) + undecided) * (1 - tracks["hidden"])
         length_px = lengths(tracks["xyxy"])
-        margin_px = length_px * (tuning.margin + np.minimum(np.sqrt(tracks["variance"]), 0.7))
+        margin_px = length_px * (self._margin() + np.minimum(np.sqrt(tracks["variance"]), 0.5))
         xyxy = around(centres(tracks["xyxy"]), sides(tracks["xyxy"]) + 2 * margin_px[:, None])
         return _regions(xyxy, length_px, value, np.where(tracks["confirmed"], "track", "confirm"))
 
     def _peaks(self) -> Array:
-        """Regions for the most conspicuous spots that no look has shown closely. An object there may be small."""
-        scene, length_px = self.scene, self.scene.min_size / 2
+        """Regions for the most conspicuous spots that no look has shown closely."""
+        scene = self.scene
         fresh = (self._contrast * self._undetected.unseen(2) * (scene.coverage.weight > 0)).astype(np.uint8)
         rows, columns = np.nonzero((fresh > PEAK_LEVEL) & (fresh == cv2.dilate(fresh, np.ones((5, 5), np.uint8))))
         best = np.argsort(~fresh[rows, columns], kind="stable")[:MOST_PEAKS]
-        centre = (np.column_stack([columns[best], rows[best]]) + 0.5) * scene.grid.cell_wh
-        value = 0.1 * scene.tuning.contrast * np.sqrt(fresh[rows[best], columns[best]] / 255)
-        return _regions(around(centre, np.full(2, 2 * length_px)), 1.5 * length_px, value, "saliency")
+        cells = rows[best], columns[best]
+        centre = (np.column_stack(cells[::-1]) + 0.5) * scene.grid.cell_wh
+        value = scene.tuning.contrast * self._yields.factor("saliency") * np.sqrt(fresh[cells] / 255) / 10
+        # Where the ground has been examined and nothing was found, only a small object is left to find.
+        new = scene.coverage.finest[cells] == 0
+        length_px = scene.min_size * np.where(new, 2, 0.75)
+        value = value * np.where(new, 2 * fresh[cells] / 255, 1 / (1 + self._undetected.known()))
+        return _regions(around(centre, np.outer(length_px, (1.5, 1.7))), length_px, value, "saliency")
 
     def _framed(self, regions: Array) -> list[Look]:
         """Looks that show each region's object at the size that suits the detector. Neighbours share a look."""

@@ -27,7 +27,7 @@ def _gather(motion: Array, free: Array, habit: Array, level: Array, kept: float,
     for j in range(len(level)):
         for i in range(level.shape[1]):
             if motion[j, i] or habit[j, i] or level[j, i]:
-                moving, total = min(motion[j, i] / FULL_MOTION, 1.0), level[j, i] * kept
+                moving, total = min(motion[j, i] / FULL_MOTION, 1.0) * free[j, i], level[j, i] * kept
                 if moving:
                     total += samples * moving * max(math.log(OBJECT_MOVES / (RAREST + 2 * habit[j, i])), 0.0)
                 usual = habit[j, i] + rate * (moving - habit[j, i])
@@ -46,7 +46,7 @@ class Evidence:
         self.level = np.zeros(scene.grid.shape, np.float32)
         """Each cell's log likelihood ratio."""
         self.habit = np.zeros(scene.grid.shape, np.float32)
-        """The share of recent frames in which each cell showed motion."""
+        """The share of recent frames in which each cell showed motion that no track explained."""
         self._watched = (scene.coverage.weight > 0).view(np.uint8)
         self._trust = np.ones(scene.grid.shape, np.float32)
         """Scales the prior. It falls where looks at motion yield nothing, as in trees or rain."""
@@ -67,7 +67,7 @@ class Evidence:
         if len(tracks):
             step = tracks["velocity"] * min(elapsed_s, 1)
             swept = around(centres(tracks["xyxy"]) - step / 2, sides(tracks["xyxy"]) * 1.2 + abs(step))
-            for xyxy in swept[tracks["shown"] & (tracks["followed"] > 0.3) & (tracks["confidence"] > 0.15)].tolist():
+            for xyxy in swept[tracks["shown"] & (tracks["followed"] > 0.3) & (tracks["mean_score"] > 0.3)].tolist():
                 free[scene.grid.cells(xyxy, 0.35)] = 0
         kept = math.exp(-elapsed_s / MEMORY_S) if scene.tuning.msprt else 0.0
         samples = scene.tuning.motion * MEMORY_S / SAMPLE_S * (1 - kept)
@@ -95,7 +95,7 @@ class Evidence:
         self.level[self._scene.grid.cells(xyxy, -0.5)] = 0
 
     def learn(self, fruitless_xyxy: list[Rect], found_xyxy: list[Rect]) -> None:
-        """Take in the looks at motion that found nothing new, and the places where something new was found."""
+        """Take in the looks at motion that found nothing, and the places where something was found."""
         grid = self._scene.grid
         for xyxy in fruitless_xyxy:
             cells = grid.cells(xyxy, 1)

@@ -101,8 +101,8 @@ class Survey:
     def _values(self, salience: Array, activity: Array | float) -> dict[int, Array]:
         """By level, what the undetected objects that each cell is expected to hold are worth."""
         scene, expected = self._scene, self._undetected.expected()
-        if np.any(activity):  # Where everything moves, motion can't tell of an arrival.
-            each = scene.tuning.arrivals / self._tile_cells(scene.coverage.scale)
+        if np.any(activity):  # Where everything moves, motion can't tell of an arrival. Known objects tell better.
+            each = scene.tuning.arrivals / (1 + self._undetected.known()) / self._tile_cells(scene.coverage.scale)
             expected[0] = expected.get(0, 0) + self._undetected.unseen(0) * salience * activity * each
         return {level: own * (scene.tuning.discovery * self._yields.factor(level)) for level, own in expected.items()}
 

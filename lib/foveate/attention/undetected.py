@@ -66,6 +66,10 @@ class Undetected:
             np.add.at(now, (level, y, x), np.minimum(2 * tracks["confidence"], 1) ** 2)
             np.maximum(self._usual, now, out=self._usual)
 
+    def known(self) -> float:
+        """About how many objects have lately been here."""
+        return float(self._usual.sum())
+
     def usual_px(self) -> float | None:
         """The median size of the objects that have lately been here, if there were any."""
         counts = self._usual.sum((1, 2))

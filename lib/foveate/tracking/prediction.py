@@ -64,9 +64,9 @@ def predict(
         xyxy,
         tracks["velocity"] * (step_s * free)[:, None],
         length * span_s * np.where(new, NEW_SPEED, SPEED_CHANGE),
-        (1 - hidden**2) * free,
+        (1 - hidden**4) * free,
         patches,
-        tuning.lost_mismatch * np.where(resting, 0.5, 1),  # or a passing object would take a resting one's box along
+        tuning.lost_mismatch * np.where(resting, 0.35, 1),  # or a passing object would take a resting one's box along
         tuning.flow_prior,
         1 - math.exp(-min(step_s, 0.3) / tuning.template_s),
     )

@@ -26,6 +26,8 @@ from foveate.tuning import Tuning
 MOST_TRACKS = 2000
 TENTATIVE_S = 0.3
 """How long a tentative track waits once it is lost."""
+FAINT_S = 300.0
+"""A tentative track ends after this many seconds times its squared score without a detection: 3 s at 0.1."""
 GROUND_DRIFT_S = 0.02
 """The ground's movement is not exact, so each length of it takes this much off the wait of a track out of view."""
 
@@ -210,9 +212,11 @@ class Tracker:
         in_view = tracks["in_view"] = areas(clipped(xyxy, self._size, self.wrap)) / areas(xyxy)
         right = tracks["presence"] / (1 + tracks["variance"] / tuning.tolerance**2)
         tracks["score"] = np.cbrt(tracks["mean_score"] ** 2 * tracks["confidence"]) * np.sqrt(right * in_view)
-        tracks["shown"] = (right > tuning.least_shown) & (in_view > IN_VIEW) & ~self._at_tracks(self._view.masked)
+        least = tuning.least_shown * np.where(tracks["confirmed"], 1, 0.25)  # An unconfirmed box misleads nobody.
+        tracks["shown"] = (right > least) & (in_view > IN_VIEW) & ~self._at_tracks(self._view.masked)
         tracks["lost_s"][tracks["shown"]] = 0
-        self._keep(tracks["lost_s"] < np.where(tracks["confirmed"], tuning.lost_s, TENTATIVE_S))
+        faint = ~tracks["confirmed"] & (self._time_s - tracks["seen_s"] > FAINT_S * tracks["mean_score"] ** 2)
+        self._keep(~faint & (tracks["lost_s"] < np.where(tracks["confirmed"], tuning.lost_s, TENTATIVE_S)))
 
     def _keep(self, rows: Array) -> None:
         if not rows.all():
