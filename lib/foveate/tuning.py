@@ -26,21 +26,21 @@ class Switches:
 @dataclass(frozen=True, slots=True)
 class Tuning(Switches):
     # What a look is worth. The unit is one wrong box put right.
-    least_odds: float = 0.28
+    least_odds: float = 0.34
     """The MSPRT's threshold with a budget to spare. Higher means fewer calls."""
-    crowding: float = 0.7
+    crowding: float = 0.73
     """That threshold grows as this power of the number of moving objects, as one wrong box matters less in a crowd."""
     discovery: float = 2.0
     """The worth of finding a new object."""
-    confirm_gain: float = 1.3
+    confirm_gain: float = 0.9
     """The worth of a second look at a tentative track, for each unit of its confidence."""
     new_ground: float = 0.35
     """The worth of a tile that has never been examined."""
-    motion_prior: float = 0.06
+    motion_prior: float = 0.035
     """The odds that a region holds a new object, before its motion is weighed."""
     fruitless: float = 0.15
     """What is left of those odds at a place after a look at its motion found nothing."""
-    company: float = 0.15
+    company: float = 0.22
     """The undetected objects that are expected near each one found."""
     arrivals: float = 0.25
     """The undetected objects that are expected in a tile where everything moves, so that motion tells nothing."""
@@ -62,14 +62,10 @@ class Tuning(Switches):
     """The mismatch with its template, from 0 to 1, at which flow is as likely to have lost an object as not."""
     flow_prior: float = 0.06
     """What a match at the edge of the search adds to its mismatch."""
-    template_s: float = 1.0
-    """The time over which a template is renewed."""
     velocity_s: float = 0.3
     """The time over which flow's velocity is averaged."""
-    course_s: float = 1.0
-    """The time over which the velocity from detection to detection is averaged."""
-    growth_s: float = 2.2
-    """The same, for the rate at which a box grows."""
+    memory_s: float = 1.0
+    """The time over which a template is renewed, and the course from detection to detection is averaged."""
     drift: float = 0.016
     """The variance of position that a box gains for each length that flow carries it, in square lengths."""
     slip: float = 0.32
@@ -82,38 +78,28 @@ class Tuning(Switches):
     # Which detection belongs to which track. Evidence is in nats.
     box_noise: float = 0.06
     """The standard deviation of a sure detection's position, in lengths."""
-    match_bias: float = 3.2
-    """The evidence that a pair starts with."""
-    size_weight: float = 1.0
-    """The weight of a difference in size."""
-    colour_weight: float = 12
+    colour_weight: float = 17
     """The evidence lost for each unit of distance between colours."""
-    same_colours: float = 0.45
+    same_colours: float = 0.44
     """The distance at which colours speak neither for nor against a pair."""
-    colour_rate: float = 0.2
-    """The share of a track's colours that each detection renews."""
     score_weight: float = 1.5
     """The weight of the logarithm of the detection's score, so that sure detections are served first."""
     known_bonus: float = 2.0
     """What a confirmed track is given against a tentative one."""
     rejoin_bias: float = 3.3
     """The evidence that a track which appears away from the frame's edge is a lost one."""
-    rejoin_doubt: float = 3.0
-    """It waits with its confirmation if it falls short of being a lost one by less than this."""
     rejoin_s: float = 0.8
-    """The longest that it waits."""
+    """The longest that a track waits with its confirmation while it nearly matches a lost one."""
 
     # The life of a track.
     birth_score: float = 0.15
     """The least score that starts a track. It is lower for an object that was shown too small."""
     memory: float = 0.85
-    """The weight that earlier scores keep at each detection."""
-    first_doubt: float = 0.7
-    """Confidence is the mean score × detections / (detections + this)."""
-    moving_factor: float = 1.06
-    """The factor on the confidence of a track that moves."""
-    still_factor: float = 0.88
-    """The factor on that of one that has never moved."""
+    """The weight that earlier scores and colours keep at each detection."""
+    first_doubt: float = 1.6
+    """Confidence is the mean score × detections / (detections + this × (1 − the mean score))."""
+    still_factor: float = 0.82
+    """The factor on the confidence of a track that has never moved."""
     small_share: float = 0.3
     """Such a track is doubted more as its length falls towards this share of `min_size`."""
     overlap_doubt: float = 0.8
@@ -124,7 +110,7 @@ class Tuning(Switches):
     """The share of its probability of still being there that it loses then."""
     tolerance: float = 0.3
     """The error of position, in lengths, at which a box is as likely wrong as right."""
-    least_shown: float = 0.24
+    least_shown: float = 0.28
     """A track is lost once its box is less likely than this to be right."""
     lost_s: float = 4.0
     """How long a lost track waits to be found again."""

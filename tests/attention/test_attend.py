@@ -193,7 +193,8 @@ def test_the_share_reported_as_missed_is_what_the_looks_left_out():
 
 def test_the_camera_with_priority_is_surveyed_first():
     stage = Stage({}, {"priority": 5}, budget=1).play(lambda _: [GROUND, GROUND], 1.5)
-    assert len(stage.looks(camera="cam1")) > 3 * len(stage.looks(camera="cam0"))
+    low, high = (sum(look["why"] == "survey" for look in stage.looks(camera=name)) for name in ("cam0", "cam1"))
+    assert high > 3 * low
 
 
 def test_a_change_of_size_keeps_the_id():

@@ -149,7 +149,7 @@ class Attend(Policy):
         margin_px = length_px * self._margin()
         wanted = np.maximum(sides(xyxy), length_px[:, None]) + 2 * margin_px[:, None]
         value = self.scene.tuning.discovery / (1 + np.exp(-log_odds) / self._yields.factor("motion"))
-        return _regions(around(centres(xyxy), wanted), length_px, value, "motion")
+        return _regions(around(centres(xyxy), wanted), length_px, value, "motion")[value > 2 * LEAST_VALUE]
 
     def _uncertain(self) -> Array:
         """Regions for the tracks whose box or existence is in doubt."""
@@ -159,7 +159,7 @@ class Attend(Policy):
         if not len(tracks):
             return NONE
         real = np.where(tracks["confirmed"], 1, np.minimum(tracks["confidence"] / scene.camera.min_score, 1) ** 2)
-        wrong_box = tuning.doubt * tracks["drift"] / (tracks["drift"] + tuning.tolerance**2)
+        wrong_box = tuning.doubt * tracks["drift"] / (tracks["drift"] + tuning.tolerance**2 / 2)
         presence = tracks["presence"]
         undecided = (
             tuning.confirm_gain
@@ -170,7 +170,7 @@ class Attend(Policy):
         )
         if self._photo:
             undecided *= tracks["looks"] < 1.5
-        value = (real * presence * (wrong_box + 1 - presence) + undecided) * (1 - tracks["hidden"])
+        value = (real * presence * (wrong_box + 1 - presence) + undecided) * (1 - 0.8 * tracks["hidden"])
         length_px = lengths(tracks["xyxy"])
         margin_px = length_px * (self._margin() + np.minimum(np.sqrt(tracks["variance"]), 0.5))
         xyxy = around(centres(tracks["xyxy"]), sides(tracks["xyxy"]) + 2 * margin_px[:, None])
@@ -230,6 +230,9 @@ class Attend(Policy):
             crossed[rows] = msprt.select(np.log(value[rows]), np.log1p(1 / odds))
             if not crossed[rows].any():
                 break
+        if tuning.msprt and not crossed[order[call > 0]].any() and crossed.any():
+            # One look is enough to ask for one call. Several might not pack into it, and would cost a second.
+            crossed = np.arange(len(looks)) == np.argmax(value * crossed)
         return [look.asking() if asks else look for look, asks in zip(looks, crossed.tolist(), strict=True)]
 
     def _held(self, xyxy: Array, by_xyxy: Array | list, share: float) -> Array:

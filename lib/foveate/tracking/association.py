@@ -72,8 +72,8 @@ def likelihood_ratios(
     size_variance = own["size_variance"] + 4 * noise
     shape = -(TAILS + 2) / 2 * np.log1p(resized / (TAILS * size_variance))
     alike = tuning.colour_weight * (tuning.same_colours - colour_distances(colours, rows, found_colours, columns))
-    evidence = place + tuning.size_weight * shape + alike - OTHER_LABEL * (own["label"] != found.label[columns])
-    return rows, columns, evidence + tuning.match_bias - 3
+    evidence = place + shape + alike - OTHER_LABEL * (own["label"] != found.label[columns])
+    return rows, columns, evidence
 
 
 def glimpses(tracks: Array, found: Boxes, wrap: int) -> Array:
@@ -81,7 +81,7 @@ def glimpses(tracks: Array, found: Boxes, wrap: int) -> Array:
     covered = tracks[tracks["confirmed"] & (tracks["rest_s"] >= REST_S) & (tracks["hidden"] == 1)]
     rows, columns, shared = touching(covered["seen_xyxy"], found.xyxy, wrap)
     area = areas(found.xyxy)[columns]
-    part = (shared > 0.85 * area) & (area < 0.8 * areas(covered["seen_xyxy"])[rows])
+    part = (shared > 0.7 * area) & (area < 0.92 * areas(covered["seen_xyxy"])[rows])
     return np.isin(np.arange(len(found)), columns[part & (covered["label"][rows] == found.label[columns])])
 
 

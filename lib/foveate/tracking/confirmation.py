@@ -25,9 +25,9 @@ def confidence(tracks: Array, min_size: float, tuning: Tuning) -> Array:
     many of them are small. One that overlaps a surer track is often a part of that object, or of a pair, and
     one that the frame's edge cuts off is hard to tell.
     """
-    repeated = tracks["hits"] / (tracks["hits"] + tuning.first_doubt)
+    repeated = tracks["hits"] / (tracks["hits"] + tuning.first_doubt * (1 - tracks["mean_score"]))
     smallness = np.minimum((tuning.small_share * min_size) ** 2 / areas(tracks["xyxy"]), 0.6)
-    real = np.where(has_moved(tracks), tuning.moving_factor, tuning.still_factor / (1 + smallness))
+    real = np.where(has_moved(tracks), 1, tuning.still_factor / (1 + smallness))
     partial = np.maximum(tracks["overlap"], tracks["at_edge"].any(1) / 2) * ~tracks["confirmed"]
     partial *= 1 - tracks["mean_score"] * repeated  # A sure detection that repeats overcomes this doubt.
     return np.minimum(tracks["mean_score"] * repeated * real * (1 - tuning.overlap_doubt * partial), 1)
@@ -50,6 +50,6 @@ def returning(
     # New objects mostly come in by the frame's edge, and a track that flow still follows has not lost its object.
     evidence += tuning.rejoin_bias * ~tracks["at_edge"][young].any(1)
     evidence += np.log1p(-0.9 * tracks["presence"][old] * tracks["followed"][old])
-    likely = young[evidence > -tuning.rejoin_doubt]
+    likely = young[evidence > -tuning.rejoin_bias]
     waiting = likely[tracks["seen_s"][likely] - tracks["born_s"][likely] < tuning.rejoin_s]
     return *assign(old, young, evidence), waiting

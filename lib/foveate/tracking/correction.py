@@ -46,14 +46,15 @@ def corrected(
     age_s = np.maximum(time_s - tracks["born_s"], since_s)
     course = offsets(tracks["seen_xyxy"], xyxy, wrap) / since_s[:, None]
     course = np.where(cut[:, None] & (tracks["followed"][:, None] > 0.5), tracks["velocity"], course)
-    share = np.maximum(1 - np.exp(-since_s / tuning.course_s), since_s / age_s) * (since_s > 1e-3)
+    share = np.maximum(1 - np.exp(-since_s / tuning.memory_s), since_s / age_s) * (since_s > 1e-3)
     tracks["course"] += share[:, None] * (course - tracks["course"])
     jump = np.hypot(*offset_xy.T) / length
     lost = np.minimum(jump / 0.5, 1) ** 2 * ~cut
     tracks["velocity"] += lost[:, None] * (tracks["course"] - tracks["velocity"])
+    tracks["travel"] += offset_xy * (gain / length)[:, None]
     tracks["rest_s"] *= jump < 0.5
-    grown = size_gain * resized[:, 1] * ~cut / np.maximum(since_s, tuning.growth_s)
-    tracks["growth"] = (tracks["growth"] * np.exp(-since_s / (2 * tuning.growth_s)) + grown).clip(-1, 1)
+    grown = size_gain * resized[:, 1] * ~cut / np.maximum(since_s, 2 * tuning.memory_s)
+    tracks["growth"] = (tracks["growth"] * np.exp(-since_s / (4 * tuning.memory_s)) + grown).clip(-1, 1)
 
     tracks["label_lead"] = tuning.memory * tracks["label_lead"] + found.score * np.where(
         found.label == tracks["label"], 1, -1

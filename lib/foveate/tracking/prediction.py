@@ -68,10 +68,10 @@ def predict(
         patches,
         tuning.lost_mismatch * np.where(resting, 0.35, 1),  # or a passing object would take a resting one's box along
         tuning.flow_prior,
-        1 - math.exp(-min(step_s, 0.3) / tuning.template_s),
+        1 - math.exp(-min(step_s, 0.3) / tuning.memory_s),
     )
     followed[unchanged] = 1
-    covered &= followed < 0.5
+    covered &= (followed < 0.9) | (np.hypot(*move_xy.T) < 3 * REST_SPEED * length * step_s)  # unless it is leaving
     xyxy[covered] = tracks["seen_xyxy"][covered]
     move_xy[covered] = followed[covered] = tracks["velocity"][covered] = tracks["course"][covered] = 0
 
@@ -81,11 +81,11 @@ def predict(
     tracks["velocity"] += gain[:, None] * (measured - tracks["velocity"])
     scale = np.exp(tracks["growth"] * step_s * followed * free)
     tracks["xyxy"] = around(centres(xyxy) + move_xy, sides(xyxy) * scale[:, None])
-    tracks["travel"] += move_xy * (followed / length)[:, None]
+    tracks["travel"] += move_xy / length[:, None]
     tracks["followed"], tracks["hidden"] = followed, np.maximum(hidden * ~unchanged, covered)
     tracks["steps"] += 1
 
-    slow = unchanged | (np.hypot(*tracks["velocity"].T) < REST_SPEED * length)
+    slow = unchanged | (np.hypot(*tracks["velocity"].T) < REST_SPEED * length * np.where(resting, 2, 1))
     tracks["rest_s"] = np.where(slow, tracks["rest_s"] + step_s * followed, tracks["rest_s"] * (1 - followed))
     _add_uncertainty(tracks, xyxy, np.hypot(*move_xy.T) / length, unchanged, gap_s, frame.size, tuning)
 
@@ -102,10 +102,10 @@ def _add_uncertainty(
 ) -> None:
     """Flow drifts with each length that it has `moved`, and slips for as long as it does not follow its object."""
     step_s = min(gap_s, LONGEST_STEP_S)
-    wear = moved + step_s * np.where(unchanged, 0.05, 0.2)
-    slip = gap_s * (1 - tracks["followed"]) * (0.2 + np.minimum(moved / step_s, 2))
+    wear = moved + step_s * np.where(unchanged, 0.003, 0.2)
+    slip = gap_s * (1 - tracks["followed"]) * (0.4 + np.minimum(moved / step_s, 2))
     drift = tuning.drift * wear + tuning.slip * slip
-    size_drift = tuning.size_drift * wear + abs(tracks["growth"]) * step_s / 4
+    size_drift = tuning.size_drift * wear + abs(tracks["growth"]) * step_s / 4 * ~unchanged
     if len(rows := np.flatnonzero(tracks["at_edge"].any(1))):  # As it leaves the edge, more of it comes into view.
         share = tracks["at_edge"][rows] / np.tile(sides(before_xyxy[rows]), 2)
         before, after = (

@@ -137,7 +137,7 @@ class Tracker:
         since = self.tracks["xyxy"][rows] - then["xyxy"]
         weights_kept = 0.5 * (then["presence"] * then["followed"] > 0.3)
         hit = corrected(then, found, chance, frame.time_s, self._size, self.wrap, tuning)
-        share = np.maximum(tuning.colour_rate, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2
+        share = np.maximum(1 - tuning.memory, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2
         self._colours[rows] = blended(self._colours[rows], colours, share)
         flow.remember(*picture_of(frame, self.wrap), hit["xyxy"].copy(), self._patches, rows, weights_kept)
         hit["xyxy"] += since
@@ -205,14 +205,16 @@ class Tracker:
         """Score the tracks, say which are shown, and end those that have been lost for too long."""
         tracks, tuning = self.tracks, self._tuning
         if self.wrap:
-            turns = tracks["xyxy"][:, :1] // self.wrap * self.wrap
+            turns = tracks["xyxy"][:, :1].round(1) // self.wrap * self.wrap  # rounded as the records are
             tracks["xyxy"][:, ::2] -= turns
             tracks["seen_xyxy"][:, ::2] -= turns
         xyxy = np.array(tracks["xyxy"])
         in_view = tracks["in_view"] = areas(clipped(xyxy, self._size, self.wrap)) / areas(xyxy)
         right = tracks["presence"] / (1 + tracks["variance"] / tuning.tolerance**2)
         tracks["score"] = np.cbrt(tracks["mean_score"] ** 2 * tracks["confidence"]) * np.sqrt(right * in_view)
-        least = tuning.least_shown * np.where(tracks["confirmed"], 1, 0.25)  # An unconfirmed box misleads nobody.
+        # Users act on confirmed boxes, so those are held to a higher bar, the more so if their scores have fallen.
+        fallen = np.maximum(self._min_score / (tracks["confidence"] + 1e-3), 1) ** 2
+        least = tuning.least_shown * np.where(tracks["confirmed"], fallen, 0.25)
         tracks["shown"] = (right > least) & (in_view > IN_VIEW) & ~self._at_tracks(self._view.masked)
         tracks["lost_s"][tracks["shown"]] = 0
         faint = ~tracks["confirmed"] & (self._time_s - tracks["seen_s"] > FAINT_S * tracks["mean_score"] ** 2)

@@ -43,7 +43,7 @@ TRACK = np.dtype(
 )
 IN_VIEW = 0.5
 """The share of a box that must lie in the frame for it to be shown."""
-REST_S, REST_SPEED = 1.0, 0.15
+REST_S, REST_SPEED = 1.8, 0.07
 """An object is at rest after this long at under so many lengths a second."""
 EDGE = 0.04
 """A side of a box this near the frame's edge, in the box's lengths, is taken to be cut off."""
@@ -74,7 +74,8 @@ def clearance(xyxy: Array, size: Size, wrap: int) -> Array:
 
 def has_moved(tracks: Array) -> Array:
     """Which tracks have gone half of their length over the ground, or are on their way at half a length a second."""
-    on_its_way = (np.hypot(*tracks["velocity"].T) > lengths(tracks["xyxy"]) / 2) & (tracks["followed"] > 0.5)
+    velocity = np.where(tracks["hits"][:, None] > 1, tracks["course"], tracks["velocity"])
+    on_its_way = (np.hypot(*velocity.T) > lengths(tracks["xyxy"]) / 2) & (tracks["followed"] > 0.5)
     return on_its_way | (np.hypot(*tracks["travel"].T) > 0.5)
 
 
