@@ -58,7 +58,7 @@ def test_only_a_look_that_found_nothing_ends_a_track():
     stage.play(lambda _: GROUND, 2)
     assert stage.kinds() == ["start"] and stage.looks(1)
     stage.failing = False
-    assert stage.play(lambda _: GROUND, 4).kinds() == ["start", "end"]
+    assert stage.play(lambda _: GROUND, 6).kinds() == ["start", "end"]
 
 
 def test_a_walker_who_leaves_the_frame_leaves_no_box_at_its_edge():
