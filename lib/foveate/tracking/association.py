@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from foveate.boxes import Array, Boxes, Size, areas, centres, clipped, sides
+from foveate.boxes import Array, Boxes, Size, areas, centres, sides
 from foveate.tracking.colours import colour_distances
 from foveate.tracking.pairs import touching
-from foveate.tracking.tracks import REST_S, cut_by_edge, lengths
+from foveate.tracking.tracks import REST_S, cut_by_edge, lengths, visible_parts
 from foveate.tuning import Tuning
 
 TAILS = 5
@@ -44,8 +44,8 @@ def likelihood_ratios(
     or, if flow lost it, where its course has taken it since its last detection.
     """
     length, unseen_s = lengths(tracks["xyxy"]), tracks["unseen_s"]
-    carried = clipped(tracks["xyxy"], size, wrap)
-    coasted = clipped(tracks["seen_xyxy"] + np.tile(tracks["course"] * unseen_s[:, None], 2), size, wrap)
+    carried = visible_parts(tracks["xyxy"], size, wrap)
+    coasted = visible_parts(tracks["seen_xyxy"] + np.tile(tracks["course"] * unseen_s[:, None], 2), size, wrap)
     speed = np.hypot(*tracks["course"].T) / length
     wander = tuning.wander * unseen_s * np.where(tracks["hits"] > 1, 0.3 + 0.5 * speed, 4)
     coasted_variance = tuning.box_noise**2 + wander**2

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foveate.boxes import Array, Boxes, Size, around, centres, clipped, sides
+from foveate.boxes import Array, Boxes, Size, around, centres, sides
 from foveate.tracking.association import box_variance, offsets
-from foveate.tracking.tracks import TRACK, cut_by_edge, lengths
+from foveate.tracking.tracks import TRACK, cut_by_edge, lengths, visible_parts
 from foveate.tuning import Tuning
 
 
@@ -26,9 +26,7 @@ def corrected(
     tracks: Array, found: Boxes, chance: Array, time_s: float, size: Size, wrap: int, tuning: Tuning
 ) -> Array:
     """These tracks after a Kalman update of position and size, each with its own detection."""
-    xyxy, at_edge = tracks["xyxy"], cut_by_edge(found.xyxy, size, wrap)
-    visible = clipped(xyxy, size, wrap)
-    xyxy = np.where(sides(visible).min(1, keepdims=True) >= 1, visible, xyxy)
+    xyxy, at_edge = visible_parts(tracks["xyxy"], size, wrap), cut_by_edge(found.xyxy, size, wrap)
     length, noise = lengths(xyxy), box_variance(found.score, tuning)
     offset_xy, resized = offsets(xyxy, found.xyxy, wrap), np.log(sides(found.xyxy) / sides(xyxy))
     cut: Array = (at_edge | tracks["at_edge"]).sum(1) > 0

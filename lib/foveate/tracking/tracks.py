@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foveate.boxes import Array, Size, areas, sides
+from foveate.boxes import Array, Size, areas, clipped, sides
 
 TRACK = np.dtype(
     [
@@ -65,6 +65,12 @@ def edge_gaps(xyxy: Array, size: Size, wrap: int) -> Array:
 def cut_by_edge(xyxy: Array, size: Size, wrap: int) -> Array:
     """Which of the four sides of each box the frame's edge cuts off."""
     return edge_gaps(xyxy, size, wrap) < EDGE * lengths(xyxy)[:, None]
+
+
+def visible_parts(xyxy: Array, size: Size, wrap: int) -> Array:
+    """The part of each box that lies in the frame. A box that has all but left the frame stays as it is."""
+    inside = clipped(xyxy, size, wrap)
+    return np.where((areas(inside) > 0.1 * areas(xyxy))[:, None], inside, xyxy)
 
 
 def clearance(xyxy: Array, size: Size, wrap: int) -> Array:
