@@ -1,11 +1,13 @@
 """One visitor is one visit, whatever hides them, and another visitor is another."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from foveate.boxes import iou
-from tests.stage import Stage, box, ground, painted
+from tests.stage import Stage, box, detect, ground, painted
 
 GROUND = ground((640, 360))
 CAR = 250, 150, 390, 210
@@ -140,3 +142,26 @@ def test_one_who_walks_into_a_mask_is_no_longer_reported():
 def test_a_walkers_start_is_not_still():
     stage = Stage().play(lambda _: GROUND, 2).play(lambda t: painted(GROUND, box(70 * t, 150)), 2)
     assert [event["still"] for event in stage.events] == [False]
+
+
+def test_a_parked_car_that_the_detector_misses_once_stays_one_visit():
+    stage = Stage({"revisit": 5}).play(lambda _: painted(GROUND, CAR), 3)
+    working, stage.engine._stages.detector = stage.engine._stages.detector, lambda pictures: detect(0 * pictures)
+    stage.play(lambda _: painted(GROUND, CAR), 3)
+    assert stage.looks(3)
+    stage.engine._stages.detector = working
+    assert stage.play(lambda _: painted(GROUND, CAR), 12).kinds() == ["start"] and stage.objects()
+
+
+def test_one_who_stands_in_an_empty_scene_with_a_middling_score_is_confirmed_within_seconds():
+    stage = Stage()
+    stage.engine._stages.detector = lambda pictures: [replace(one, score=one.score * 0.68) for one in detect(pictures)]
+    assert stage.play(lambda _: painted(GROUND, box(300, 150)), 3).kinds() == ["start"]
+
+
+def test_a_late_answer_from_before_a_cut_raises_no_second_start():
+    stage = Stage().play(lambda t: painted(GROUND, box(100 + 90 * t, 150)), 1)
+    stage.delay = 30
+    stage.play(lambda t: painted(GROUND, box(100 + 90 * t, 150)), 2.5)
+    assert stage.looks(1)
+    assert stage.play(lambda _: ground((640, 360), 3), 4).end().kinds() == ["start", "end"]

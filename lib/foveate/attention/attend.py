@@ -81,8 +81,7 @@ class Attend(Policy):
     def propose(self, price: float) -> list[Look]:
         self._yields.advance(self._time_s)
         self._shown_px = self._size_to_show(price)
-        activity = np.minimum(5 * self._evidence.habit, 1) if self._drift_xy is None else 1.0
-        survey = self._survey.looks(self._salience, activity, self._drift_xy, self._photo)
+        survey = self._survey.looks(self._salience, self._evidence.habit, self._drift_xy, self._photo)
         regions = [part for part in (self._moving(), self._uncertain(), self._hints) if len(part)]
         promised = [look for look in survey if look.urgency > Urgency.RIDER]
         others = [look for look in survey if look.urgency == Urgency.RIDER]
@@ -158,7 +157,9 @@ class Attend(Policy):
             tracks = tracks[~self._held(tracks["xyxy"], [xyxy for xyxy, _ in scene.awaited], 0.9)]
         if not len(tracks):
             return NONE
-        real = np.where(tracks["confirmed"], 1, np.minimum(tracks["confidence"] / scene.camera.min_score, 1) ** 2)
+        real = np.where(
+            tracks["confirmed"], 1, np.minimum(tracks["confidence"] / max(scene.camera.min_score, 1e-3), 1) ** 2
+        )
         wrong_box = tuning.doubt * tracks["drift"] / (tracks["drift"] + tuning.tolerance**2 / 2)
         presence = tracks["presence"]
         undecided = (
@@ -168,6 +169,10 @@ class Attend(Policy):
             * presence
             / (0.5 + tracks["looks"] ** 2 / 2)
         )
+        # In a still scene no other call would carry the few more looks that can confirm a standing object.
+        promising = (tracks["mean_score"] * tuning.still_factor > scene.camera.min_score) & (tracks["looks"] < 8)
+        promising &= ~tracks["confirmed"] & (tracks["rest_s"] > 0.3) & (tracks["overlap"] < 0.3)
+        undecided = np.maximum(undecided, 1.1 * tuning.least_odds * promising * presence)
         if self._photo:
             undecided *= tracks["looks"] < 1.5
         value = (real * presence * (wrong_box + 1 - presence) + undecided) * (1 - 0.8 * tracks["hidden"])

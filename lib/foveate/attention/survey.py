@@ -56,14 +56,15 @@ class Survey:
         if any(look.why == "whole" for look in looks):
             self._whole_s = self._scene.time_s
 
-    def looks(self, salience: Array, activity: Array | float, drift_xy: Array | None, photo: bool) -> list[Look]:
+    def looks(self, salience: Array, habit: Array, drift_xy: Array | None, photo: bool) -> list[Look]:
         """Those that are promised have an urgency of their own. The others are riders, for the MSPRT to test.
 
-        `activity` is the share of the time in which each place changes, and `drift_xy` the ground's speed in pixels
+        `habit` is the share of the time in which each place moves, and `drift_xy` the ground's speed in pixels
         a second.
         """
         scene = self._scene
         if scene.time_s >= self._replan_s or photo:
+            activity = np.minimum(5 * habit, 1) if drift_xy is None else 1.0
             self._undetected.update(activity)
             self._moved_xy[:] = 0
             self._looks = self._plan(salience, activity, drift_xy, photo) if scene.tuning.age else []

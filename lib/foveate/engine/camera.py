@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,6 +19,7 @@ from foveate.frame import Frame
 from foveate.report import Preview, Record
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
+from foveate.tracking.tracks import REST_S
 
 PHOTO_ROUNDS = 4
 """A photo is looked at again, for weak and cut-off detections, before its record is written."""
@@ -82,10 +83,10 @@ class CameraState:
             return np.zeros(0, BID)
         bids = self._arbiter.bid(price)
         bids["camera"] = self._number
-        # A lost track must be looked for, and must end on time.
-        self._unsettled = bool(
-            (bids["urgency"] > Urgency.RIDER).any() or not self._arbiter.tracker.tracks["shown"].all()
-        )
+        # A lost track must be looked for, and must end on time. One that rests out of sight may wait all night.
+        tracks = self._arbiter.tracker.tracks
+        lost = ~tracks["shown"] & (tracks["rest_s"] < REST_S)
+        self._unsettled = bool((bids["urgency"] > Urgency.RIDER).any() or lost.any())
         return bids
 
     def cut(self, grants: Array, tick: int) -> list[Array]:
@@ -114,14 +115,14 @@ class CameraState:
         self._records.close()
         self._gauged_s = np.inf if self._interrupted else -np.inf
 
-    def report(self, outcome: Outcome, previewed: dict[str, int] | Literal[False]) -> None:
+    def report(self, outcome: Outcome, previewed: dict[str, int]) -> None:
         """End the tick, and move what is new into the outcome."""
         if self._frame is not None and self._frame.still and self.waiting:
             outcome.holding = True
             return
         may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long
         outcome.resting &= self._kept is not None and not (self._unsettled or self.waiting or may_alert)
-        self._release(previewed.get(self._name, 0) if previewed else 0)
+        self._release(previewed.get(self._name, 0))
         self._records.tell(outcome)
         if self._interrupted:
             outcome.records.pop()

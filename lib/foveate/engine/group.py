@@ -41,7 +41,7 @@ class CameraGroup:
                 state.close()
                 del self._cameras[number]
                 self._ending.discard(number)
-            state.report(outcome, previewed=False)
+            state.report(outcome, previewed={})
         for number in cameras.keys() - self._cameras.keys():
             # A track that was in no record yet has only just told its id, by ending.
             own = [event.fields for event in outcome.events if event.fields["camera"] == cameras[number].name]

@@ -104,6 +104,7 @@ class Visits:
         for track_id, visit in list(self._visits.items()):
             if (row := rows.get(track_id)) is not None:
                 visit.moved, visit.moving = visit.moved or moved[row], moving[row] and not visit.started
+                visit.confirmed |= bool(tracks["confirmed"][row])
                 visit.last_s = now["time"] if shown[row] else visit.last_s
                 visit.zones.update(name for name, inside in zones.items() if track_id in inside)
             if visit.confirmed and not visit.started:  # even one that is already gone

@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from foveate.boxes import Array, Boxes, Size, areas, centres, sides
 from foveate.tracking.colours import colour_distances
 from foveate.tracking.pairs import touching
-from foveate.tracking.tracks import REST_S, cut_by_edge, lengths, visible_parts
+from foveate.tracking.tracks import cut_by_edge, lengths, rests_hidden, visible_parts
 from foveate.tuning import Tuning
 
 TAILS = 5
@@ -77,8 +77,8 @@ def likelihood_ratios(
 
 
 def glimpses(tracks: Array, found: Boxes, wrap: int) -> Array:
-    """Which detections are only the visible part of an object that rests behind something. They teach nothing."""
-    covered = tracks[tracks["confirmed"] & (tracks["rest_s"] >= REST_S) & (tracks["hidden"] == 1)]
+    """Which detections may be only the visible part of an object that rests behind something."""
+    covered = tracks[rests_hidden(tracks)]
     rows, columns, shared = touching(covered["seen_xyxy"], found.xyxy, wrap)
     area = areas(found.xyxy)[columns]
     part = (shared > 0.7 * area) & (area < 0.92 * areas(covered["seen_xyxy"])[rows])

@@ -8,7 +8,7 @@ from foveate.boxes import Array, Size, areas, around, centres, sides
 from foveate.frame import Frame
 from foveate.tracking import flow
 from foveate.tracking.pairs import touching
-from foveate.tracking.tracks import IN_VIEW, REST_S, REST_SPEED, edge_gaps, lengths
+from foveate.tracking.tracks import IN_VIEW, REST_S, REST_SPEED, edge_gaps, has_moved, lengths
 from foveate.tuning import Tuning
 
 UNCHANGED, COVERED = 0.85, 0.2
@@ -46,7 +46,11 @@ def predict(
     step_s, picture = min(gap_s, LONGEST_STEP_S), picture_of(frame, wrap)
     xyxy, away = np.array(tracks["xyxy"]), tracks["in_view"] < IN_VIEW / 2
     length, resting = lengths(xyxy), tracks["rest_s"] >= REST_S
-    hidden = np.where(dark | away, 1, hidden_shares(xyxy, xyxy[tracks["shown"] & tracks["confirmed"]], wrap))
+    hidden = np.where(dark, 1, hidden_shares(xyxy, xyxy[tracks["shown"] & tracks["confirmed"]], wrap))
+    # One who stands inside the box of a parked lorry is not hidden by it, if the detector finds them there.
+    just_seen, standing = frame.time_s - tracks["seen_s"] < gap_s + 1e-6, ~has_moved(tracks)
+    tracks["hidden_when_seen"] = np.where(just_seen, hidden, tracks["hidden_when_seen"])
+    hidden = np.where(away, 1, np.maximum(hidden - standing * tracks["hidden_when_seen"], 0))
 
     # A resting object stays where it is while its picture is the same, and while something else covers it.
     unchanged, covered = np.zeros(len(tracks), bool), resting & (dark | away)
@@ -83,14 +87,18 @@ def predict(
     tracks["xyxy"] = around(centres(xyxy) + move_xy, sides(xyxy) * scale[:, None])
     tracks["travel"] += move_xy / length[:, None]
     tracks["followed"], tracks["hidden"] = followed, np.maximum(hidden * ~unchanged, covered)
+    tracks["unchanged"] = unchanged
     tracks["steps"] += 1
 
     slow = unchanged | (np.hypot(*tracks["velocity"].T) < REST_SPEED * length * np.where(resting, 2, 1))
     tracks["rest_s"] = np.where(slow, tracks["rest_s"] + step_s * followed, tracks["rest_s"] * (1 - followed))
+    # It rests only once it has been detected where it stopped.
+    strayed = np.hypot(*(centres(tracks["xyxy"]) - centres(tracks["seen_xyxy"])).T) > 0.15 * length
+    tracks["rest_s"] = np.where(strayed & ~resting, np.minimum(tracks["rest_s"], 0.9 * REST_S), tracks["rest_s"])
     _add_uncertainty(tracks, xyxy, np.hypot(*move_xy.T) / length, unchanged, gap_s, frame.size, tuning)
 
-    # Time counts for little against an object that stands hidden, and the less, the longer it has stood.
-    rate = np.where(covered, np.maximum(1 / (1 + tracks["rest_s"] ** 2), tuning.lost_s / HIDDEN_S), 1)
+    # Time counts for little against an object that stands hidden or unchanged, and the less, the longer it has stood.
+    rate = np.where(covered | unchanged, np.maximum(1 / (1 + tracks["rest_s"] ** 2), tuning.lost_s / HIDDEN_S), 1)
     tracks["unseen_s"] = np.where(unchanged, 0, tracks["unseen_s"] + rate * gap_s)
     rate += away * np.where(resting, tuning.lost_s / AWAY_S, not panned)  # One who walked out is soon given up.
     # What rests waits for the light however long that takes, and outlasts a gap in the frames until it is looked at.

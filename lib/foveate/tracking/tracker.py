@@ -19,15 +19,17 @@ from foveate.tracking.colours import BINS, blended, colours_of
 from foveate.tracking.confirmation import confidence, overlaps, returning
 from foveate.tracking.correction import corrected, new_tracks
 from foveate.tracking.cuts import CutDetector
+from foveate.tracking.pairs import most_shared
 from foveate.tracking.prediction import picture_of, predict
-from foveate.tracking.tracks import IN_VIEW, TRACK, lengths
+from foveate.tracking.tracks import IN_VIEW, TRACK, lengths, rests_hidden
 from foveate.tuning import Tuning
 
 MOST_TRACKS = 2000
 TENTATIVE_S = 0.3
 """How long a tentative track waits once it is lost."""
 FAINT_S = 300.0
-"""A tentative track ends after this many seconds times its squared score without a detection: 3 s at 0.1."""
+"""A tentative track ends after this many seconds times its squared score without a detection: 3 s at 0.1.
+From a score of 0.2, it stays for as long as its picture is the same, so that it is not reported again and again."""
 GROUND_DRIFT_S = 0.02
 """The ground's movement is not exact, so each length of it takes this much off the wait of a track out of view."""
 
@@ -67,7 +69,7 @@ class Tracker:
         self._colours = np.zeros((0, BINS), np.float32)
         self._min_score, self._tuning, self._next_id = min_score, tuning, first_id
         self._size, self._time_s, self._photo = (0, 0), 0.0, False
-        self._cuts = CutDetector()
+        self._cuts, self._cleared_s = CutDetector(), 0.0
 
     def snapshot(self, frame: Frame) -> Snapshot:
         return Snapshot(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy(), self.tracks["hits"].copy())
@@ -75,12 +77,11 @@ class Tracker:
     def advance(self, frame: Frame, cues: Cues, view: Conditions) -> None:
         """Move every track to this frame."""
         gap_s, last_size = frame.time_s - self._time_s, self._size
+        photo = frame.still or self._photo
         self._size, self._time_s, self._photo, self._view = frame.size, frame.time_s, frame.still, view
-        if (
-            self._cuts.is_cut(frame, cues.new_view, view.unusable in ("dark", "glare"))
-            or frame.still
-            or frame.after_gap
-        ):
+        cut = self._cuts.is_cut(frame, cues.new_view, blind=view.unusable in ("dark", "glare"))
+        if cut or photo or frame.after_gap:
+            self._cleared_s = frame.time_s
             self._keep(np.zeros(len(self.tracks), bool))
         if not len(tracks := self.tracks):
             return
@@ -111,20 +112,22 @@ class Tracker:
         rows, columns, evidence = likelihood_ratios(then, self._colours, found, colours, self._size, self.wrap, tuning)
         # Sure detections and confirmed tracks are served first, and a weak detection needs more evidence.
         merit = evidence + tuning.score_weight * np.log(found.score[columns] / 0.5)
-        merit[glimpse[columns]] = 0
+        merit[glimpse[columns] & rests_hidden(then)[rows]] = 0  # It would shrink the box to that part.
         rows, columns = assign(rows, columns, merit + (merit > 0) * tuning.known_bonus * then["confirmed"][rows])
         ids = np.zeros(len(found), np.int64)
         ids[columns], chance[rows] = now["id"][rows], 0
 
         if len(rows):
             self._hit(snapshot, rows, then[rows], found[columns], found_chance[columns], colours[columns])
-        chance *= 1 - now["hidden"]
+        chance *= (1 - now["hidden"]) * np.where(now["unchanged"], 0.3, 1)  # It was found in that picture before.
         now["presence"] *= 1 - tuning.miss_weight * chance
         now["drift"] *= 1 - chance
         now["mean_score"] *= 1 - tuning.miss_doubt * chance
         now["looks"] += chance
 
         enough = found.score >= tuning.birth_score * np.maximum(found_chance, 0.4)
+        if frame.time_s < self._cleared_s:  # A late answer must not start again what a cut has ended.
+            enough &= most_shared(found.xyxy, snapshot.xyxy, self.wrap) < 0.5 * areas(found.xyxy)
         if len(new := np.flatnonzero((ids == 0) & enough & ~glimpse)[: MOST_TRACKS - len(now)]):
             ids[new] = self._start(snapshot, found[new], found_chance[new], colours[new])
         self._confirm(frame.time_s, ids)
@@ -177,10 +180,12 @@ class Tracker:
         else:
             tracks["overlap"][rows] = overlaps(tracks, rows, self.wrap)
             tracks["confidence"] = confidence(tracks, self._view.min_size, self._tuning)
+        tracks["waiting"][rows] = False
         rows = rows[tracks["confidence"][rows] >= self._min_score]
         if len(rows) and not self._photo:
             lost, back, waiting = returning(tracks, self._colours, rows, self._size, self.wrap, self._tuning)
             rows = np.union1d(np.setdiff1d(rows, waiting), back)
+            tracks["waiting"][waiting] = True
             self.rejoined = tracks["id"][back].tolist()
             for young_id, old_id in zip(self.rejoined, tracks["id"][lost].tolist(), strict=True):
                 ids[ids == young_id] = old_id
@@ -217,7 +222,11 @@ class Tracker:
         least = tuning.least_shown * np.where(tracks["confirmed"], fallen, 0.25)
         tracks["shown"] = (right > least) & (in_view > IN_VIEW) & ~self._at_tracks(self._view.masked)
         tracks["lost_s"][tracks["shown"]] = 0
-        faint = ~tracks["confirmed"] & (self._time_s - tracks["seen_s"] > FAINT_S * tracks["mean_score"] ** 2)
+        # A track that waited in case it was a lost one waits no longer once it is overdue, or leaves the view.
+        overdue = (self._time_s - tracks["born_s"] > 2 * tuning.rejoin_s) & tracks["shown"]
+        tracks["confirmed"] |= tracks["waiting"] & (overdue | (in_view < IN_VIEW))
+        unseen_s = np.where(tracks["mean_score"] < 0.2, self._time_s - tracks["seen_s"], tracks["unseen_s"])
+        faint = ~tracks["confirmed"] & (unseen_s > FAINT_S * tracks["mean_score"] ** 2)
         self._keep(~faint & (tracks["lost_s"] < np.where(tracks["confirmed"], tuning.lost_s, TENTATIVE_S)))
 
     def _keep(self, rows: Array) -> None:

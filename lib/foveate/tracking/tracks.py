@@ -20,6 +20,8 @@ TRACK = np.dtype(
         ("drift", np.float64),  # what both variances have gained since the last look
         ("followed", np.float64),  # the probability that block matching had the object in the last frame
         ("hidden", np.float64),  # the share of it that cannot be seen
+        ("hidden_when_seen", np.float64),  # the share that seemed hidden though the detector found it
+        ("unchanged", np.bool_),  # it rests, and its picture is that of its last detection
         ("mean_score", np.float64),  # of its detections, with older ones counting less
         ("weight", np.float64),  # of that mean, in detections
         ("looks", np.float64),  # that found it, or should have
@@ -36,6 +38,7 @@ TRACK = np.dtype(
         ("hits", np.int64),
         ("steps", np.int64),  # the frames through which it has been carried
         ("at_edge", np.bool_, 4),  # which sides of its last detection the frame's edge cut off
+        ("waiting", np.bool_),  # it has earned its confirmation, but may be a lost track's object
         ("confirmed", np.bool_),
         ("shown", np.bool_),  # False while it is lost, masked or out of view
     ],
@@ -76,6 +79,11 @@ def visible_parts(xyxy: Array, size: Size, wrap: int) -> Array:
 def clearance(xyxy: Array, size: Size, wrap: int) -> Array:
     """How far each box is from the frame's nearest edge, as a share of its longer side."""
     return edge_gaps(xyxy, size, wrap).min(1) / sides(xyxy).max(1)
+
+
+def rests_hidden(tracks: Array) -> Array:
+    """Which tracks are confirmed objects that stood still until something covered them, or it grew dark."""
+    return tracks["confirmed"] & (tracks["rest_s"] >= REST_S) & (tracks["hidden"] == 1)
 
 
 def has_moved(tracks: Array) -> Array:
