@@ -51,7 +51,7 @@ class Tuning(Switches):
     shown_px: float = 56
     """The length at which an object is shown to the detector. Larger gives better boxes, and takes more calls."""
     thrift: float = 1.2
-    """How much smaller it is shown for each unit of a call's price, in a camera whose objects score well."""
+    """How much smaller it is shown for each unit of a call's price, if it scores well and is not hidden."""
     survey_px: float = 40
     """The length at which an object is shown in order to find it."""
     margin: float = 0.45

@@ -22,7 +22,7 @@ from foveate.tracking.tracks import has_moved, lengths
 REGION = np.dtype(
     [
         ("xyxy", np.float64, 4),
-        ("length_px", np.float64),  # of the object that is expected there, for the zoom
+        ("scale", np.float64),
         ("value", np.float64),  # the errors that a look is expected to remove
         ("why", "U8"),
     ]
@@ -37,7 +37,7 @@ PEAK_LEVEL, MOST_PEAKS = 24, 16
 class Attend(Policy):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
-        self._least_px = self._shown_px = LEAST_SHOWN * scene.model.detectable_px
+        self._least_px, self._price = LEAST_SHOWN * scene.model.detectable_px, 0.0
         self._undetected = Undetected(scene, max(scene.tuning.survey_px, self._least_px))
         self._yields = Yields(scene.time_s)
         self._evidence, self._survey = Evidence(scene), Survey(scene, self._undetected, self._yields)
@@ -80,7 +80,7 @@ class Attend(Policy):
 
     def propose(self, price: float) -> list[Look]:
         self._yields.advance(self._time_s)
-        self._shown_px = self._size_to_show(price)
+        self._price = price
         survey = self._survey.looks(self._salience, self._evidence.habit, self._drift_xy, self._photo)
         regions = [part for part in (self._moving(), self._uncertain(), self._hints) if len(part)]
         promised = [look for look in survey if look.urgency > Urgency.RIDER]
@@ -117,7 +117,7 @@ class Attend(Policy):
             parts = parts[~self._held(parts.xyxy, tracks["xyxy"][tracks["shown"] & (tracks["mean_score"] > 0.3)], 0.7)]
             longer_px = sides(parts.xyxy).max(1)
             xyxy = around(centres(parts.xyxy), sides(parts.xyxy) + 1.5 * longer_px[:, None])
-            edges = _regions(xyxy, longer_px, parts.score, "edge")
+            edges = _regions(xyxy, self._size_to_show(0.5) / longer_px, parts.score, "edge")
             self._hints = np.concatenate([self._hints, edges])[-MOST_HINTS:]
         if self._photo or len(news_xyxy):
             self._survey.outdate()
@@ -125,16 +125,14 @@ class Attend(Policy):
     def layers(self) -> dict[str, Array]:
         return {"saliency": self._contrast, "evidence": cv2.convertScaleAbs(self._evidence.level, alpha=100)}
 
-    def _size_to_show(self, price: float) -> float:
-        """Objects are shown smaller while calls are dear, for as long as the detector stays sure of them."""
-        tuning, tracks = self.scene.tuning, self.scene.tracker.tracks
-        scores = tracks["mean_score"][tracks["confirmed"] & tracks["shown"]]
-        ease = min(max((scores.mean() - 0.6) / 0.15, 0), 1) if len(scores) else 1
-        return max(tuning.shown_px / (1 + tuning.thrift * price * ease), self._least_px)
+    def _size_to_show(self, ease: Array | float) -> Array:
+        """Objects are shown smaller while calls are dear, the more so the easier they are to detect (from 0 to 1)."""
+        tuning = self.scene.tuning
+        return np.maximum(tuning.shown_px / (1 + tuning.thrift * self._price * ease), self._least_px)
 
-    def _margin(self) -> float:
+    def _margin(self, shown_px: Array) -> Array:
         """The context to show on each side of an object, in its lengths. One that is shown smaller needs more."""
-        return self.scene.tuning.margin * (self.scene.tuning.shown_px / self._shown_px) ** 0.4
+        return self.scene.tuning.margin * (self.scene.tuning.shown_px / shown_px) ** 0.4
 
     def _moving(self) -> Array:
         """Regions for motion that no track explains."""
@@ -145,10 +143,13 @@ class Attend(Policy):
         # Where a look found nothing, the next one is closer, in case the object is small.
         least_px = usual_px * np.where((trust < 0.5) & bool(self.scene.tuning.zoom), 0.5, 1)
         length_px = np.maximum(0.5 * lengths(xyxy), least_px)
-        margin_px = length_px * self._margin()
+        tracks = self.scene.tracker.tracks
+        known = _ease(tracks)[tracks["shown"] & tracks["confirmed"]]
+        shown_px = self._size_to_show(known.mean() if len(known) else 1)
+        margin_px = length_px * self._margin(shown_px)
         wanted = np.maximum(sides(xyxy), length_px[:, None]) + 2 * margin_px[:, None]
         value = self.scene.tuning.discovery / (1 + np.exp(-log_odds) / self._yields.factor("motion"))
-        return _regions(around(centres(xyxy), wanted), length_px, value, "motion")[value > 2 * LEAST_VALUE]
+        return _regions(around(centres(xyxy), wanted), shown_px / length_px, value, "motion")[value > 2 * LEAST_VALUE]
 
     def _uncertain(self) -> Array:
         """Regions for the tracks whose box or existence is in doubt."""
@@ -177,9 +178,10 @@ class Attend(Policy):
             undecided *= tracks["looks"] < 1.5
         value = (real * presence * (wrong_box + 1 - presence) + undecided) * (1 - 0.8 * tracks["hidden"])
         length_px = lengths(tracks["xyxy"])
-        margin_px = length_px * (self._margin() + np.minimum(np.sqrt(tracks["variance"]), 0.5))
+        shown_px = self._size_to_show(_ease(tracks))
+        margin_px = length_px * (self._margin(shown_px) + np.minimum(np.sqrt(tracks["variance"]), 0.5))
         xyxy = around(centres(tracks["xyxy"]), sides(tracks["xyxy"]) + 2 * margin_px[:, None])
-        return _regions(xyxy, length_px, value, np.where(tracks["confirmed"], "track", "confirm"))
+        return _regions(xyxy, shown_px / length_px, value, np.where(tracks["confirmed"], "track", "confirm"))
 
     def _peaks(self) -> Array:
         """Regions for the most conspicuous spots that no look has shown closely."""
@@ -194,7 +196,9 @@ class Attend(Policy):
         new = scene.coverage.finest[cells] == 0
         length_px = scene.min_size * np.where(new, 2, 0.75)
         value = value * np.where(new, 2 * fresh[cells] / 255, 1 / (1 + self._undetected.known()))
-        return _regions(around(centre, np.outer(length_px, (1.5, 1.7))), length_px, value, "saliency")
+        return _regions(
+            around(centre, np.outer(length_px, (1.5, 1.7))), self._size_to_show(1) / length_px, value, "saliency"
+        )
 
     def _framed(self, regions: Array) -> list[Look]:
         """Looks that show each region's object at the size that suits the detector. Neighbours share a look."""
@@ -203,7 +207,7 @@ class Attend(Policy):
         xyxy = clipped(regions["xyxy"][best], scene.grid.size, scene.lens.wrap)
         inside = (sides(xyxy) >= 1).all(1)
         regions, xyxy = regions[best][inside], xyxy[inside]
-        scale = np.minimum(self._shown_px / regions["length_px"], MOST_SCALE)
+        scale = np.minimum(regions["scale"], MOST_SCALE)
         if not scene.tuning.zoom:
             scale[:] = scene.coverage.scale
         holder = merge(xyxy, scale, float(scene.model.size[0]), float(scene.model.size[1]))
@@ -243,6 +247,12 @@ class Attend(Policy):
     def _held(self, xyxy: Array, by_xyxy: Array | list, share: float) -> Array:
         """Which boxes have this share of their area in one of the others."""
         return most_shared(xyxy, by_xyxy, self.scene.lens.wrap) >= share * areas(xyxy)
+
+
+def _ease(tracks: Array) -> Array:
+    """How easy each track is to detect, from 0 to 1. One that is tentative, scores low or is partly hidden is hard."""
+    sure = tracks["confirmed"] * (tracks["mean_score"] - 0.6) / 0.2
+    return (0.1 + sure).clip(0.1, 1) * (1 - tracks["hidden"]) ** 2
 
 
 def _regions(*columns: Array | float | str) -> Array:
