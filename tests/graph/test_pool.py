@@ -64,7 +64,7 @@ def test_the_wait_for_an_engine_shows_progress(monkeypatch, caplog):
     polls = iter([[], [], ["ready"]])
     monkeypatch.setattr(pool.ray, "wait", lambda refs, timeout: (next(polls), []))
     monkeypatch.setattr(loading, "PROGRESS_EVERY_S", -1)
-    building = Pool(None, Mock(embedded=True), Mock(stopping=lambda: False), Mock())
+    building = Pool(Mock(labels=[0]), Mock(embedded=True), Mock(stopping=lambda: False), Mock())
     building.members = [Member(DetectorSlot(Node("a", "a", 2), 0, "tensorrt", 1), Mock())]
     building.await_start()
     assert [text.partition(":")[0] for text in caplog.messages] == ["Building the TensorRT engine"] * 2

@@ -29,12 +29,12 @@ def subscribed(publish):
 
 def test_records_and_events_arrive_as_a_topic_and_msgpack(subscribed):
     publisher, subscriber = subscribed
-    publisher.write(report([record(5)], [event(7)]))
+    publisher.write(report([record(5)], [sent := event(7)]))
     topic, payload = subscriber.recv_multipart()
     assert (topic, msgpack.unpackb(payload)) == (b"frames/gate", record(5))
     topic, payload = subscriber.recv_multipart()
     assert topic == b"events/gate"
-    assert msgpack.unpackb(payload).items() > event(7).fields.items()
+    assert msgpack.unpackb(payload).items() > sent.fields.items()
 
 
 def test_a_stalled_subscriber_costs_no_wait_and_bounded_memory(subscribed):

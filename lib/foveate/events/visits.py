@@ -11,7 +11,7 @@ from foveate.events.pictures import pictures_of
 from foveate.frame import Frame
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m
-from foveate.report import Event
+from foveate.report import Event, utc_text
 from foveate.tracking.tracks import has_moved
 
 SIGHTING_SCORE = 0.25
@@ -78,6 +78,7 @@ class Visits:
         merit = fields["score"] + WHOLE * whole - TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
         if merit >= visit.merit + BETTER_BY:
             visit.best, visit.merit = fields | {"picture_time": round(frame.time_s, 6)}, merit
+            visit.best |= {} if frame.utc_s is None else {"picture_utc": utc_text(frame.utc_s)}
             visit.pictures = pictures_of(frame, lens, np.array(fields["box"]))
 
     def forget(self, track_ids: list[int]) -> None:

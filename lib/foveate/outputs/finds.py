@@ -80,7 +80,8 @@ def moment(event: Fields) -> dict[str, Any]:
     first = event["first"]
     time_s = max(round(event.get("picture_time", event["time"] - event.get("duration", 0)), 3), 0)
     if "origin_start" not in event:
-        return {"utc": first.get("utc") and later(first["utc"], time_s - first["time"]), "time_s": time_s}
+        utc = event.get("picture_utc") or (first.get("utc") and later(first["utc"], time_s - first["time"]))
+        return {"utc": utc, "time_s": time_s}
     # An event's own `utc` won't do here: a track ends at the first frame of the next file, which may be hours later.
     into_s = None if is_photo(Path(event.get("origin", ""))) else round(max(time_s - event["origin_start"], 0), 3)
     utc = event.get("origin_utc") and later(event["origin_utc"], into_s or 0)

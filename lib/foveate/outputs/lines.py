@@ -51,6 +51,7 @@ class ObjectEvent(Event):
     picture: str = ""
     view: str = ""
     picture_time: Seconds = 0
+    picture_utc: Utc | None = None
     origin: str = ""
     origin_start: Seconds = 0
     origin_utc: Utc | None = None
