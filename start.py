@@ -7,6 +7,7 @@ python start.py gpu           adds NVIDIA's CUDA, cuDNN and TensorRT libraries t
 
 import hashlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -66,6 +67,15 @@ def install_test_programs() -> None:
         subprocess.run([conda, "create", "-qy", "-p", SERVERS, "--override-channels", "-c", "conda-forge", "mediamtx"])
 
 
+def test(arguments: list[str]) -> int:
+    """The whole suite runs in two parts: most tests on two workers, and then alone those that race a clock."""
+    pytest = [PYTHON, "-m", "pytest", *arguments]
+    if not all(re.fullmatch(r"-[qvx]+|--durations=\d+", argument) for argument in arguments):
+        return subprocess.call(pytest, cwd=ROOT)
+    parts = ["-m", "not timed", "-n", "2", "--dist", "loadfile"], ["-m", "timed"]
+    return max(abs(subprocess.call(pytest + part, cwd=ROOT)) for part in parts)
+
+
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("foveate needs Python 3.11 or newer.")
@@ -79,7 +89,7 @@ def main(arguments: list[str]) -> int:
         return subprocess.call([PYTHON, "-c", report])
     if "test" in extras:
         install_test_programs()
-        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        return test(arguments[1:])
     command = [PYTHON.with_name("foveate"), *arguments]
     if os.name != "nt":  # Then no launcher stays in the process list, with a password among its arguments.
         os.execv(command[0], command)

@@ -30,14 +30,14 @@ def comparable(events):
 
 
 def test_the_engine_one_process_and_the_graph_give_the_same_records_and_events(clip_with_a_pause, tmp_path):
-    clip, threads, callers = clip_with_a_pause, threading.active_count(), set()
+    clip, threads, callers = clip_with_a_pause, set(threading.enumerate()), set()
 
     def detect(pictures):
         callers.add(os.getpid())
         return find_magenta(pictures)
 
     single = list(foveate.run(clip, model=detect, input_size=416, out=tmp_path / "single", **OWN))
-    assert threading.active_count() == threads
+    assert set(threading.enumerate()) <= threads
     plan = make_plan(make_settings(clip, out=tmp_path / "graph", **OWN), detect, 416)
     reports = list(Session(replace(plan, on_ray=True)).reports())
     graph = [record for report in reports for record in report.records]
