@@ -24,7 +24,7 @@ def check(
     sources: Annotated[list[str], typer.Argument(metavar="CONFIG.yaml", help="A config, or sources as for `run`.")],
     model: Model = None,
     device: Device = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets <camera>.jpg for each camera.")] = Path("snapshots"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the snapshots.")] = Path("snapshots"),
 ) -> None:
     """Try each camera and output, draw masks, zones and lines, fetch the model, and measure how many cameras fit."""
     with Stopper() as stopper:

@@ -10,7 +10,7 @@ from foveate.errors import GraphError, UsageError
 from foveate.sources.address import printable
 
 INTERRUPTED = 130
-"""Typer's status for Ctrl-C. Ours is 0: it was stopped on request."""
+"""Typer's exit status for Ctrl-C. foveate exits with 0 instead, as the user asked for the stop."""
 
 
 def main() -> None:
@@ -32,7 +32,7 @@ def main() -> None:
 
 
 def _dispatch() -> None:
-    """Its imports take long enough for a stop to come during them."""
+    """Run the chosen command. The imports are slow, so they are made here, where Ctrl-C is already handled."""
     import typer
 
     from foveate.cli.check import check
@@ -42,7 +42,7 @@ def _dispatch() -> None:
     from foveate.machine import ONE_THREAD
 
     app = typer.Typer(
-        help="Many cameras, one accelerator: the detector looks only where a look is worth most.",
+        help="Detect and track objects in many cameras, running the detector only where it is needed.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,  # they would show local variables, and so passwords

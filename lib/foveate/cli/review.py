@@ -13,23 +13,23 @@ from foveate.errors import UsageError
 
 PAUSE_S = 1.0
 REST = 4
-"""Rewriting a large run's exports is slow. Resting so many times as long keeps the page quick."""
+"""Rewriting a large run's exports is slow. Pausing this many times as long after it keeps the page responsive."""
 
 
 def review(
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A run's folder, finished or not. Of several runs, the latest.")
+        Path, typer.Argument(metavar="DIR", help="A run folder. If it holds several runs, the latest is opened.")
     ],
     serve: Annotated[
         str,
         typer.Option(
             metavar="[HOST:]PORT",
             show_default="a free port on this machine",
-            help="Where to listen. Other machines need a token: FOVEATE_TOKEN, or one that is made and shown.",
+            help="Where to listen. Other machines need a token: FOVEATE_TOKEN, or a generated one that is printed.",
         ),
     ] = "0",
 ) -> None:
-    """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports follow them."""
+    """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports are updated."""
     from foveate.outputs.pages.review import Review, runs_at
 
     *earlier, folder = runs_at(folder)

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 _TIME = "seconds, H:MM:SS or '2027-01-02 03:15'"
 Text = str | None
 Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The detector. [default: detr-resnet-50]")]
-Device = Annotated[Text, typer.Option(metavar="auto|cpu|cuda|tensorrt", help="Where the detector runs.")]
+Device = Annotated[
+    Text, typer.Option(metavar="auto|cpu|cuda|tensorrt", help="Where the detector runs. [default: auto]")
+]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/<date-time>]")]
 Serve = Annotated[Text, typer.Option(metavar="[HOST:]PORT", help="Serve the live page, metrics and health.")]
 Budget = Annotated[float | None, typer.Option(help="Detector calls a second, for all cameras together.")]
@@ -40,7 +42,7 @@ def run(
         float | None, typer.Option(metavar="PIXELS", help="The smallest object to be sure of finding. [default: 48]")
     ] = None,
     min_stay: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Find what stays this long, and skip quiet stretches.")
+        float | None, typer.Option(metavar="SECONDS", help="Skip quiet stretches, but find what stays this long.")
     ] = None,
     fps: Annotated[
         float | None, typer.Option(help="Frames a second to search. [default: all of a file, 10 of a live camera]")
@@ -48,7 +50,8 @@ def run(
     from_: Annotated[Text, typer.Option("--from", metavar="TIME", help=f"Start here in a recording: {_TIME}.")] = None,
     to: Annotated[Text, typer.Option(metavar="TIME", help="Stop here in a recording.")] = None,
     timezone: Annotated[
-        Text, typer.Option(metavar="Europe/Berlin", help="Of file names, --from and --to. [default: this machine's]")
+        Text,
+        typer.Option(metavar="Europe/Berlin", help="Time zone of file names, --from and --to. [default: local]"),
     ] = None,
     sequence_fps: Annotated[
         float | None, typer.Option(help="Read photos as the frames of a video of this rate.")
@@ -65,7 +68,7 @@ def run(
 ) -> None:
     """Find and track objects in videos, photos and live cameras. Flags override the config.
 
-    If a run of files is stopped, the same command goes on with it.
+    If a run of files is stopped, run the same command again to resume it.
     """
     flags = dict(locals())
     with Stopper(may_reload=True) as stopper:

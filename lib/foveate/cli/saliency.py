@@ -11,7 +11,7 @@ from foveate.errors import UsageError
 def saliency(
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Photos.")],
     method: Annotated[str, typer.Option(help="vocus2, aim or mr-aim.")] = "vocus2",
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets <stem>.png for each photo.")] = Path("saliency"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the maps.")] = Path("saliency"),
 ) -> None:
     """Write each photo's saliency map as a grey PNG of the photo's size."""
     from PIL import Image
