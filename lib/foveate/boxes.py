@@ -44,14 +44,17 @@ class Boxes:
 
 
 def centres(xyxy: Array) -> Array:
+    """The (x, y) centre of each xyxy box."""
     return (xyxy[..., :2] + xyxy[..., 2:]) / 2
 
 
 def sides(xyxy: Array) -> Array:
+    """The (width, height) of each xyxy box."""
     return xyxy[..., 2:] - xyxy[..., :2]
 
 
 def areas(xyxy: Array) -> Array:
+    """The area of each xyxy box."""
     return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 
 
@@ -61,7 +64,7 @@ def around(centre_xy: Array, size_wh: Array) -> Array:
 
 
 def paired_areas(a: Array, b: Array, wrap: int = 0) -> Array:
-    """The area that each xyxy box shares with its counterpart. With `wrap`, x repeats every so many pixels."""
+    """The area that each xyxy box of a shares with the same row of b. `wrap` is a 360° frame's width, or 0."""
     shift = np.round((a[..., 0] + a[..., 2] - b[..., 0] - b[..., 2]) / (2 * wrap)) * wrap if wrap else 0
     width = np.minimum(a[..., 2] - shift, b[..., 2]) - np.maximum(a[..., 0] - shift, b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
@@ -69,18 +72,18 @@ def paired_areas(a: Array, b: Array, wrap: int = 0) -> Array:
 
 
 def paired_iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
-    """Intersection over union of each box with its counterpart."""
+    """Intersection over union of each box of a with the same row of b."""
     shared = paired_areas(a_xyxy, b_xyxy, wrap)
     return shared / (areas(a_xyxy) + areas(b_xyxy) - shared + 1e-9)
 
 
 def shared_areas(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
-    """Of each box of a with each of b."""
+    """The area that each box of a shares with each box of b, as a (len(a), len(b)) array."""
     return paired_areas(a_xyxy[:, None], b_xyxy[None], wrap)
 
 
 def iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
-    """Of each box of a with each of b."""
+    """The intersection over union of each box of a with each box of b, as a (len(a), len(b)) array."""
     return paired_iou(a_xyxy[:, None], b_xyxy[None], wrap)
 
 
@@ -92,13 +95,13 @@ def shifted(xyxy: Array, shift: Array | None) -> Array:
 
 
 def chained(first: Array | None, then: Array | None) -> Array | None:
-    """Two 2×3 movements as one. None stands for no movement."""
+    """One 2×3 affine matrix that applies `first` and then `then`. None stands for no movement."""
     if first is None or then is None:
         return then if first is None else first
     return then @ np.vstack([first, (0, 0, 1)])
 
 
 def clipped(xyxy: Array, size: Size, wrap: int = 0) -> Array:
-    """The boxes' parts inside a frame, which has no left and right edge if it wraps."""
+    """The boxes clipped to a frame of this size. With `wrap` (a 360° frame), only y is clipped."""
     reach = np.inf if wrap else 0
     return xyxy.clip((-reach, 0, -reach, 0), (size[0] + reach, size[1]) * 2)

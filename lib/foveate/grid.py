@@ -19,7 +19,7 @@ class Grid:
         self.size, self.wraps = size, bool(wrap)
         self.shape = math.ceil(size[1] / side), math.ceil(size[0] / side)
         self.cell_wh = size[0] / self.shape[1], size[1] / self.shape[0]
-        self._rounding: Array | float = 0.00137  # not 0, which would put whole maps on a tie
+        self._rounding: Array | float = 0.00137  # not 0, or a move of half a cell would be a rounding tie in every cell
 
     @cached_property
     def _centres(self) -> Array:
@@ -60,7 +60,7 @@ class Grid:
     def origins(self, shift: Array) -> Array:
         """For each cell, the cell that held its ground before the camera moved; see `carried`.
 
-        Maps move by whole cells, so they never blur. What is rounded away is owed to the next move.
+        Maps move by whole cells, so they never blur. The rounding error is added to the next move.
         """
         before = cv2.transform(self._centres, cv2.invertAffineTransform(shift)) / self.cell_wh - 0.5 + self._rounding
         nearest = np.round(before)

@@ -8,6 +8,7 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|com[\d¹²³]|l
 
 
 def checked_name(name: str) -> str:
+    """Return the name if it is safe in a topic and as a file name. Otherwise raise ValueError with the reason."""
     if unsafe := _UNSAFE.search(name):
         fault = f"can't have {unsafe[0]!r} there"
     elif _WINDOWS_DEVICE.fullmatch(name):

@@ -17,7 +17,7 @@ from foveate.optics.rays import RayLens, rotation
 
 Cell = tuple[int, int]
 Regions = Callable[[Array, Cell], Array]
-"""From the evidence and the present fovea to a mask for each channel: (region, row, column)."""
+"""Takes the evidence and the present fovea, and returns the regions' masks as (region, row, column)."""
 
 WINDOW_FRAMES = 25
 RECOVERY_FRAMES = 10
@@ -32,7 +32,7 @@ SPHERE_OFFSETS_DEG = ((0, 0), (-108, 0), (108, 0), (0, 72), (0, -72))
 
 
 def winner_take_all(saliency: Array) -> Cell:
-    """The baseline: the most salient point, whatever came before."""
+    """The (x, y) of the most salient point. This is the baseline, which has no memory of earlier frames."""
     row, column = divmod(int(saliency.argmax()), saliency.shape[1])
     return column, row
 
@@ -101,7 +101,7 @@ class Gaze:
         evidence = self.evidence
         masks = self._regions(evidence, self.fovea)
         sums = masks.reshape(len(masks), -1) @ evidence.ravel()
-        # With g = 1 a frame is worth 1 in all, so that one Θ suits any size and contrast.
+        # With g = 1, each frame's evidence sums to 1, so that one Θ suits any size and contrast.
         outputs = surprisals(len(self._frames) * sums / max(sums.sum(), 1e-12))
         winner = int(outputs.argmin())
         if not force and outputs[winner] >= self._threshold:
@@ -115,16 +115,16 @@ class Gaze:
         self._resting[region] = RECOVERY_FRAMES + 1  # the next frame meets the full inhibition
 
     def move(self, carry: Callable[[Array], Array]) -> None:
-        """Keep the maps on the ground when the camera has moved."""
+        """Shift the maps after the camera has moved. `carry` takes a map and returns the shifted one."""
         self._frames = deque(map(carry, self._frames), self._frames.maxlen)
         self._resting = carry(self._resting)
 
 
 class Interrupt:
-    """The fast path past the MSPRT (6.2): strong motion away from wherever something moved just before."""
+    """Moves the fovea at once, bypassing the MSPRT (6.2), when strong motion begins in a new place."""
 
     STRENGTH = 0.15
-    """Of the full range of grey, as the mean of 3×3 cells."""
+    """The least motion that interrupts, as a share of the range of grey, averaged over 3×3 cells."""
     FADE = 0.9
     NEAR = np.ones((5, 5), np.uint8)
 

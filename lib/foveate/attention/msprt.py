@@ -9,7 +9,8 @@ from foveate.boxes import Array
 
 
 def surprisals(evidence: Array) -> Array:
-    """O_i = −y_i + log Σ exp y_j: minus the log posterior of each hypothesis. It fires below a threshold.
+    """O_i = −y_i + log Σ exp y_j: minus the log posterior of each hypothesis. The test accepts one whose O_i is
+    below a threshold.
 
     >>> np.exp(-surprisals(np.log([1.0, 3.0])))
     array([0.25, 0.75])
@@ -18,9 +19,9 @@ def surprisals(evidence: Array) -> Array:
 
 
 def select(evidence: Array, threshold: float) -> Array:
-    """Which regions cross, given each one's log likelihood ratio against "nothing new".
+    """A mask of the regions that pass the test, given each one's log likelihood ratio against "nothing new".
 
-    Equal regions share the posterior, so in a crowd no single one would ever cross. One call can look at many, so
+    Equal regions share the posterior, so in a crowd no single one would ever pass. One call can look at many, so
     the test is on the leading regions together: the fewest whose joint surprisal is below the threshold.
 
     >>> select(np.array([6.0, -3.0, 1.0]), 0.1)

@@ -27,9 +27,9 @@ def watcher_class(name: str) -> Any:
 
 
 def file_tick_s(name: str, budget: float | None) -> float:
-    """The stream time between a policy's turns on files.
+    """The length of a tick in a run of files, in seconds of stream time, for this policy and budget.
 
-    Within a budget, `attend` finds as much with half the turns, which saves a sixth of a run's CPU. With fewer
-    still, it is late for a burst of arrivals.
+    With a budget, `attend` finds as much with half as many ticks, which saves a sixth of a run's CPU. With longer
+    ticks it reacts late when many objects arrive at once.
     """
     return 0.2 if name == "attend" and budget is not None else 0.1

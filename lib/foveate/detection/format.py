@@ -1,4 +1,4 @@
-"""What a model format is: how to know it, feed it and read it. formats.py lists them."""
+"""What a model format is: how to recognise it, prepare its input and decode its outputs. See formats.py."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ Feed = Callable[[Size, list[int | None]], Array]
 
 @dataclass(frozen=True)
 class Trial:
-    """What a model said of a blank picture. Shapes alone can't tell all layouts apart, and are often not declared."""
+    """A model's outputs for a blank picture. Shapes alone can't tell all layouts apart, and are often not declared."""
 
     size: Size
     inputs: frozenset[str]
@@ -45,21 +45,21 @@ class Pixels:
 class Format:
     fits: Callable[[Trial], bool]
     classes: Callable[[Trial], int | None]
-    """How many it has, where the outputs tell."""
+    """The model's number of classes, or None if the outputs don't show it."""
     read: Callable[[Outputs, Size, Array], Boxes]
     """The boxes of these labels, from about MIN_SCORE up, in the input's pixels."""
     pixels: Pixels
     detectable_px: float = 24
-    """Measured for YOLOX."""
+    """The smallest object that it detects reliably, in model pixels. The default was measured for YOLOX."""
     nms_iou: float | None = None
     calibration: tuple[tuple[float, ...], tuple[float, ...]] | None = None
-    """Scores of the model, and the scores of a YOLO that are right as often; linear between."""
+    """Points that map its scores linearly onto a YOLO's: its own scores, then the YOLO scores of equal precision."""
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     """The inputs, other than the picture, that its exports may ask for."""
 
 
 def best(cxcywh: Array, scores: Array, labels: Array, weight: Array | float = 1) -> Boxes:
-    """Each box with the best of the asked labels, from the scores of all classes."""
+    """Boxes from centres and sizes, each with the highest-scoring of `labels`. `scores` has a column per class."""
     asked = scores if len(labels) == scores.shape[1] else scores[:, labels]
     top = asked.argmax(1)
     return Boxes(around(cxcywh[:, :2], cxcywh[:, 2:4]), asked[np.arange(len(top)), top] * weight, labels[top])

@@ -15,4 +15,4 @@ FORMATS = {
     "rt-detr": queries.RT_DETR,
 }
 FEEDS = {name: feed for row in FORMATS.values() for name, feed in row.feeds.items()}
-"""Of all formats, as a file must run before its format is known."""
+"""The extra inputs of all formats together, as a file must run before its format is known."""

@@ -48,7 +48,7 @@ def _default_graph() -> bytes:
 
 
 def keep(path: Path, content: Callable[[], bytes]) -> None:
-    """Write a file of the cache, whole or not at all. `content` is asked only once its folder proves writable."""
+    """Write a file of the cache atomically. `content` is called only once the folder has proved writable."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -73,7 +73,7 @@ def fetch(address: str) -> Path:
 
 
 def _download(repo: str, file: str, revision: str | None, first: str | None = None) -> Path:
-    """A file from the hub's cache, else from the hub. `first` comes before it, if the repository has it."""
+    """A file from the hub's cache, else from the hub. The file `first` is downloaded before it, if it exists."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
@@ -86,7 +86,7 @@ def _download(repo: str, file: str, revision: str | None, first: str | None = No
             with suppress(errors.RemoteEntryNotFoundError):
                 hf_hub_download(repo, first, revision=revision)
         return Path(hf_hub_download(repo, file, revision=revision))
-    except Exception as error:  # the hub raises those of its HTTP client, of Xet and of the disk
+    except Exception as error:  # the hub passes on the errors of its HTTP client, of Xet and of the disk
         raise UsageError(
             f"Can't download {file} of {repo} from the Hugging Face hub ({reason(error)}). "
             "Check the name, connect once, or give a file with --model"

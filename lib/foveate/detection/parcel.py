@@ -1,4 +1,4 @@
-"""A model on its way to another machine, which keeps it in its own cache under the hash of its bytes."""
+"""Sends a model to another machine, which keeps it in its own cache under the hash of its bytes."""
 
 import hashlib
 from collections.abc import Callable
@@ -20,7 +20,7 @@ def pack(model: Model) -> tuple[str, bytes]:
 
 
 def unpack(model: Model, digest: str, fetch: Callable[[], bytes]) -> Model:
-    """The model as this machine has it. Its bytes are fetched only the first time."""
+    """The model with its path in this machine's cache. `fetch` is called for its bytes only the first time."""
     path = hub.cache_folder() / "models" / digest[:16] / model.path.name
     if not path.is_file():
         hub.keep(path, fetch)

@@ -13,7 +13,7 @@ _PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 
 @cache
 def _cells(size: Size, count: int) -> Array | None:
-    """Column, row and stride of each cell of the feature pyramid that has so many cells."""
+    """Column, row and stride of each cell of the feature pyramid that has `count` cells, or None if none has."""
     for strides in _PYRAMIDS:
         levels = [(-(-size[0] // stride), -(-size[1] // stride), stride) for stride in strides]
         if sum(columns * rows for columns, rows, _ in levels) == count:

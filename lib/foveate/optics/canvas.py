@@ -9,11 +9,11 @@ from foveate.boxes import Array, Boxes, Size, areas, shared_areas
 
 BATCH = 32
 OWN_SHARE = 0.75
-"""A box with less of its area in one look spans several, and is an artefact of the mosaic."""
+"""A detection needs this share of its area in one look. One that spans several is an artefact of the mosaic."""
 
 
 def detect_crops(parts: Sequence[Crops], size: Size, pad: int, detect: Callable[[Array], list[Boxes]]) -> Array:
-    """Everything found in these crops, as rows of FOUND."""
+    """Paint the crops into inputs of this `size` and `pad` grey, run `detect`, and return its boxes as FOUND rows."""
     grants = np.concatenate([part.grants for part in parts])
     pictures = [p for part in parts for p in np.split(part.pixels, 3 * part.grants["size"].prod(1).cumsum())[:-1]]
     places = np.column_stack([grants["xy"], grants["xy"] + grants["size"]])

@@ -29,7 +29,7 @@ class Fisheye(RayLens):
         super().__init__(frame.size, self.radius_px / math.radians(fov_deg / 2), pitch_deg)
 
     def is_outdated(self, frame: Frame) -> bool:
-        """Whether it was made with no rim to see, as at night, and this frame shows one."""
+        """Whether the circle's rim was not visible when the lens was made, as at night, and is in this frame."""
         if frame.time_s < self._retry_s:
             return False
         self._retry_s = frame.time_s + RETRY_S
@@ -57,7 +57,7 @@ class Fisheye(RayLens):
 
 
 def find_circle(luma: Array) -> Circle | None:
-    """The picture within its border, which may hold a caption or cut the circle off. None if no rim can be seen."""
+    """The image circle in a frame's luma, or None if no rim is visible. It may be cut off, or have a caption."""
     height, width = luma.shape
     zoom = min(width, height) / THUMBNAIL_PX
     small = resized(luma, (round(width / zoom), round(height / zoom)))
@@ -68,7 +68,7 @@ def find_circle(luma: Array) -> Circle | None:
 
 
 def _widest_circle(width: int, height: int) -> Circle:
-    """Only on a square sensor is it safe to leave the corners out."""
+    """The circle to assume when no rim is visible: inside a square frame, and around any other."""
     square = max(width, height) < 1.1 * min(width, height)
     return (width / 2, height / 2), max(width, height) / 2 if square else math.hypot(width, height) / 2
 
@@ -85,7 +85,7 @@ def _rim(small: Array) -> Array:
 
 
 def _fit_circle(points: Array, shape: tuple[int, ...]) -> tuple[float, float, float] | None:
-    """RANSAC, since dark things at the rim dent it. A pool of light is too small or off centre to be taken."""
+    """Fit by RANSAC, as dark objects dent the rim. Small or off-centre circles, such as a pool of light, fail."""
     enough = THUMBNAIL_PX // 2
     if len(points) < enough:
         return None

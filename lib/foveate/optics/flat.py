@@ -22,7 +22,7 @@ class Crop:
 
 
 MOST_STRETCH = 2
-"""With more, a tile of the survey would not fit the model's input."""
+"""The largest correction of pixel aspect. With more, a tile of the survey would not fit the model's input."""
 
 
 class Flat:

@@ -19,7 +19,7 @@ VIEW_PER_INPUT = 768 / 224
 
 @dataclass(frozen=True, slots=True)
 class Foveated:
-    """The foveation of another view, or with no `inner` of the frame itself."""
+    """A foveated picture of the view `inner`, or of the frame itself if that is None."""
 
     foveation: Foveation
     inner: View | None = None

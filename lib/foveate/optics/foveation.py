@@ -55,7 +55,7 @@ def axis_indexes(length: int, foveas: Sequence[float], count: int) -> Array:
     if count >= length:
         return (2 * np.arange(count) + 1) * length // (2 * count)
     centres = sorted({min(max(int(fovea), 0), length - 1) for fovea in foveas[:count]})
-    # A fovea rules up to half way to the next. Its left side starts one pixel out, its right side on it.
+    # Each fovea covers the pixels up to half way to the next. Its left side starts one pixel out, its right side on it.
     borders = [0, *((a + b) // 2 + 1 for a, b in pairwise(centres)), length]
     flanks = [
         flank
@@ -102,7 +102,7 @@ class Foveation:
 
     @classmethod
     def at(cls, foveas_xy: ArrayLike, source_size: Size, size: int | Size, same_row: bool = False) -> Self:
-        """Around one point or several. A point past the edge moves to the edge.
+        """The foveation from `source_size` to `size`, around one point or several. Points are clipped to the image.
 
         With `same_row`, all foveas take the first one's row: two of them are the thesis's 2×1.
         """
@@ -152,7 +152,7 @@ class Foveation:
 
 
 def foveate(image: Array, foveas_xy: ArrayLike, size: int | Size, same_row: bool = False) -> tuple[Array, Foveation]:
-    """The image at exactly this size, sharp at the foveas; and the Foveation that maps boxes both ways."""
+    """Returns the image at exactly this size, sharp at the foveas, and the Foveation that maps boxes both ways."""
     if not isinstance(image, np.ndarray) or image.ndim < 2:
         raise UsageError("the image must be a NumPy array of (height, width, ...), such as read_rgb(path) makes")
     foveation = Foveation.at(foveas_xy, (image.shape[1], image.shape[0]), size, same_row)

@@ -25,16 +25,16 @@ _SIDE = np.full(6, 0.5)
 SQUARE = np.column_stack([np.r_[_ALONG, _SIDE, -_ALONG, -_SIDE], np.r_[-_SIDE, _ALONG, _SIDE, -_ALONG]])
 """Points round a box of side 1 about the origin, clockwise from the top left corner."""
 ROUNDED = SQUARE / np.linalg.norm(2 * SQUARE, 3, axis=1, keepdims=True)
-"""The same with rounded corners. Objects do not fill their boxes' corners, which a turn would otherwise add."""
+"""The same with rounded corners. Objects don't fill their boxes' corners, so a rotated square would be too large."""
 
 
 def outlines(xyxy: Array, shape: Array = SQUARE) -> Array:
-    """[box, point, xy] round each box."""
+    """Points on the outline of each box, as a (box, point, xy) array."""
     return centres(xyxy)[..., None, :] + sides(xyxy)[..., None, :] * shape
 
 
 def rotation(yaw_deg: float, pitch_deg: float, roll_deg: float = 0) -> Array:
-    """`rays @ rotation(...)` takes the rays of a camera that is turned so into the level frame."""
+    """The 3×3 matrix of a camera with these angles: `rays @ rotation(...)` converts its rays to the level frame."""
     (cy, sy), (cp, sp), (cr, sr) = (
         (math.cos(angle), math.sin(angle)) for angle in map(math.radians, (yaw_deg, pitch_deg, roll_deg))
     )
@@ -43,14 +43,14 @@ def rotation(yaw_deg: float, pitch_deg: float, roll_deg: float = 0) -> Array:
 
 
 class RayLens(ABC):
-    """A lens from its projection alone."""
+    """The base of lenses that are defined by a projection. A subclass gives `rays`, `pixels` and `weights`."""
 
     wrap = 0
 
     def __init__(self, size: Size, focal_px: float, pitch_deg: float = 0) -> None:
         self.size = size
         self.focal_px = focal_px
-        """Pixels to a radian: what scale 1 means."""
+        """Pixels per radian. A view at scale 1 has this resolution."""
         self.mount = rotation(0, pitch_deg)
 
     @abstractmethod
@@ -59,7 +59,7 @@ class RayLens(ABC):
 
     @abstractmethod
     def pixels(self, right: Array, down: Array, forward: Array) -> tuple[Array, Array]:
-        """x and y of rays of any length."""
+        """The frame's x and y for these rays, which need not have unit length."""
 
     @abstractmethod
     def weights(self, xy: Array) -> Array: ...
@@ -80,7 +80,7 @@ class RayLens(ABC):
         return BoxView(self, xyxy, size)
 
     def framing(self, xyxy: Array) -> tuple[Array, Array, Array]:
-        """For each box: the level axes of its view, its bounds on the plane at distance 1, and whether it has any."""
+        """For each box: its view's axes, its bounds on the plane at distance 1, and whether it is narrow enough."""
         rays = self.rays(outlines(xyxy)) @ self.mount
         x, y, z = np.moveaxis(rays.sum(-2), -1, 0)
         yaw, pitch = np.arctan2(x, z), np.arctan2(-y, np.hypot(x, z))
@@ -143,7 +143,7 @@ class Rectilinear:
 
 @dataclass(frozen=True, slots=True)
 class SeamCrop:
-    """A plain crop of a frame that repeats, which may run off either side."""
+    """A plain crop of a 360° frame. It may run past the left or right edge, and continues at the other."""
 
     crop: Crop
     frame_size: Size

@@ -21,7 +21,7 @@ class View(Protocol):
 
 
 class Lens(Protocol):
-    """How one camera's pixels lie in the world. Made from the camera's first frame of each size."""
+    """Maps one camera's pixels to directions in the world. Made from the camera's first frame of each size."""
 
     wrap: int
     """The period of x in pixels, or 0. Across the seam, 0 <= x0 < wrap < x1."""
@@ -39,4 +39,4 @@ class Lens(Protocol):
         """Yaw and pitch in degrees of these points, or None where the lens does not know them."""
 
     def is_outdated(self, frame: Frame) -> bool:
-        """Whether a lens made from this frame would be a better one. It is asked for every frame."""
+        """Whether the lens should be made again from this frame. It is called for every stepped frame."""

@@ -14,7 +14,7 @@ PixelMap = Callable[[Array, Array], tuple[Array, Array]]
 
 COARSEST_STEP = 16
 TOLERANCE_PX = 0.25
-"""How far the enlarged map may stray from the exact one."""
+"""The largest error of the interpolated map against the exact one."""
 SHARP_STRIDE = 1.5
 """Bilinear sampling starts to skip pixels at about this many source pixels to a sample."""
 
@@ -28,7 +28,7 @@ def warp(frame: Frame, to_frame: PixelMap, size: Size, wrap: int = 0) -> Array:
     bend = max(np.abs(grid[:, 2:] + grid[:, :-2] - 2 * grid[:, 1:-1]).max(), np.abs(np.diff(grid, 2)).max())
     excess = bend / (8 * TOLERANCE_PX * max(stride.min(), 1))
     if excess > 1:
-        # Beside a pole the map jumps, and nothing but the exact map will do.
+        # Beside a pole the map jumps, so it is computed for every pixel.
         step = 1 if bend > frame.size[0] / 8 else max(step >> math.ceil(math.log(excess, 4)), 1)
         grid = _grid(to_frame, size, step)
 
@@ -53,7 +53,7 @@ def _strides(grid: Array) -> Array:
     row, column = grid.shape[1] // 2, grid.shape[2] // 2
     middle = grid[:, row, column]
     strides = np.hypot(middle - grid[:, row - 1, column], middle - grid[:, row, column - 1])
-    # Next to a pole x races, and the rest of the view must not be blurred for it.
+    # Next to a pole x changes very fast, which must not blur the rest of the view.
     return np.minimum(strides, 2 * strides.min())
 
 
@@ -81,7 +81,7 @@ def _within(start: int, stop: int, length: int) -> tuple[int, int]:
 
 
 def _columns(plane: Array, x0: int, x1: int) -> Array:
-    """Columns of a plane that repeats. Joining them is several times quicker than remap's BORDER_WRAP."""
+    """Columns of a plane that wraps around. Joining them is several times quicker than remap's BORDER_WRAP."""
     width = plane.shape[1]
     pieces = [plane[:, max(x0 - start, 0) : x1 - start] for start in range(x0 // width * width, x1, width)]
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)

@@ -17,7 +17,7 @@ MAP = (-180, -90, 180, 90)
 
 
 def covered(lines: Iterable[Mapping[str, Any]]) -> list[tuple[str, MultiPolygon, float]]:
-    """The name, shape and square metres of what was "examined" by any camera, and "missed": seen, but no more."""
+    """From lines of ground.jsonl: the name, shape and square metres of the "examined" and the "missed" ground."""
     seen, examined = _Union(), _Union()
     for line in lines:
         seen.add([line["seen"]] if line.get("seen") else [])
@@ -29,7 +29,7 @@ def covered(lines: Iterable[Mapping[str, Any]]) -> list[tuple[str, MultiPolygon,
 
 
 class _Union:
-    """Unites rings a batch at a time, so that memory follows the result and not the length of the flight."""
+    """Unites rings a batch at a time, so that memory depends on the result, not on the flight's length."""
 
     def __init__(self) -> None:
         self._rings: list[Any] = []

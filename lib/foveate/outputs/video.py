@@ -1,4 +1,4 @@
-"""A camera's annotated video, as fragmented MP4: it plays however its writing ended."""
+"""A camera's annotated video, as fragmented MP4: it plays even if the writing was cut off."""
 
 from fractions import Fraction
 from functools import cache
@@ -22,7 +22,7 @@ LONGEST_GAP_S = 3600
 """A frame's duration must fit 31 bits of ticks, and a camera can be down for days."""
 FAINTEST_SHOWN = 0.3
 LOOK_SHOWN_S = 0.3
-"""A look belongs to one frame, which would pass too quickly to be seen."""
+"""How long a look stays drawn. It belongs to one frame, which would pass too quickly to be seen."""
 NAMED_SHARE = 0.04
 """A box narrower than this share of the frame gets only its id: a longer label would hide its neighbours."""
 COLOUR_TAGS = {"bt601": 6, "bt709": 1, "bt2020": 9}

@@ -13,7 +13,7 @@ from foveate.errors import UsageError
 from foveate.report import Report
 
 QUEUED_MESSAGES = 2000
-"""For each subscriber. One that falls further behind loses messages, and the run never notices."""
+"""The queue of each subscriber. One that falls further behind loses messages, and the run never notices."""
 LINGER_MS = 500
 _FORM = "Write it like tcp://127.0.0.1:5556"
 _ADVICE: dict[int, str] = dict.fromkeys(
@@ -27,7 +27,7 @@ class ZmqSink:
         scheme, _, place = address.strip().partition("://")
         port = re.fullmatch(r".+:(\d{1,5})/?", place, re.ASCII)
         if scheme.lower() != "ipc" and not (scheme.lower() == "tcp" and port and 0 < int(port[1]) < 1 << 16):
-            raise UsageError(f"outputs.zmq: can't listen on {address}. {_FORM}.")  # libzmq would wrap a port round.
+            raise UsageError(f"outputs.zmq: can't listen on {address}. {_FORM}.")  # libzmq accepts ports over 65535.
         if scheme.lower() == "ipc" and _is_served(place):  # libzmq would take the path from whoever has it.
             raise UsageError(f"outputs.zmq: can't listen on {address}: Address already in use. Choose another path.")
         self._context = zmq.Context()
@@ -36,7 +36,7 @@ class ZmqSink:
         self._socket.ipv6 = "[" in address
         self._packer = msgpack.Packer(default=lambda number: number.tolist())
         try:
-            # It binds no names.
+            # libzmq does not resolve host names when it binds.
             self._socket.bind(f"{scheme.lower()}://{place}".replace("//localhost:", "//127.0.0.1:"))
         except zmq.ZMQError as error:
             self.close()

@@ -15,9 +15,9 @@ BASIS_FILE = Path(__file__).with_name("ica_basis.npy")
 PATCH = 21
 BINS = 256
 STRIDE = 3
-"""The filters hold at most three cycles per patch, so every third pixel says nearly all."""
+"""The filters hold at most three cycles per patch, so sampling every third pixel loses almost nothing."""
 NARROWEST_RANGE = 1.0
-"""A histogram spans at least one standard deviation of its feature in photographs: rounding is no surprise."""
+"""A histogram spans at least one standard deviation of its feature in photographs, so rounding noise is not salient."""
 
 
 @cache
@@ -27,7 +27,7 @@ def basis() -> Array:
 
 
 def aim(rgb: Array, stride: int = STRIDE) -> Array:
-    """The self-information of the patch around each pixel, in nats above the image's commonest."""
+    """The self-information of the patch around each pixel, in nats above that of the image's commonest patch."""
     features = _features(as_rgb(rgb), stride)
     information = np.zeros(features.shape[1:], np.float32)
     for feature in features:

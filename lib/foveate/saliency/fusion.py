@@ -10,11 +10,11 @@ from foveate.saliency.pictures import as_rgb
 
 Weights = tuple[float, float, float]
 WEIGHTS = (0.4, 0.4, 0.2)
-"""Of bottom-up, motion and top-down saliency (6.4). Equation 4.1 is (β, 0, 1 − β)."""
+"""The weights of bottom-up, motion and top-down saliency (6.4). Equation 4.1 is (β, 0, 1 − β)."""
 MIN_SCORE = 0.5
 MEMORY_FRAMES = 5
 EQUATOR_BIAS = 5e-5
-"""Per squared row of a map 384 rows high (6.2.1)."""
+"""The λ of the equator bias, per squared row of a map 384 rows high (6.2.1)."""
 
 Priority = Callable[[Boxes], Array]
 """A weight for each detection."""

@@ -14,7 +14,7 @@ EPSILON = 1e-12
 def auc(saliency: Array, fixated_xy: Array, others_xy: Array | None = None) -> float:
     """The chance that a fixated pixel outranks any pixel, ties counting half.
 
-    With the fixations of other images as `others_xy` this is the shuffled AUC, where a centre bias earns nothing.
+    With the fixations of other images as `others_xy` this is the shuffled AUC, which gives no credit for a centre bias.
     """
     hits = _at(saliency, fixated_xy)
     others = np.sort(saliency.ravel() if others_xy is None else _at(saliency, others_xy))
@@ -43,7 +43,7 @@ def kl(saliency: Array, density: Array) -> float:
 
 
 def duration_distances(a_frames: Array, b_frames: Array, bins: int = 45) -> tuple[float, float]:
-    """K-S and χ² between histograms of whole frames (the thesis's 6.11 and 6.12). The last bin takes all longer."""
+    """K-S and χ² between histograms of whole frames (the thesis's 6.11 and 6.12). Longer ones go in the last bin."""
     a, b = (
         np.bincount(np.clip(np.rint(frames), 1, bins).astype(int), minlength=bins + 1) / len(frames)
         for frames in (a_frames, b_frames)

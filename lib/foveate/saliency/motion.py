@@ -6,7 +6,7 @@ import numpy as np
 from foveate.boxes import Array
 
 FAINTEST = 5
-"""Grey levels. Codecs change still pictures by less than this."""
+"""The smallest change that counts, in grey levels. Codecs change still pictures by less than this."""
 MOST_NOISE = 30
 USUAL_SPREAD, MOST_GAIN = 35, 3
 """In a picture with less contrast than this standard deviation, as at dusk, a change counts for more."""
@@ -22,12 +22,12 @@ def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
         change = cv2.absdiff(before, after)
     else:
         before = cv2.warpAffine(before, shift, after.shape[::-1], after.copy(), borderMode=cv2.BORDER_TRANSPARENT)
-        # No alignment is exact, so only what no neighbouring pixel explains counts in full.
+        # No alignment is exact, so a change counts in full only if it is outside the range of the neighbours.
         beyond = cv2.max(
             cv2.subtract(after, cv2.dilate(before, NEIGHBOURS)), cv2.subtract(cv2.erode(before, NEIGHBOURS), after)
         )
         change = cv2.addWeighted(beyond, 0.8, cv2.absdiff(before, after), 0.2, 0)
-    # Grain, rain and snow are everywhere, so the strongest change of a middling block is what they can do.
+    # Grain, rain and snow are everywhere, so their level is the median of each block's strongest change.
     noise = float(np.median(cv2.dilate(change, BLOCK)[:: len(BLOCK), :: len(BLOCK)]))
     gain = min(max(USUAL_SPREAD / (_brightness(after)[1] + 1), 1), MOST_GAIN)
     change = cv2.subtract(change, FAINTEST / gain + min(noise, MOST_NOISE))  # type: ignore[call-overload]
@@ -44,6 +44,7 @@ def relighting(before: Array, after: Array) -> tuple[float, float] | None:
 
 
 def relit(picture: Array, light: tuple[float, float] | None) -> Array:
+    """The picture with the gain and offset from `relighting` applied."""
     return picture if light is None else cv2.addWeighted(picture, light[0], picture, 0, light[1])
 
 

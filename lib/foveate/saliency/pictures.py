@@ -1,4 +1,4 @@
-"""Images as researchers hold them, made into the 8-bit RGB that the saliency functions are written for."""
+"""Converts images of the usual types to the 8-bit RGB that the saliency functions take."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ OVERSHOOT = 0.25
 
 
 def as_rgb(image: Array) -> Array:
-    """From grey, RGB or either with alpha; in uint8, uint16, 0..1 or 0..255."""
+    """The image as uint8 RGB. It may be grey or RGB, with or without alpha, in uint8, uint16, 0..1 or 0..255."""
     if not isinstance(image, np.ndarray):
         raise UsageError(f"the image is a {type(image).__name__}: give a NumPy array, such as read_rgb(path) makes")
     pixels = image[..., None] if image.ndim == 2 else image

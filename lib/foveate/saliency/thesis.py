@@ -46,7 +46,7 @@ class Fusion:
         self._history = deque([Boxes.empty()], MEMORY_FRAMES + 1)
         self._found: list[Boxes] = []
         self.motion: Array = np.zeros(grid.shape, np.float32)
-        """In 0..1 of the range of grey."""
+        """The latest motion map, as a share of the range of grey."""
 
     def observe(self, cues: Cues) -> None:
         """Call this for every frame."""
@@ -56,7 +56,7 @@ class Fusion:
             self.motion = cues.maps["motion"] / np.float32(255)
 
     def saw(self, found: Boxes) -> None:
-        """Detections in the frame's pixels. They count from the next frame on."""
+        """Add detections, in the frame's pixels. They count from the next frame on."""
         self._found.append(found)
 
     def fused(self, bottom_up: Array) -> Array:

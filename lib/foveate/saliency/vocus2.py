@@ -14,7 +14,7 @@ LAYERS = 4
 CENTRE_SIGMA, SURROUND_SIGMA = 1.0, 2.0
 GABOR_SIGMA = 2.0
 GABOR_WAVELENGTH = 10.0
-"""The thesis prints 0.5 pixels, which no grid can hold. VOCUS2's own source has 10."""
+"""The thesis prints 0.5 pixels, which is below the Nyquist limit. VOCUS2's own source has 10."""
 
 OPPONENTS = {"intensity": (1 / 3, 1 / 3, 1 / 3), "red-green": (1, -1, 0), "blue-yellow": (-1 / 2, -1 / 2, 1)}
 
