@@ -9,7 +9,7 @@ import cv2
 import psutil
 import pytest
 
-from foveate.cli.capacity import Costs
+from foveate.cli.capacity import Costs, _cpu_s
 from foveate.cli.check import _try_outputs
 from foveate.settings.load import make_settings
 from tests.servers import MOSQUITTO, PASSWORD, USER, MediaServer, Mosquitto, ffmpeg, free_port, publish
@@ -85,3 +85,13 @@ def test_it_tries_the_broker_and_the_ports_and_publishes_nothing(tmp_path, capsy
 def test_each_resource_sets_its_own_limit(call_s, call_cpu_s, spare_bytes, limits):
     costs = Costs(0.35, 0.1, 60e6, calls=2, call_s=call_s, call_cpu_s=call_cpu_s)
     assert list(costs.limits(2, 1, spare_bytes).values()) == limits
+
+
+def test_the_cpu_time_of_a_process_that_has_ended_still_counts():
+    spent = {}
+    busy = "sum(range(10**7)); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", busy], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        before = _cpu_s(spent)["cameras"]
+        process.communicate(b"\n")
+    assert 0 < before <= _cpu_s(spent)["cameras"]
