@@ -72,7 +72,7 @@ def test(arguments: list[str]) -> int:
     pytest = [PYTHON, "-m", "pytest", *arguments]
     if not all(re.fullmatch(r"-[qvx]+|--durations=\d+", argument) for argument in arguments):
         return subprocess.call(pytest, cwd=ROOT)
-    parts = ["-m", "not timed", "-n", "2", "--dist", "loadfile"], ["-m", "timed"]
+    parts = ["-m", "not timed", "-n", "2", "--dist", "loadgroup", "--no-loadscope-reorder"], ["-m", "timed"]
     return max(abs(subprocess.call(pytest + part, cwd=ROOT)) for part in parts)
 
 

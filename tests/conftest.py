@@ -6,13 +6,17 @@ from bench.data import DATA
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
-TIMED = "tests/graph/", "tests/outputs/", "tests/pipeline/", "tests/cli/test_check"
-TIMED += "tests/sources/test_live", "tests/sources/test_shedding", "tests/sources/telemetry/test_live"
+TIMED = "graph/test_live", "graph/test_site", "test_shedding", "test_real_run", "min_stay_works_live", "in_two_seconds"
 
 
-def pytest_itemcollected(item):
-    if item.nodeid.startswith(TIMED):
-        item.add_marker("timed")
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each file stays on one worker. So do all the graph's tests, which take longest and therefore start first."""
+    items.sort(key=lambda item: item.path.parent.name != "graph")
+    for item in items:
+        if any(part in item.nodeid for part in TIMED):
+            item.add_marker("timed")
+        item.add_marker(pytest.mark.xdist_group("graph" if item.path.parent.name == "graph" else item.path.stem))
 
 
 @pytest.fixture(scope="session")
