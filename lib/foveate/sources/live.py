@@ -54,7 +54,7 @@ class LiveSource:
         self._lock = threading.Condition()
         self._frames: deque[Frame] = deque(maxlen=QUEUE_FRAMES)
         self._changes: deque[Change] = deque(maxlen=100)
-        self._dropped = 0.0
+        self._dropped, self._late_at = 0.0, -math.inf
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name=f"live {camera.source}", daemon=True)
         self._thread.start()
@@ -144,7 +144,10 @@ class LiveSource:
 
     def _put(self, frame: Frame, late: bool) -> None:
         with self._lock:
-            if late:  # The frames since the last key frame come all at once, and they show the arrival.
+            # The frames since the last key frame come all at once, and they show the arrival. The last few of
+            # them are not late, but find the queue just as full.
+            self._late_at = time.monotonic() if late else self._late_at
+            if time.monotonic() - self._late_at < 2 * _ROOM_S:
                 self._lock.wait_for(lambda: len(self._frames) < QUEUE_FRAMES, _ROOM_S)
             if self._reasons is not None:
                 self._changes.append(("up", None))
