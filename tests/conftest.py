@@ -7,6 +7,7 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 TIMED = "graph/test_live", "graph/test_site", "test_shedding", "test_real_run", "min_stay_works_live", "in_two_seconds"
+TIMED += "merge_within_a_second", "within_half_a_second", "closing_is_quick"
 
 
 @pytest.hookimpl(tryfirst=True)
