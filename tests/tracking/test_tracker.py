@@ -91,10 +91,14 @@ def test_a_still_box_far_under_min_size_needs_a_higher_score(height, score, conf
 
 
 def test_a_box_that_suddenly_takes_in_a_shadow_counts_for_little():
-    rig, picture = Rig(), painted(GROUND, box(400, 300))
-    for found in *[box(400, 300)] * 4, (400, 300, 460, 380):
-        rig.sight(picture, found)
-    assert np.ptp(rig.tracker.tracks["xyxy"][0, ::2]) < 38
+    def width_after(xyxy):
+        rig, picture = Rig(), painted(GROUND, box(400, 300))
+        for found in box(400, 300), xyxy:
+            rig.sight(picture, found)
+        return np.ptp(rig.tracker.tracks["xyxy"][0, ::2])
+
+    assert width_after((400, 300, 460, 380)) < 38
+    assert width_after((400, 300, 420, 380)) < 26
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3), st.floats(-2, 5)), unique_by=lambda pair: pair[:2]))
