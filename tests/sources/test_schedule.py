@@ -113,6 +113,8 @@ def test_time_never_goes_back_and_a_gopros_chapters_follow_on(tmp_path):
         ({"from_": "2027-01-02T02:15:02Z", "to": "2027-01-02 04:00"}, range(20, 60)),
         ({"from_": "03:15:02", "to": "4:15:02"}, range(20, 80)),
         ({"from_": "02:00:00", "to": "03:30:00"}, range(60)),
+        ({"from_": "22:00", "to": "04:00"}, range(60)),
+        ({"from_": "22:00", "to": "06:00"}, range(90)),
     ],
 )
 def test_from_and_to_choose_a_stretch_of_a_folder(night, stretch, numbers):
@@ -157,6 +159,7 @@ def test_duration_counts_from_the_start_of_the_stretch(clip):
     ("source", "stretch", "said"),
     [
         ("night", {"from": "03:15"}, "write '2027-01-02 03:15:00' for the first, or 195 for the second"),
+        ("night", {"from": "03:00", "to": "04:00"}, "03:00:00' and '2027-01-02 04:00:00' for .*, or 180 and 240"),
         ("night", {"from": "2027-01-03 03:15"}, "lasts 1:00:02, and ends at 2027-01-02 04:15:03"),
         ("clip", {"from": 5}, "nothing in it lies between `from` and `to`: it lasts 0:00:03"),
         ("clip", {"from": 2, "to": 1}, "nothing in it lies between"),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, time, timedelta, tzinfo
+from itertools import compress
 from pathlib import Path
 
 from foveate.errors import SourceError, UsageError
@@ -132,7 +133,11 @@ def _within(part: Part, moment: float | datetime, camera: Camera) -> float:
 
 
 def _stretch(camera: Camera, paths: list[Path]) -> tuple[float | datetime, float | datetime]:
-    """`03:15` may be a time of day, or minutes and seconds from the start: the reading that fits is taken."""
+    """Returns the camera's `from` and `to`, each as seconds from the start or as a date and time.
+
+    `03:15` may be a time of day, or minutes and seconds from the start. The reading that fits the recording is taken,
+    and UsageError is raised if both do.
+    """
     first = -math.inf if camera.from_ is None else parse_moment(camera.from_)
     last = math.inf if camera.to is None else parse_moment(camera.to)
     times = [_time_of_day(text) for text in (camera.from_, camera.to)]
@@ -146,18 +151,19 @@ def _stretch(camera: Camera, paths: list[Path]) -> tuple[float | datetime, float
             moment += timedelta(days=moment < after)
             by_day[side] = after = moment - timedelta(days=side == 0 and moment > ends)
     dated = [moment for moment, of_day in zip(by_day, times, strict=True) if of_day and isinstance(moment, datetime)]
-    offsets = [moment for moment, of_day in zip((first, last), times, strict=True) if of_day]
+    offsets = [at for at, of_day in zip((first, last), times, strict=True) if of_day and isinstance(at, float)]
     if not (dated[0] < ends and dated[-1] >= begins):
         return first, last
-    if isinstance(offsets[0], float) and offsets[0] < (ends - begins).total_seconds():
-        if not any(begins <= moment <= ends for moment in dated) or dated == [
-            begins + timedelta(seconds=offset) for offset in offsets if isinstance(offset, float)
-        ]:
+    # From 22:00 to 06:00 can only be a night: as minutes and seconds, it would end before it began.
+    if offsets[0] < (ends - begins).total_seconds() and offsets == sorted(offsets):
+        same_either_way = dated == [begins + timedelta(seconds=offset) for offset in offsets]
+        if same_either_way or not any(begins <= moment <= ends for moment in dated):
             return first, last
-        key, text = ("from", camera.from_) if times[0] else ("to", camera.to)
+        typed = compress((f"`from` {camera.from_}", f"`to` {camera.to}"), times)
+        as_dates, as_seconds = (f"'{moment}'" for moment in dated), (f"{offset:g}" for offset in offsets)
         raise UsageError(
-            f"{camera.source}: `{key}` {text} may be a time of day or a time from the start: "
-            f"write '{dated[0]}' for the first, or {offsets[0]:g} for the second"
+            f"{camera.source}: {' and '.join(typed)} may be the time of day or the time from the start: "
+            f"write {' and '.join(as_dates)} for the first, or {' and '.join(as_seconds)} for the second"
         )
     return by_day[0], by_day[1]
 
