@@ -67,6 +67,14 @@ def test_a_visit_ends_before_a_gap_in_the_recording_and_nothing_is_blamed_for_it
     assert "revisit" not in capsys.readouterr().out
 
 
+def test_the_closing_lines_have_the_totals_of_each_zone_line_and_rule(tmp_path, capsys):
+    shapes = {"lines": {"door": [[0.5, 0], [0.5, 1]]}, "zones": {"east": [[0.7, 0], [1, 0], [1, 1], [0.7, 1]]}}
+    source = film(tmp_path / "yard.mp4", 4, lambda time_s: 100 + 70 * time_s)
+    run(source, tmp_path / "run", alerts={"passing": {"line": "door"}}, **shapes)
+    totals = "yard, zone east: 1 in, 0 out.\nyard, line door: 1 left, 0 right.\nyard, rule passing: 1 alert.\n"
+    assert totals in capsys.readouterr().out
+
+
 def test_the_flags_reach_the_camera(monkeypatch):
     got, app = [], typer.Typer()
     monkeypatch.setattr(

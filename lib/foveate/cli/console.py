@@ -1,4 +1,4 @@
-"""What a run shows in the terminal: progress, trouble as it comes, and a closing summary."""
+"""What a run shows in the terminal: progress, warnings as they come, and a closing summary."""
 
 import time
 from typing import Any, Self
@@ -7,13 +7,15 @@ import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from foveate.cli.progress import Pace
+from foveate.outputs.counts import DIRECTIONS
 from foveate.outputs.folder import GROUND, REPORT
 from foveate.pipeline.session import Session
 from foveate.report import Report
 from foveate.sources.live import push_addresses
 
 LOG_EVERY_S = 30.0
-"""Where there is no terminal, progress is a line this often."""
+"""Without a terminal, a line of progress is printed this often."""
+MOST_COUNT_LINES = 20
 
 
 class Console:
@@ -51,7 +53,7 @@ class Console:
 
     def __exit__(self, *_: object) -> None:
         self._progress.stop()
-        self._warn()  # what came up while the outputs closed
+        self._warn()  # Closing the outputs may have added warnings.
 
     def show(self, report: Report) -> None:
         for notice in self._session.publisher.new_notices():
@@ -75,10 +77,10 @@ class Console:
         # In a quiet stretch, a place that is due waits for the next key frame.
         revisits = {name: own.revisit + (own.min_stay or 0) for name, own in zip(plan.names, plan.cameras, strict=True)}
         skims = any(camera.min_stay for camera in plan.cameras)
-        for line in [*stopped_lines(summary), *summary_lines(summary, revisits, skims)]:
+        for line in [*stopped_lines(summary), *summary_lines(summary, revisits, skims), *count_lines(summary)]:
             print(line)
         if (self._session.publisher.folder / GROUND).exists():
-            print("Those are tracks. The report and the map files merge the ones that are one object on the ground.")
+            print("`Found` counts tracks. The report and the map files merge the tracks of one object into one find.")
         for failure in self._session.failures():
             print(f"Failed: {failure}")
         folder = self._session.publisher.folder
@@ -91,18 +93,30 @@ class Console:
 
 
 def stopped_lines(summary: dict[str, Any]) -> list[str]:
-    """What a run of files did not read."""
+    """Returns the lines that say what a stopped run of files did not read."""
     if summary["finished"]:
         return []
     advice = " Run the same command again to go on." if summary["fingerprint"] else ""
     return [f"Stopped before the end.{advice}", *summary["unread"]]
 
 
+def count_lines(summary: dict[str, Any]) -> list[str]:
+    """Returns a line with the totals of each zone, line and rule that counted anything, for all classes together."""
+    lines = []
+    for name, camera in summary["cameras"].items():
+        for kind, places in camera["counts"].items():
+            for place, classes in places.items():
+                totals = (f"{sum(own[way] for own in classes.values()):,} {way}" for way in DIRECTIONS[kind])
+                lines.append(f"{name}, {kind.removesuffix('s')} {place}: {', '.join(totals)}.")
+        lines += [f"{name}, rule {rule}: {n:,} alert{'s' * (n != 1)}." for rule, n in camera["alerts"].items()]
+    return lines if len(lines) <= MOST_COUNT_LINES else [*lines[:MOST_COUNT_LINES], "The report has the other counts."]
+
+
 def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float], skims: bool = False) -> list[str]:
-    """The closing lines of a run. `skims` says that a camera has `min_stay`."""
+    """Returns the closing lines of a run. `revisit_s` is by camera, and `skims` says that one has `min_stay`."""
     lines, cameras = [], summary["cameras"]
     missed = [f"{c['missed_share']:.1%} of {name}" for name, c in cameras.items() if c["missed_share"] >= 0.0005]
-    # A budget that the detector did not spend is not what was short.
+    # Blame the budget only if most of it was spent.
     stream_s = max(camera["time_s"] for camera in cameras.values())
     spent = summary["budget"] and summary["detector_calls"] >= 0.5 * summary["budget"] * stream_s
     if missed:
