@@ -1,6 +1,6 @@
 """`python -m foveate` is the `foveate` command."""
 
-from importlib.metadata import entry_points
+from foveate.cli.main import main
 
 if __name__ == "__main__":
-    entry_points(group="console_scripts")["foveate"].load()()
+    main()

@@ -1,4 +1,4 @@
-"""`foveate check`: what an operator wants to know before leaving a site running."""
+"""`foveate check`: tests a site's cameras, outputs and model, and estimates how many cameras the machine holds."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +26,10 @@ def check(
     device: Device = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the snapshots.")] = Path("snapshots"),
 ) -> None:
-    """Try each camera and output, draw masks, zones and lines, fetch the model, and measure how many cameras fit."""
+    """Test a config before leaving it running.
+
+    Tries each camera and output, draws masks, zones and lines, fetches the model, and measures how many cameras fit.
+    """
     with Stopper() as stopper:
         raise typer.Exit(int(_check(sources, model, device, out, stopper)))
 
@@ -62,7 +65,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
 
 
 def _try_outputs(settings: "Settings") -> bool:
-    """Returns whether one failed. Nothing is published, and the broker gets no will."""
+    """Returns whether an output failed. Nothing is published, and no MQTT last will is set."""
     from foveate.outputs.broker import Login
     from foveate.outputs.pages.server import listen
     from foveate.outputs.zeromq import ZmqSink
@@ -73,7 +76,7 @@ def _try_outputs(settings: "Settings") -> bool:
             login.connect(login.client()).disconnect()
         except OSError as error:
             raise UsageError(f"Can't reach {login.name}: {error}.") from None
-        return f"{login.name} let us in"
+        return f"connected to {login.name}"
 
     def free(opener: Callable[[str], Any], address: str) -> str:
         opener(address).close()

@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import sys
+from typing import Annotated
 
 from foveate.errors import GraphError, UsageError
 from foveate.sources.address import printable
@@ -33,6 +34,8 @@ def main() -> None:
 
 def _dispatch() -> None:
     """Run the chosen command. The imports are slow, so they are made here, where Ctrl-C is already handled."""
+    from importlib.metadata import version
+
     import typer
 
     from foveate.cli.check import check
@@ -49,8 +52,16 @@ def _dispatch() -> None:
         rich_markup_mode=None,
     )
 
+    def show_version(asked: bool) -> None:
+        if asked:
+            print("foveate", version("foveate"))
+            raise typer.Exit
+
     @app.callback()
-    def before_any_command(context: typer.Context) -> None:
+    def before_any_command(
+        context: typer.Context,
+        _: Annotated[bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")] = False,
+    ) -> None:
         if context.invoked_subcommand in ("run", "demo"):  # NumPy and OpenCV read these when they are imported.
             os.environ.update(ONE_THREAD | os.environ)
 

@@ -36,13 +36,13 @@ def run(
         Text, typer.Option(metavar="person,car|all", help="What to find. [default: COCO's people, vehicles, animals]")
     ] = None,
     budget: Budget = None,
-    policy: Annotated[Text, typer.Option(metavar="|".join(POLICIES), help="How to choose looks.")] = None,
+    policy: Annotated[Text, typer.Option(metavar="|".join(POLICIES), help="How to choose the crops to detect.")] = None,
     lens: Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")] = None,
     min_size: Annotated[
-        float | None, typer.Option(metavar="PIXELS", help="The smallest object to be sure of finding. [default: 48]")
+        float | None, typer.Option(metavar="PIXELS", help="The smallest object that must be found. [default: 48]")
     ] = None,
     min_stay: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Skip quiet stretches, but find what stays this long.")
+        float | None, typer.Option(metavar="SECONDS", help="Skip quiet video, but find what stays this long.")
     ] = None,
     fps: Annotated[
         float | None, typer.Option(help="Frames a second to search. [default: all of a file, 10 of a live camera]")

@@ -13,7 +13,7 @@ def saliency(
     method: Annotated[str, typer.Option(help="vocus2, aim or mr-aim.")] = "vocus2",
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the maps.")] = Path("saliency"),
 ) -> None:
-    """Write each photo's saliency map as a grey PNG of the photo's size."""
+    """Write each photo's saliency map as a grey PNG."""
     from PIL import Image
 
     from foveate.saliency.maps import saliency_map
@@ -38,7 +38,7 @@ def saliency(
 
 
 def _targets(images: list[Path], out: Path) -> dict[Path, Path]:
-    """The photo behind each map. No map may replace a photo or another photo's map, whatever the letter case."""
+    """Returns each photo by the path of its map. Raises UsageError if a map would overwrite a photo or another map."""
     photos = {image.resolve(): image for image in images}
     taken = {str(path).casefold(): f"the photo {image}" for path, image in photos.items()}
     targets = {}
