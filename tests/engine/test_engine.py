@@ -201,6 +201,7 @@ def test_a_detectors_fault_is_named_and_costs_no_event(fault, said):
         ({"bugdet": 3}, "did you mean 'budget'"),
         ({"classes": "persn"}, "Did you mean 'person'"),
         ({"out": "results"}, "setting of foveate.run"),
+        ({"alerts": {"visitor": {"clip": True}}}, "`clip` is a setting of foveate.run"),
         ({"cameras": {"gate": "gate.mp4"}}, "its frames to `step`"),
         ({"cameras": {"gate": {"min_size": 0}}}, "camera 'gate': min_size"),
     ],

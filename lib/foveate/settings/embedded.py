@@ -25,12 +25,15 @@ class EngineSettings:
         self._shared = {key: value for key, value in given.items() if key in SHARED_KEYS}
 
     def rules(self, cameras: Mapping[str, Camera]) -> dict[str, Rule]:
-        """The alert rules, checked against the first cameras and against the settings that later ones will share."""
+        """Returns the alert rules, checked against these cameras and against the defaults of later ones."""
         later = {"*": self.run.cameras["camera"]}
-        return validated(Settings, {"cameras": {}, "alerts": checked_rules(self._alerts, {**cameras, **later})}).alerts
+        rules = validated(Settings, {"cameras": {}, "alerts": checked_rules(self._alerts, {**cameras, **later})}).alerts
+        if any(rule.clip for rule in rules.values()):
+            raise _only_for_runs("clip")
+        return rules
 
     def cameras(self, own: Mapping[str, Any]) -> dict[str, Camera]:
-        """Each camera's own settings over the shared ones. A `Camera` is complete, and is taken as it is."""
+        """Returns each camera with its own settings merged over the shared ones. A `Camera` is used as it is."""
         if not isinstance(own, Mapping):
             raise UsageError('Give `cameras` as settings by name, such as {"gate": {"min_size": 24}}')
         entries: dict[str, Any] = {}
@@ -46,5 +49,9 @@ class EngineSettings:
 
 def _for_an_engine(given: Any) -> dict[str, Any]:
     for key in ONLY_FOR_RUNS & {key for key, value in given.items() if value is not None}:
-        raise UsageError(f"`{key}` is a setting of foveate.run: an Engine reads no source and writes no output")
+        raise _only_for_runs(key)
     return dict(given)
+
+
+def _only_for_runs(key: str) -> UsageError:
+    return UsageError(f"`{key}` is a setting of foveate.run: an Engine reads no source and writes no output")
