@@ -61,7 +61,7 @@ def test_the_page_shows_tracks_looks_layers_health_and_events(served, visit):
     assert page.evaluate(PIXEL, [320, 200])[:3] == [90, 90, 90]
     page.get_by_role("button", name="Evidence").click()
     publisher.write(previewed([event(7, "end", pictures=False)]))
-    expect(page.locator(".events .pill")).to_have_text(["left", "new"])
+    expect(page.locator(".events .pill")).to_have_text(["gone", "new"])
     publisher.write(previewed([Event({"event": "down", "camera": "gate", "time": 9, "reason": MARKUP})], state="down"))
     expect(page.locator(".camera .pill")).to_have_text("down")
     wait_for(lambda: publisher.write(previewed()) or page.evaluate(PIXEL, [30, 200])[0] > 150)

@@ -14,8 +14,9 @@ const isFound = (find) => ["confirmed", "unreviewed"].includes(find.group);
 const inPhoto = (find) => find.origin_time_s === null;
 /** Where a video player shows it. */
 const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time_s);
-/** A card's folders would leave no room for the file's name. */
-const shortly = (find) => (find.origin ? dots(find.origin.split("/").pop(), playedAt(find)) : when(find));
+/** Its time of day where that is known, and its place in a recording. The folders are left out, for lack of room. */
+const shortly = (find) => dots(find.utc && timeOfDay(find.utc), find.origin?.split("/").pop(),
+  (find.origin || !(DATA.summary.live && find.utc)) && playedAt(find));
 
 /** The filters of a list of finds. */
 class FindFilters extends Filters {

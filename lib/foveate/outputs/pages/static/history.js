@@ -4,13 +4,13 @@ const HISTORY_POLL_MS = 1000;
 /** Past this many rows, the oldest make way for new ones. "Show older" fetches them again. */
 const KEPT_ROWS = 200;
 const EVENT_WORDS = {
-  start: ["new", "good"], end: ["left", "quiet"], enter: ["entered", "good"], leave: ["exited", "quiet"], cross: ["crossed", "good"],
+  start: ["new", "good"], end: ["gone", "quiet"], enter: ["entered", "good"], leave: ["exited", "quiet"], cross: ["crossed", "good"],
   alert: ["alert", "bad"], down: ["down", "bad"], up: ["up", "good"],
 };
 
 const eventPill = (event) => (event.cut_off ? pill("cut off", "warn") : pill(...(EVENT_WORDS[event.event] ?? [event.event, "quiet"])));
 const eventTitle = (event) => (event.class ? [el("b", event.class), ` ${event.id}`, event.score && el("span.quiet", ` · ${percent(event.score)}`)] : el("b", event.camera));
-const eventPlace = (event) => dots(event.rule, event.zone, event.line && `${event.line}, to the ${event.direction}`, ...(event.zones ?? []),
+const eventPlace = (event) => dots(event.rule, event.zone, event.line && `${event.line}, to its ${event.direction} side`, ...(event.zones ?? []),
   event.dwell > 0 && `stayed ${span(event.dwell)}`, event.reason);
 const askEvents = (query) => ask(`api/events?${new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? null) !== null))}`);
 

@@ -52,7 +52,7 @@ function classesOf(list) {
 function cameraTable() {
   const longest = Math.max(1, ...statuses.map(([, camera]) => camera.time_s));
   const times = new Map(statuses.map(([name]) => [name, []]));
-  for (const find of found) times.get(find.camera)?.push(find.time_s);
+  for (const track of found.flatMap((find) => find.tracks ?? [find])) times.get(track.camera)?.push(track.time_s);
   const foundBy = (name) => found.filter((find) => find.cameras.includes(name));
   const heads = ["Camera", "Frames", "Dropped", "Calls", "Never examined", "Longest wait", "Found", `When, from 0:00 to ${clock(longest)}`];
   const row = ([name, camera]) => el("tr", [
