@@ -20,7 +20,7 @@ CONCURRENCY = 2
 class Reply:
     found: Array
     seconds: float
-    """Inside the runtime, since the last reply."""
+    """The time spent in the model since the last reply."""
     batch: int
     provider: str
     warning: str | None = None

@@ -1,4 +1,4 @@
-"""Tells what a cluster's node has. Afterwards it idles, and its answers to pings show that the node is there."""
+"""Reports a cluster node's version, files and device. Afterwards it answers pings, to show that the node is alive."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -4,4 +4,4 @@ from foveate.pipeline.videos import Videos
 
 
 class Recorder(Videos):
-    """Its name is the title of its process."""
+    """A subclass only for its name, which Ray uses as the title of the process."""

@@ -1,4 +1,4 @@
-"""Holds the one budget."""
+"""Grants the best bids of all cameras within the run's budget."""
 
 from dataclasses import dataclass
 

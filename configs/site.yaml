@@ -14,7 +14,7 @@ cameras:
     password: "${GATE_PASSWORD}"
     priority: 2
     revisit: 10
-    mask:                     # The public road along the top. Corners are shares of the frame.
+    mask:                     # The public road along the top. Corners are fractions of the frame.
       - [[0, 0], [1, 0], [1, 0.2], [0, 0.3]]
     zones:
       barrier: [[0.35, 0.45], [0.7, 0.45], [0.8, 1], [0.25, 1]]

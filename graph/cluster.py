@@ -58,7 +58,7 @@ def broken() -> str | None:
 
 @contextmanager
 def connected(store_bytes: int) -> Iterator[None]:
-    """Make this process the driver of a private Ray, for a benchmark. Its environment is changed for good."""
+    """Make this process the driver of a private Ray, for a benchmark. Its environment is changed permanently."""
     if "ray" in sys.modules and not os.environ.items() >= head.PRIVATE.items():
         raise RuntimeError("Ray was imported already, and would listen on every network: import it inside this block")
     token, home = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32), head.make_home()

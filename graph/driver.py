@@ -39,7 +39,7 @@ LIVE_TICK_S = 0.05
 PATIENCE_S = 5.0
 """Live, an actor that takes longer than this over one tick has hung, or its node is lost."""
 PUT_OFF_S = 0.5
-"""The longest that the records of a live run wait, while all its cameras are quiet."""
+"""The longest delay of a live run's records while all its cameras are quiet."""
 CLOSING_S = 1.0
 
 Reads = dict[Workers, tuple[Ref[News], list[Ref[Batch]]]]
@@ -121,7 +121,7 @@ class Driver:
         return not (overdue or self._plan.settings.video or self._wanted_plan is not self._plan or self._stopping())
 
     def _take_new_plan(self) -> None:
-        """It waits until no actor of a group is starting, as those were given the old plan."""
+        """Apply a reloaded plan, but not while any group's actor is starting, as it was given the old plan."""
         plan, actors = self._wanted_plan, [actor for group in self._groups for actor in group.actors]
         if plan is not self._plan and all(map(self._supervisor.ready, actors)):
             self._plan, self._reporter.report.settings = plan, plan.settings
@@ -143,7 +143,7 @@ class Driver:
         return [*(actor for group in self._groups for actor in group.actors), self._scheduler, *self._pool.actors]
 
     def _file_ticks(self) -> Iterator[tuple[float, StoredBatches]]:
-        """Readers always have a second tick asked of them, and saliency works one ahead, so no stage waits for work."""
+        """Yields each tick's time and batches. Readers work two ticks ahead and saliency one, so no stage idles."""
         tick, tick_s = 1, self._plan.file_tick_s
         asked, ahead = deque([self._read(0.0), self._read(tick_s)]), deque[tuple[float, StoredBatches]]()
         while True:

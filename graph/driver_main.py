@@ -1,6 +1,6 @@
 """The driver's process: `python -m foveate.graph.driver_main [HOME]`, where HOME is the folder of a private Ray.
 
-It talks to the user's process on its standard input and output. If that process is killed, this one clears Ray away.
+It talks to the user's process on its standard input and output. If that process is killed, this one stops Ray.
 """
 
 import logging

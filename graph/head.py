@@ -1,4 +1,4 @@
-"""A Ray of the run's own: started with `ray start` in a private folder, on loopback, and stopped with the run.
+"""The run's private Ray: started with `ray start` in a private folder, on loopback, and stopped with the run.
 
 Nothing here imports Ray. It reads its settings from the environment when it is imported, so every process that
 talks to it is started with `environment`.
@@ -75,6 +75,7 @@ def environment(token: str) -> dict[str, str]:
 
 
 def store_size(wanted_bytes: int, warnings: list[str]) -> int:
+    """The object store's size in bytes. It adds to `warnings` if shared memory is too small for it."""
     size = min(wanted_bytes, memory_bytes() // 2)
     if sys.platform == "linux" and (free := shutil.disk_usage("/dev/shm").free) < size:
         warnings.append(
@@ -100,7 +101,7 @@ def inherited() -> dict[str, str]:
 
 @contextmanager
 def running(home: Path, token: str, store_bytes: int) -> Iterator[psutil.Popen]:
-    """The process of `ray start`, which is not ready yet. At the end Ray's processes and `home` are gone."""
+    """Yields the process of `ray start`, before it is ready. On exit, it kills Ray's processes and deletes `home`."""
     private = {"HOME": str(home), "USERPROFILE": str(home)}
     if "NUMBA_CACHE_DIR" not in os.environ and not os.access(foveate.__path__[0], os.W_OK):
         private["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba")  # or it would go into that HOME
@@ -143,7 +144,7 @@ def address(home: Path) -> str | None:
 
 
 def processes(home: Path) -> list[psutil.Process]:
-    """Those that were given this private HOME."""
+    """The processes of the Ray whose private HOME this is."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -160,7 +161,7 @@ def sweep(home: Path) -> None:
 
 
 def kill(roots: list[psutil.Process]) -> None:
-    """End these processes and all that they started. They hold nothing that is worth a gentler end."""
+    """Kill these processes and their descendants. They hold no state that needs a clean shutdown."""
     family = list(roots)
     for root in roots:
         with suppress(psutil.Error):

@@ -49,7 +49,7 @@ CLOSING_S = 3.0
 
 @contextmanager
 def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Watched) -> Iterator[Runner]:
-    """A runner that is starting. At the end, every process that was started for it is gone."""
+    """Yields a runner that is still starting. On exit, it ends every process that was started for it."""
     if (ray := sys.modules.get("ray")) and ray.is_initialized():  # The caller is a driver already.
         from foveate.graph.driver import Driver
 

@@ -9,7 +9,7 @@ from foveate.machine import MOST_THREADS
 CORES_PER_GROUP = 2
 """A reader keeps one core busy, and its saliency and arbiter actors another."""
 MOST_GROUPS = 16
-"""Of a run, though each node has one. Each group lengthens every tick, and this many outrun the driver."""
+"""The limit for a run, except that each node gets one. Each group adds to the driver's work in every tick."""
 
 
 @dataclass(frozen=True, order=True)
@@ -55,9 +55,9 @@ def detector_slots(nodes: list[Node], on_gpus: bool) -> list[DetectorSlot]:
 
 
 def share_out(loads: dict[int, Load], carried: dict[Node, float]) -> dict[Node, list[int]]:
-    """The cameras that each node takes on top of what it carries. One that fits no node is left out.
+    """Returns the cameras to add to each node, given its present load in `carried`. One that fits none is left out.
 
-    The pinned go first, then the heaviest, each to the node that it leaves with the least load for each core.
+    Pinned cameras go first, then the heaviest, each to the node that then has the least load per core.
     """
     carried, taken = dict(carried), defaultdict(list)
     for number, load in sorted(loads.items(), key=lambda item: (item[1].pin is None, -item[1].pixels_per_s, item[0])):
@@ -96,10 +96,10 @@ def group_cameras(loads: dict[int, Load], cores: float, share: float = 1) -> tup
 
 
 def to_move(groups: dict[Node, list[dict[int, Load]]], joined: set[Node]) -> list[dict[int, Load]]:
-    """The groups whose cameras are shared out again, so that the nodes that joined get their part.
+    """Returns the groups whose cameras should be placed again, so that the nodes that joined get their share.
 
-    Each such camera is down for some seconds, so they are few: from the most strained nodes, and only while that
-    gives the newcomers work.
+    A moved camera is down for some seconds. So groups are taken from the most loaded nodes first, and only as long
+    as that gives the new nodes more work.
     """
     carried = {node: sum(map(total, own)) for node, own in groups.items()}
     room = sum(carried.values()) * sum(node.cores for node in joined) / max(sum(node.cores for node in groups), 1)

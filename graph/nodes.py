@@ -1,4 +1,4 @@
-"""The machines of a run: what each has, and which of them are there now."""
+"""The nodes of a run: their resources, and which of them are reachable now."""
 
 import math
 import time

@@ -120,7 +120,7 @@ class Placement:
                 self._nodes.check_sees(camera.source, load)
 
     def _place(self, resumed: bool) -> None:
-        """Give groups to the cameras that have none. One whose pinned node is away waits for it."""
+        """Start groups for the cameras that have none. A camera whose pinned node is missing waits for it."""
         loads = self._loads(self._unplaced)
         carried = {node: sum(map(layout.total, groups)) for node, groups in self._groups_by_node().items()}
         for node, numbers in layout.share_out(loads, carried).items():
@@ -135,9 +135,9 @@ class Placement:
     def _make_room(self, joined: set[Node]) -> None:
         freed = {number for loads in layout.to_move(self._groups_by_node(), joined) for number in loads}
         for group in [group for group in self.groups if freed.intersection(group.numbers)]:
-            # A file can't be taken up in its middle.
+            # A file can't move to another node while it is being read.
             if all(self._plan.sources[number].live for number in self._running(group)):
-                self._stop_group(group, "it is being placed anew, as a node joined")
+                self._stop_group(group, "it is being placed again, as a node joined")
 
     def _stop_group(self, group: Workers, why: str) -> None:
         self.groups.remove(group)
@@ -158,7 +158,7 @@ class Placement:
         self.pool.fill(slots)
 
     def _options(self, node: Node) -> dict[str, Any]:
-        """Asked at each restart: on a silent node, the driver would else wait for every group in turn."""
+        """Ray's options for a restart. It first kills all groups on lost nodes, so the driver won't wait for each."""
         if self._plan.live and self.groups:
             self._nodes.poll()
             for group in (group for group in self.groups if group.node not in self._nodes.up):

@@ -30,14 +30,14 @@ FIRST_START_S = 3600.0
 
 @dataclass(eq=False)
 class Member:
-    """One detector, and its pace. It runs a whole batch however few calls that holds, so work is counted in runs."""
+    """One detector and its measured speed. A part-filled batch takes as long as a full one, so it counts batches."""
 
     slot: DetectorSlot
     actor: Actor[Detector]
     batch: int = 1
     run_s: float = LATENCY_S
     runs: int = 0
-    """Sent and not yet answered."""
+    """The batches that were sent and are not yet answered."""
 
     def room(self) -> int:
         """The calls that it can take now. One tick gets half its time, so that the next is queued before that ends."""
@@ -69,7 +69,7 @@ class Pool:
     def __init__(self, plan: Plan, nodes: Nodes, supervisor: Supervisor, reporter: Reporter) -> None:
         self.members: list[Member] = []
         self.serving: list[Member] = []
-        """Those that share the next tick's calls."""
+        """The members that share the next tick's calls."""
         self._plan, self._nodes, self._supervisor, self._reporter = plan, nodes, supervisor, reporter
         self._jobs: list[Job] = []
         self._labels = set(plan.labels)
@@ -83,7 +83,7 @@ class Pool:
         return [member.actor for member in self.members]
 
     def fill(self, slots: list[DetectorSlot]) -> None:
-        """Have a detector in each of these slots, and in no other."""
+        """Start and kill detectors, so that there is one in each of these slots and in no other."""
         for member in [member for member in self.members if member.slot not in slots]:
             self.members.remove(member)
             self.abandon(lambda part, member=member: part.member is member)  # type: ignore[misc]
@@ -101,7 +101,7 @@ class Pool:
                 actor.start()
 
     def abandon(self, doomed: Callable[[Part], bool]) -> None:
-        """Count as failed each tick with such a part, and wait for it no longer."""
+        """Give up on each tick that has a part for which `doomed` is true. Its answer is then None."""
         for job in self._jobs:
             job.abandoned |= any(map(doomed, job.parts))
 
@@ -143,6 +143,7 @@ class Pool:
         self._jobs.append(Job(tick, parts, time.monotonic()))
 
     def answers(self, wait: bool) -> Answers:
+        """The detections of each finished tick, or None for one that failed. With `wait`, it waits for them all."""
         answers: Answers = {}
         while self._jobs:
             job = self._jobs[0]

@@ -39,7 +39,7 @@ class Recovery:
             self._visits.note_event(event.fields)
 
     def camera_setup(self, number: int) -> CameraSetup:
-        """For a new arbiter, which must use no id again."""
+        """The camera's setup for a new arbiter, with a first id above all that were used."""
         setup = self._plan.camera_setup(number)
         return replace(setup, first_id=max(setup.first_id, self._visits.next_id(setup.name)))
 
@@ -49,14 +49,14 @@ class Recovery:
                 self._reporter.change(number, "down", "the process that was reading it is being restarted")
 
     def positions(self, numbers: list[int]) -> dict[int, tuple[int, float]]:
-        """The index and the time with which each of these cameras goes on, if it is opened again."""
+        """The next frame number and time of each of these cameras, for a reader that opens it again."""
         now, cameras = time.monotonic(), self._reporter.cameras
         return {
             n: (self._next_index.get(n, 0), cameras[n].time_s + now - self._recorded_at.get(n, now)) for n in numbers
         }
 
     def end_visits(self, numbers: list[int], frames_lost: bool = True) -> None:
-        """End what these cameras' arbiter began and can no longer end itself."""
+        """End these cameras' open visits, which their arbiter can no longer do."""
         for number in numbers:
             status = self._reporter.cameras[number]
             status.dropped += self._unrecorded.pop(number, 0) * frames_lost

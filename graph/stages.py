@@ -84,7 +84,7 @@ class ActorStages:
         return self._gather(calls)
 
     def _batch(self, group: Workers, stored: StoredBatch) -> tuple[Batch, CueBatch] | None:
-        """The frames and cues for a group's arbiter, unless there are none or a restart costs them."""
+        """The frames and cues for a group's arbiter. None if there are none, or if they were lost to a restart."""
         watched = not stored.news.stepped or (stored.cues and self._supervisor.get(group.saliency, stored.cues))
         if stored.news.frames and watched and self._supervisor.ready(group.arbiter):
             self._recovery.note_sent(stored.news.frames)

@@ -1,4 +1,4 @@
-"""Actors that are started again when they die or hang, and waiting for them without ever hanging too."""
+"""Restarts actors that die or hang, and waits for their calls with a timeout."""
 
 import time
 from collections import Counter
@@ -40,7 +40,7 @@ class Actor(Generic[Shell]):
         setup: Callable[[bool], Setup],
         options: Callable[[], dict[str, Any]] = dict,
     ) -> None:
-        """`setup` is asked at each start, and told whether it is a restart, so as to go on from where the run is."""
+        """`setup` is called at each start, with whether it is a restart, and returns the shell's argument."""
         self.kind, self._options = shell.__name__.lower(), options
         self._setup: Callable[[bool], object] = setup
         self._class: Any = ray.remote(**OPTIONS)(shell)
@@ -98,6 +98,7 @@ class Supervisor:
             actor.starting = None
 
     def ready(self, actor: Actor[Any]) -> bool:
+        """Whether the actor has started. One whose start failed or hung is restarted."""
         if actor.starting is None:
             return True
         waited_s = time.monotonic() - actor.started_at
@@ -142,7 +143,7 @@ class Supervisor:
         return False
 
     def _get(self, ref: Ref[Result], patience_s: float | None) -> Result:
-        # Counting polls, not seconds, forgives the time in which the whole machine stood still.
+        # Count polls, not seconds, so that a pause of the whole machine is not taken for a hung actor.
         for _ in count() if patience_s is None else range(round(patience_s / POLL_S)):
             with suppress(GetTimeoutError):
                 return ray.get(ref, timeout=POLL_S)

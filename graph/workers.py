@@ -34,7 +34,7 @@ class Workers:
         options: Callable[[Node], dict[str, Any]],
         resumed: bool,
     ) -> None:
-        """`resumed`: its cameras had other workers before, and go on from where those were."""
+        """`resumed` means that its cameras had other workers before, so their frame numbers and times continue."""
         self.numbers, self.node = numbers, node
         self._plan, self._threads, self._recovery = plan, threads, recovery
         there = partial(options, node)
@@ -59,7 +59,7 @@ class Workers:
         self.ended: list[int] = []
         """Cameras whose end the arbiter has not heard of yet."""
         self.resting = False
-        """As the arbiter last said."""
+        """The `resting` of the arbiter's last outcome."""
         self.put_off: list[StoredBatch] = []
         """Batches that wait for the arbiter's next call."""
 

@@ -1,4 +1,4 @@
-"""Many cameras, one accelerator: the detector looks only where a look is worth most.
+"""Detects and tracks objects in many cameras, running the detector only on the parts of a frame that need it.
 
 `Engine` tracks objects in frames that you give it. `run` reads files or live cameras, and writes a run folder.
 """

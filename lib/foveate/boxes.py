@@ -88,7 +88,7 @@ def iou(a_xyxy: Array, b_xyxy: Array, wrap: int = 0) -> Array:
 
 
 def shifted(xyxy: Array, shift: Array | None) -> Array:
-    """Boxes after the ground moved by a 2×3 matrix. They stay upright, and grow with the zoom."""
+    """The boxes moved by a 2×3 affine matrix, or unmoved for None. They stay upright, and scale with the zoom."""
     if shift is None:
         return xyxy
     return around(centres(xyxy) @ shift[:, :2].T + shift[:, 2], sides(xyxy) * np.hypot(shift[0, :2], shift[1, :2]))

@@ -14,7 +14,7 @@ class LoginError(SourceError):
 
 
 class GraphError(RuntimeError):
-    """A part of the run failed in a way that a restart can't mend. What was written so far is kept: exit status 1."""
+    """A part of the run failed in a way that a restart can't fix. What was written so far is kept: exit status 1."""
 
 
 class DetectorError(GraphError):

@@ -14,6 +14,8 @@ MOST_CELLS = 40_000
 
 
 class Grid:
+    """Cells over a frame of `size`, about three to an object of `min_size`. `wrap` is a 360° frame's width, or 0."""
+
     def __init__(self, size: Size, min_size: float, wrap: int = 0) -> None:
         side = max(min_size / CELLS_PER_OBJECT, math.sqrt(size[0] * size[1] / MOST_CELLS), 2)
         self.size, self.wraps = size, bool(wrap)
@@ -43,7 +45,7 @@ class Grid:
         return rows, slice(max(x0, 0), max(x1, 0))
 
     def filled(self, polygons: list[list[tuple[float, float]]]) -> Array:
-        """Which cells lie wholly in these polygons, whose corners are shares of the frame."""
+        """Which cells lie wholly in these polygons, whose corners are fractions of the frame."""
         fine = np.zeros((4 * self.shape[0], 4 * self.shape[1]), np.uint8)
         for polygon in polygons:
             cv2.fillPoly(fine, [np.round(np.multiply(polygon, fine.shape[::-1])).astype(np.int32)], 255)
@@ -71,5 +73,5 @@ class Grid:
 
 
 def carried(values: Array, origins: Array, new: float) -> Array:
-    """A map after the camera's move, with `new` for ground that has just come into view."""
+    """A map of cells, moved by `Grid.origins`. Ground that has just come into view gets the value `new`."""
     return cv2.remap(values, origins, None, cv2.INTER_NEAREST, borderValue=new)

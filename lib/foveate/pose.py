@@ -1,4 +1,4 @@
-"""Where a camera was and where it pointed, and the little geodesy that a few kilometres need."""
+"""A camera's position and orientation, and local geodesy that is accurate over a few kilometres."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 
 GPS_ERROR_M = 5.0
 COMPASS_ERROR_DEG = 6.0
-"""What foveate assumes of a drone's uncorrected GPS and magnetic compass, 95 times in 100."""
+"""The assumed 95% errors of a drone's uncorrected GPS and magnetic compass."""
 HEIGHT_ERROR_M = 2.0
 """The drift of a barometer."""
 
@@ -17,7 +17,7 @@ _EQUATOR_M, _ECCENTRICITY_2 = 6378137.0, 6.69437999014e-3  # WGS 84
 
 @dataclass(frozen=True, slots=True)
 class Pose:
-    """What telemetry says of one frame. What it does not say is None, and is never guessed silently."""
+    """The camera's pose for one frame. A field that the telemetry does not give is None."""
 
     lat: float
     lon: float
@@ -35,14 +35,14 @@ class Pose:
     from_takeoff: bool = False
     """The telemetry measures its height from the take-off point."""
     altitude_m: float | None = None
-    """Above the sea. With `terrain`, it is in step with that model's elevations."""
+    """Above sea level. With `terrain`, it uses the same datum as that model's elevations."""
     altitude_error_m: float = HEIGHT_ERROR_M
     terrain: Path | None = None
     """The elevation model that rays meet. Without one, they meet level ground at `height_m` below the camera."""
 
 
 def is_fix(lat: float, lon: float) -> bool:
-    """Receivers give (0, 0) until they lock."""
+    """Whether this is a valid GPS position. Receivers report (0, 0) until they have a fix."""
     return abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0)
 
 
@@ -52,7 +52,7 @@ def signed_deg(degrees: Any) -> Any:
 
 
 def metres_per_degree(lat: Any) -> tuple[Any, Any]:
-    """Eastwards and northwards."""
+    """The metres in a degree of longitude, and in a degree of latitude, at these latitudes."""
     radians = np.radians(lat)
     squash = 1 - _ECCENTRICITY_2 * np.sin(radians) ** 2
     across = np.radians(_EQUATOR_M) / np.sqrt(squash)
@@ -60,12 +60,12 @@ def metres_per_degree(lat: Any) -> tuple[Any, Any]:
 
 
 def moved(lat: float, lon: float, east_m: Any, north_m: Any) -> tuple[Any, Any]:
-    """The latitudes and longitudes at these offsets."""
+    """The latitudes and longitudes that lie these many metres east and north of a position."""
     east, north = metres_per_degree(lat)
     return np.clip(lat + north_m / north, -90, 90), signed_deg(lon + east_m / east)
 
 
 def offset_m(lat: Any, lon: Any, to_lat: Any, to_lon: Any) -> tuple[Any, Any]:
-    """How far east and north the second places are of the first."""
+    """The metres east and north from the first positions to the second."""
     east, north = metres_per_degree(lat)
     return signed_deg(to_lon - lon) * east, (to_lat - lat) * north

@@ -1,4 +1,4 @@
-"""What the graph tells the outputs, once a tick. docs/records.md describes each field of the dicts."""
+"""The results of one tick, as the outputs get them. docs/records.md describes each field of the dicts."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -42,14 +42,14 @@ class CameraStatus:
     """The frames that have gone by, whether or not they got a record."""
     decoded_frames: int = 0
     decoded_share: float = 1.0
-    """It follows from those two, in each copy that is made for a report."""
+    """`decoded_frames` over `source_frames`. It is recomputed whenever the status is copied for a report."""
     lag_s: float = 0.0
     """From the decoding of the last frame to its record. Live only."""
     looks: int = 0
     calls: float = 0.0
     """Its share of the detector's calls."""
     slicing_calls: int = 0
-    """What slicing each of its frames would have taken."""
+    """The calls that slicing each of its frames would have taken."""
     found: dict[str, int] = field(default_factory=dict)
     """Confirmed objects, by class."""
     missed_share: float = 0.0
@@ -57,10 +57,10 @@ class CameraStatus:
     unusable: str | None = None
     """Why most of its picture could not show an object now, such as "dark" or "covered"."""
     min_size: float | None = None
-    """The size in pixels that its looks must find now."""
+    """The `min_size` that applies to its latest frame."""
     oldest_unexamined_s: float = 0.0
     longest_unexamined_s: float = 0.0
-    """The most that `oldest_unexamined_s` has been: the revisit that the budget can keep."""
+    """The maximum of `oldest_unexamined_s` so far, which is the revisit time that was achieved."""
     zones: dict[str, dict[str, int]] = field(default_factory=dict)
     """The confirmed objects now in each zone, by class."""
 
@@ -99,7 +99,7 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     """New since the last report."""
     settings: Settings | None = None
-    """Those of a reloaded config, in the first report that was made under them."""
+    """Set only in the first report after the config was reloaded: the new settings."""
 
 
 def utc_text(unix_s: float) -> str:

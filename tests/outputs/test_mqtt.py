@@ -56,7 +56,7 @@ def test_an_event_follows_its_picture_and_states_and_counts_are_retained(publish
     publisher.close()
     says(late, status="offline", gate_status="done")
     assert ids(late) == [7]
-    assert not publisher.failed
+    assert not publisher.failures()
 
 
 def test_events_raised_while_the_broker_is_down_arrive_in_order_when_it_returns(publish, mosquitto):
@@ -78,7 +78,7 @@ def test_events_raised_while_the_broker_is_down_arrive_in_order_when_it_returns(
     assert ids(heard) == list(range(400))
     says(heard, status="online", gate_status="up")
     publisher.close()
-    assert not publisher.failed
+    assert not publisher.failures()
 
 
 def test_events_sent_to_a_frozen_broker_are_sent_again(publish, mosquitto, monkeypatch):
@@ -108,7 +108,7 @@ def test_past_the_limit_the_oldest_events_are_dropped_and_the_run_says_so(publis
     heard = mosquitto.subscribe()
     wait_for(lambda: 7 in ids(heard))
     assert ids(heard) == [3, 4, 5, 6, 7]
-    assert publisher.failed
+    assert publisher.failures()
 
 
 def test_a_killed_run_leaves_its_will_and_the_next_clears_its_counts(publish, mosquitto, tmp_path):
@@ -177,7 +177,7 @@ def test_tls_and_a_password_with_odd_characters_work(publish, mosquitto, guarded
     publisher.write(report(events=[event(1)]))
     publisher.close()
     assert wait_for(lambda: ids(heard)) == [1]
-    assert not publisher.failed
+    assert not publisher.failures()
     assert not any(PASSWORD.encode() in path.read_bytes() for path in publisher.folder.rglob("*.*"))
 
 
@@ -189,7 +189,7 @@ def test_a_wrong_password_and_an_unknown_certificate_each_get_their_message(publ
     assert words in problem
     assert "mistaken" not in problem
     publisher.close()
-    assert publisher.failed
+    assert publisher.failures()
 
 
 def test_the_manuals_subscriber_works(publish, mosquitto):

@@ -21,7 +21,7 @@ def test_the_folder_holds_every_record_and_the_totals(publish):
     for totals in (summary, stored):
         assert (totals["frames"], totals["dropped"], totals["found"]) == (3, 2, {"person": 4})
         assert (totals["version"], totals["finished"], totals["cameras"]["gate"]["source"]) == (1, True, "gate.mp4")
-    assert not publisher.failed
+    assert not publisher.failures()
 
 
 def test_an_end_without_pictures_keeps_those_of_its_start(publish):
@@ -106,7 +106,7 @@ def test_a_sink_that_raises_is_told_once_and_stops_nothing_else(publish, monkeyp
     (problem,) = publisher.problems()
     assert "outputs.zmq" in problem
     assert publisher.close()["warnings"] == [problem]
-    assert publisher.failed
+    assert publisher.failures()
     assert len(lines(publisher.folder / "frames.jsonl")) == 2
 
 

@@ -126,7 +126,7 @@ def test_a_stuck_disk_costs_a_live_run_records_but_no_time_and_no_events(publish
     publisher.close()
     assert 0 < len(frames_of(publisher.folder)) < 50
     assert len(lines(publisher.folder / "events.jsonl")) == 50
-    assert publisher.failed
+    assert publisher.failures()
 
 
 def test_a_stuck_disk_holds_up_a_run_of_files_which_loses_nothing(publish, stuck_disk):
@@ -138,7 +138,7 @@ def test_a_stuck_disk_holds_up_a_run_of_files_which_loses_nothing(publish, stuck
     stuck_disk.set()
     writer.join()
     assert frames_of(publisher.folder) == list(range(50))
-    assert not publisher.failed
+    assert not publisher.failures()
 
 
 def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, monkeypatch):
@@ -163,7 +163,7 @@ def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, m
     publisher.close()
     assert frames_of(publisher.folder)[-1] == 101
     assert [line["id"] for line in lines(publisher.folder / "events.jsonl")] == list(range(100))
-    assert publisher.failed
+    assert publisher.failures()
 
 
 def test_a_live_run_stops_its_records_and_clips_before_the_disk_is_full_and_keeps_its_events(

@@ -42,7 +42,7 @@ def test_only_alerts_are_posted_with_the_login_and_a_signature(publish, receiver
         f"Basic {b64encode(b'me:p#w').decode()}",
     )
     assert post.headers["X-Foveate-Signature"] == "sha256=" + hmac.new(b"sesame", post.body, "sha256").hexdigest()
-    assert not publisher.failed
+    assert not publisher.failures()
 
 
 def test_alerts_wait_in_order_for_a_receiver_that_is_down(publish, receiver):
@@ -62,7 +62,7 @@ def test_an_alert_that_the_receiver_fails_on_is_tried_again_and_holds_up_no_othe
     wait_for(lambda: len(receiver.posts) == 5)
     publisher.close()
     assert ids(receiver) == [1, 1, 1, 2, 1]
-    assert not publisher.failed
+    assert not publisher.failures()
 
 
 def test_a_stalled_receiver_stalls_nothing_and_the_loss_is_told(publish, receiver, monkeypatch):
@@ -87,7 +87,7 @@ def test_no_message_or_file_shows_the_secret(publish, receiver, status):
     publisher.write(report(events=[alert(1)]))
     assert str(status) in wait_for(publisher.problems)[0]
     summary = publisher.close()
-    assert publisher.failed
+    assert publisher.failures()
     assert (len(receiver.posts) == 1) is (status != 503)
     assert "hunter2" not in json.dumps([summary, publisher.problems(), publisher.failures()])
     assert not any(b"hunter2" in path.read_bytes() for path in publisher.folder.rglob("*.*"))

@@ -19,7 +19,8 @@ from PIL import Image
 from foveate.errors import SourceError
 from foveate.settings import Camera
 from foveate.sources import live, stream
-from foveate.sources.live import QUEUE_FRAMES, LiveSource, probe, push_addresses
+from foveate.sources.live import QUEUE_FRAMES, LiveSource, probe
+from foveate.sources.stream import push_addresses
 from tests.servers import PASSWORD, USER, MediaServer, ffmpeg, free_port, publish, wait_for
 from tests.sources.recordings import record
 

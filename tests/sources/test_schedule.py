@@ -15,7 +15,7 @@ from foveate.settings.load import make_settings
 from foveate.sources.feeds import Feeds
 from foveate.sources.open import inspect, read_frames
 from foveate.sources.schedule import Resumed
-from foveate.sources.wallclock import named_time, parse_moment
+from foveate.sources.wallclock import named_time, parse_time
 from tests.servers import ffmpeg
 from tests.sources.recordings import assert_among, read, record
 
@@ -179,7 +179,7 @@ def test_a_stretch_that_is_ambiguous_or_empty_is_refused_before_the_run(night, c
 @given(st.text("0123456789:-. TZ+_", max_size=25))
 def test_any_text_is_a_moment_or_is_refused(text):
     try:
-        moment = parse_moment(text)
+        moment = parse_time(text)
     except ValueError as error:
         assert "write it as" in str(error)
     else:

@@ -11,7 +11,7 @@ from foveate.outputs.counts import DIRECTIONS
 from foveate.outputs.folder import GROUND, REPORT
 from foveate.pipeline.session import Session
 from foveate.report import Report
-from foveate.sources.live import push_addresses
+from foveate.sources.stream import push_addresses
 
 LOG_EVERY_S = 30.0
 """Without a terminal, a line of progress is printed this often."""

@@ -12,7 +12,7 @@ import typer
 from foveate.errors import UsageError
 
 PAUSE_S = 1.0
-REST = 4
+PAUSE_FACTOR = 4
 """Rewriting a large run's exports is slow. Pausing this many times as long after it keeps the page responsive."""
 
 
@@ -37,7 +37,7 @@ def review(
         told: list[str] = []
 
         def publish() -> bool:
-            """Update the exports, and tell of any trouble that is new. Returns whether they were written."""
+            """Update the exports, and print any new problem. Returns whether they were written."""
             nonlocal told
             written = False
             try:
@@ -58,10 +58,10 @@ def review(
             typer.echo(f"Review {folder} at {server.url}  (Ctrl-C stops)")
             if earlier:
                 typer.echo(f"It is the latest run there. For the first: foveate review {earlier[0] / 'summary.json'}")
-            typer.echo(f"The exports, such as {folder / 'finds.kml'}, follow your verdicts.")
+            typer.echo(f"The exports, such as {folder / 'finds.kml'}, are updated as you review.")
             took_s = PAUSE_S  # The page opens first.
             while True:
-                time.sleep(max(PAUSE_S, REST * took_s))
+                time.sleep(max(PAUSE_S, PAUSE_FACTOR * took_s))
                 began_s = time.monotonic()
                 publish()
                 took_s = time.monotonic() - began_s

@@ -17,14 +17,14 @@ SIGHUP = getattr(signal, "SIGHUP", None)
 
 
 class Stopper:
-    """A signal sets `asked`. Until `heeded` is set it also exits, as there is no run yet to close."""
+    """Handles the signals. One sets `asked`, and also exits if `heeded` is not set yet, as no run needs closing."""
 
     def __init__(self, may_reload: bool = False) -> None:
         self.asked = threading.Event()
         self.heeded: Callable[[], bool] | None = None
-        """Whether the run now acts on `asked` within moments."""
+        """Returns whether the run has started, and so checks `asked` regularly."""
         self.reload: Callable[[], None] | None = (lambda: None) if may_reload else None
-        """What SIGHUP does in place of stopping. Until the config has been read, there is nothing to read again."""
+        """Called on SIGHUP instead of stopping. It does nothing until the config has been read."""
         self._heard, self._told = socket.socketpair()
         self._told.setblocking(False)
         signal.set_wakeup_fd(self._told.fileno(), warn_on_full_buffer=False)
@@ -39,7 +39,7 @@ class Stopper:
 
     def __exit__(self, *_: object) -> None:
         if self.asked.is_set() and self.heeded is None:
-            sys.exit(0)  # A library that is cut off in its import turns our exit into an error of its own.
+            sys.exit(0)  # A library that is interrupted during its import may turn SystemExit into another error.
 
     def _stop(self, *_: object) -> None:
         self.asked.set()
@@ -53,7 +53,7 @@ class Stopper:
             self._stop()
 
     def _insist(self) -> None:
-        """A download or Ray's start may not come back to Python for long. No result exists then, so none is lost."""
+        """Forces the exit if a download or Ray's start blocks the signal handler. No results exist yet to lose."""
         while self._heard.recv(1)[0] == SIGHUP and (self.reload or self._nohup):
             pass
         time.sleep(GRACE_S)

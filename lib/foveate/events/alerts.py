@@ -15,7 +15,7 @@ class Alarm:
         self.name, self.rule = name, rule
         self._last_s = -math.inf
         self._raised: set[tuple[int, float]] = set()
-        """The id and the start of each stay that goes on and has had its alert."""
+        """The track id and start time of each ongoing stay that has already raised its alert."""
 
     def update(
         self,
@@ -45,7 +45,7 @@ class Alarm:
     def _stays(
         self, now: Positions, zones: Mapping[str, Zone], first_seen_s: Mapping[int, float]
     ) -> dict[tuple[int, float], dict[str, object]]:
-        """Those that have lasted long enough and have had no alert. The object must be in sight, for its picture."""
+        """The stays that have reached `min_stay` with no alert yet. The object must be visible, for its picture."""
         if (zone := self.rule.zone) is None:
             stays = {(n, first_seen_s[n]): now.time_s for n in sorted(now.confirmed) if n in first_seen_s}
         else:

@@ -9,17 +9,17 @@ from foveate.events.positions import Change, Positions
 
 
 class Line:
-    """Follows each track from one shown place to the next, so a crossing made while hidden counts on coming out.
+    """Tests the step between a track's consecutive visible positions, so a hidden crossing counts when it reappears.
 
-    Steps back and forth over the line cancel out. What is left is raised once the object is clear of the line, or
-    when its track ends.
+    Steps back and forth over the line cancel out. The net crossing is raised once the object is clear of the line,
+    or when its track ends.
     """
 
     def __init__(self, name: str, points: Sequence[tuple[float, float]]) -> None:
         self.name, self.points = name, points
         self._points = np.array(points, float)
         self._pending: dict[int, int] = {}
-        """Crossings to the right, less those to the left, that have not been raised yet. No value is 0."""
+        """By track id: crossings to the right minus those to the left, not raised yet. No value is 0."""
         self._confirmed: set[int] = set()
 
     def update(self, now: Positions) -> list[Change]:
@@ -45,7 +45,7 @@ class Line:
 
 
 def _crossings(before: Array, after: Array, points: Array) -> Array:
-    """For each step, how often it crosses the path through `points` to its right, less how often to its left.
+    """For each step, its crossings of the polyline `points` to the right, minus those to the left.
 
     A point that lies exactly on a line counts as left of it, so no crossing is counted twice or missed.
     """

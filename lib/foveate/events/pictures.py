@@ -9,7 +9,7 @@ from foveate.optics.view import Lens
 
 MARK = 255, 214, 10
 PICTURES = {"picture": (1.5, (192, 192)), "view": (5.0, (480, 272))}
-"""The height of each picture in lengths of its object, and its size in pixels."""
+"""For each picture: its height as a multiple of the box's longer side, and its size in pixels."""
 BRACKET_GAP_PX, BRACKET_PX = 4, 10
 
 

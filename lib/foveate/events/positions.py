@@ -8,7 +8,7 @@ import numpy as np
 from foveate.boxes import Array, Size, centres, sides
 
 MARGIN_LENGTHS = 0.15
-"""How far past an edge an object must be before it counts as having gone there, in the longer side of its box.
+"""How far past an edge an object must be to count as having crossed it, as a fraction of its box's longer side.
 A detector's boxes wobble by less than this, so standing on an edge raises one event and not many."""
 _BELOW_ONE = 1 - 1e-9
 
@@ -18,16 +18,16 @@ Change = tuple[int, dict[str, Any]]
 
 @dataclass(frozen=True, slots=True)
 class Positions:
-    """The arrays have a row for each track that is shown. Where a hidden track is, nobody knows."""
+    """The arrays have a row for each track that is shown. Lost tracks have none, as their position is unknown."""
 
     time_s: float
     size: Size
     wraps: bool
     ids: list[int]
     feet: Array
-    """The middle of each box's lower edge, as shares of the frame."""
+    """The middle of each box's lower edge, as fractions of the frame."""
     before: Array
-    """Where each object's feet were last shown. In a 360° picture, that is moved by a turn if it is then nearer."""
+    """The previous `feet` of each object. In a 360° frame they are unwrapped, to lie on the near side of the seam."""
     margins_px: Array
     alive: set[int]
     """The ids of all tracks, hidden ones included."""
@@ -52,7 +52,7 @@ class Positions:
         return cls(time_s, size, bool(wrap), list(now), feet, before, margins_px, alive, confirmed, known | now)
 
     def distance_px(self, row: int, points: Array) -> float:
-        """From one object's feet to the nearest place on the path through these points, which are shares."""
+        """The distance from one row's feet to a polyline, whose points are fractions of the frame."""
         feet = (self.feet[row] + self.turns[:, None]) * self.size
         starts, edges = points[:-1] * self.size, np.diff(points, axis=0) * self.size
         along = ((feet - starts) * edges).sum(-1) / np.maximum((edges**2).sum(-1), 1e-12)
@@ -60,5 +60,5 @@ class Positions:
 
     @property
     def turns(self) -> Array:
-        """The shifts that leave a place where it is: none, or in a 360° picture also a whole turn either way."""
+        """The offsets that give the same position: zero, and in a 360° frame also one width either way."""
         return np.array([[0.0, 0], [-1, 0], [1, 0]][: 3 if self.wraps else 1])

@@ -15,36 +15,36 @@ from foveate.report import Event, utc_text
 from foveate.tracking.tracks import has_moved
 
 SIGHTING_SCORE = 0.25
-"""A track that never scores this much is not worth a person's time."""
+"""A track that never reaches this score raises no `sighting`."""
 BETTER_BY, WHOLE, TWICE_AS_CERTAIN, NOWHERE_M = 0.1, 0.3, 0.2, 1e4
-"""A sighting's merit is its score, with more for being whole and for each halving of its `error_m`."""
+"""A picture's merit is its score, plus bonuses for a box that is not cut off and for each halving of `error_m`."""
 STILL_LENGTHS = 1.0
 STILL_M, PARALLAX = 2.0, 0.1
-"""A still object's place may wander by this much, and by this share of the way that the camera has flown."""
+"""A still object's ground position may drift by this much, plus this fraction of the distance that the camera flew."""
 
 
 @dataclass(slots=True)
 class Visit:
     start_s: float
     last_s: float
-    """When it was last shown. A lost object is waited for, and that time is no part of its visit."""
+    """When it was last shown. The time for which a track is lost before it ends is not part of the visit."""
     best: dict[str, Any] = field(default_factory=dict)
     """The fields of its best sighting."""
     pictures: dict[str, bytes] = field(default_factory=dict)
-    """Those of that sighting, until they are sent."""
+    """The JPEGs of that sighting, until they are sent."""
     merit: float = -math.inf
     score: float = 0.0
     zones: set[str] = field(default_factory=set)
     confirmed: bool = False
     started: bool = False
     moved: bool = False
-    """In the picture, against the ground around it."""
+    """Whether it has moved in the picture, relative to the ground around it."""
     moving: bool = False
-    """On its way when it is confirmed, though it has not yet gone far."""
+    """Whether it is moving when it is confirmed, even if it has not gone far yet."""
     first: tuple[dict[str, Any], Pose] | None = None
     """Its first place on the ground, and the camera's pose then."""
     strayed: bool | None = None
-    """Whether it has left that place. None until it has been placed again."""
+    """Whether it has left that place. None until it has a second ground position."""
 
     def place(self, geo: dict[str, Any], pose: Pose) -> None:
         if self.first is None:
@@ -57,7 +57,7 @@ class Visit:
 
     @property
     def still(self) -> bool:
-        """In an oblique view near ground passes faster than far ground, so the picture alone makes things move."""
+        """Whether it has not moved. Ground positions overrule the picture, where parallax can look like movement."""
         return not (self.moved or self.moving) or self.strayed is False
 
 
@@ -82,7 +82,7 @@ class Visits:
             visit.pictures = pictures_of(frame, lens, np.array(fields["box"]))
 
     def forget(self, track_ids: list[int]) -> None:
-        """Drop these tentative tracks without an event: they were objects that are already known."""
+        """Drop these tentative tracks without an event, as they turned out to be objects that are already tracked."""
         for track_id in track_ids:
             self._visits.pop(track_id, None)
 
@@ -95,7 +95,7 @@ class Visits:
     ) -> list[Event]:
         """The events of one frame. `zones` has the ids of the tracks in each, and `now` holds the frame's own fields.
 
-        `cut_off` says that the tracks which are missing have not gone, but are no longer watched.
+        With `cut_off`, the missing tracks ended because tracking stopped, not because the objects left.
         """
         if not self._visits:
             return []

@@ -20,7 +20,7 @@ class Stay:
     away_s: float | None = None
     """Since when it has been outside by more than its margin."""
     entered_as: str | None = None
-    """The class in its `enter`, which waits until the track is confirmed. It leaves as that, so the counts agree."""
+    """The class in its `enter`, or None until the track is confirmed. Its `leave` has the same, so counts balance."""
 
     @property
     def dwell_s(self) -> float:

@@ -16,7 +16,7 @@ from foveate.errors import UsageError
 from foveate.pose import offset_m
 
 REACH_M, LATTICE_DEG = 3000.0, 0.01
-"""A patch reaches this far each way from its centre, which is the nearest point of a lattice."""
+"""A patch reaches this far each way from its centre, which is rounded to this many degrees for caching."""
 CELL_M = 3.0, 15.0
 """The least and the greatest side of a patch's cells."""
 ELEVATIONS_M = -500, 9000

@@ -1,6 +1,6 @@
-"""From the tracks of all cameras to finds: one still object is one find, however often it was seen.
+"""Merges the tracks of all cameras into finds: one still object is one find, however often it was seen.
 
-A wrong merge hides a person and a missed one only shows them twice, so every doubt keeps tracks apart.
+A wrong merge hides a person, while a missed one only shows them twice. So uncertain pairs stay apart.
 """
 
 import math
@@ -21,7 +21,7 @@ OBJECT_EVENTS = ("start", "end", "sighting")
 FARTHEST_M = 20.0
 """Tracks further apart are never one find, however uncertain their places."""
 SAME_PASS_M, DRIFT_M_PER_S = 2.0, 0.5
-"""Within a pass the errors are shared, so tracks must agree this well, and less well as time goes by."""
+"""Tracks of one pass share their GPS error, so they must be this close, plus this drift for each second between."""
 PASS_GAP_S = 10.0
 NEIGHBOURS = 12
 
@@ -35,13 +35,13 @@ class Find:
     events: tuple[Fields, ...]
     """The latest event of each member, with the fields of its earlier ones, and the earliest as "first"."""
     best: Fields
-    """Of those, the one to show: confirmed if any is, and with the highest score."""
+    """The event to show: the confirmed one with the highest score, or else the best sighting."""
     geo: Fields | None
     """The most certain of the members' places."""
 
     @property
     def confirmed(self) -> bool:
-        """By the detector; what reviewers said is not a part of a `Find`."""
+        """Whether the detector confirmed it. Reviewers' verdicts are not part of a `Find`."""
         return bool(self.best["event"] != "sighting")
 
     @property
@@ -135,11 +135,11 @@ def _track(key: str, event: Fields, began_s: float) -> _Track:
 def _leaders(
     tracks: list[_Track], look_different: Callable[[str, str], bool], splits: Iterable[tuple[str, str]]
 ) -> dict[str, str]:
-    """For each track, a key that all of its find share. The likeliest pairs are joined first."""
+    """Maps each track's key to one key that identifies its find. The likeliest pairs are merged first."""
     if len(tracks) < 2:
         return {}
     lat, lon, error_m = np.array([track[-3:] for track in tracks]).T
-    # On a globe, so that the antimeridian is no edge.
+    # Use 3D coordinates, so that distances across the antimeridian are right.
     radius_m, north, east = np.degrees(metres_per_degree(0)[0]), np.radians(lat), np.radians(lon)
     xyz = radius_m * np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
     places = xyz.tolist()
@@ -194,7 +194,7 @@ class _Group:
     """The member whose place is most certain."""
 
     def beside(self, index: int) -> list[tuple[int, int]]:
-        """A track with the member just before it, and with the one just after."""
+        """The pairs that a track forms with the member just before it, and with the one just after."""
         at = bisect(self.members, index)
         return [(min(index, other), max(index, other)) for other in self.members[max(at - 1, 0) : at + 1]]
 

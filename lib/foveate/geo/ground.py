@@ -1,4 +1,4 @@
-"""From pixels to places: where rays meet the ground, and how wrong that may be."""
+"""Ground positions of pixels: where their rays meet the ground, and the error of that."""
 
 import math
 from dataclasses import replace
@@ -15,15 +15,15 @@ from foveate.optics.view import Lens
 from foveate.pose import HEIGHT_ERROR_M, Pose, moved
 
 TILT_ERROR_DEG = 3.0
-"""Of the gimbal's pitch and roll, with the lens's distortion and a nominal focal length."""
+"""The error of the gimbal's pitch and roll, including lens distortion and an inexact focal length."""
 SLOPE, SLOPE_FROM_M = math.tan(math.radians(15)), 10.0
-"""The ground may also fall away with distance: by this slope at this `terrain_error_m`, and less below it."""
+"""The error allows for ground that falls away at this slope, or less if `terrain_error_m` is under this value."""
 LOWEST_M = 0.5
-"""At or under the take-off point's level, the height says nothing of the ground."""
+"""A lower height counts as unknown: a drone at or below its take-off level is not that far above the ground."""
 HORIZON_DEG = 1.0
-"""A ray that dips less meets the ground nowhere in particular."""
+"""A ray that points less far below the horizon gives no ground position."""
 FARTHEST_HEIGHTS = 10
-"""Ground that is further off is seen too flatly to count as seen."""
+"""Ground further away than this many camera heights is at too shallow an angle to count as seen."""
 REACH_HEIGHTS, USUAL_HEIGHT_M = 3, 120.0
 """The nominal radius about a camera whose tilt or height is unknown."""
 
@@ -72,7 +72,7 @@ def locate(
 
 
 def footprint(pose: Pose | None, frame_size: Size, lens: Lens, xyxy: Rect) -> Ring | None:
-    """The outline of the ground in a part of the frame, with any that ridges hide. None if there is none."""
+    """The outline of the ground in a part of the frame, including ground behind ridges. None if it shows none."""
     if pose is None or (lattice := _ground_lattice(pose, frame_size, lens, xyxy)) is None:
         return None
     points_m, in_range = lattice
@@ -180,7 +180,7 @@ def _rays(pose: Pose, frame_size: Size, lens: Lens, xy: Array) -> Array | None:
 
 
 def _errors_m(pose: Pose, height_m: float, range_m: Array, body_m: Array, terrain_error_m: float) -> Array:
-    """The radius that should hold 95 in 100, from independent causes."""
+    """The 95% error radius of each position, treating its causes as independent."""
     # Ground that lies lower than assumed errs more than ground that lies higher. A ray that is flatter than the
     # slope would never meet it, so the slope may at most quadruple the range.
     runs = range_m / height_m

@@ -1,4 +1,4 @@
-"""Which track of one pass goes with which of another.
+"""Matches the tracks of one pass over an area with those of another.
 
 A pass's GPS error moves all its tracks alike, often by more than people stand apart. So the nearest track of
 another pass may be the wrong one, and the right one lies at the offset that the other pairs share.
@@ -9,13 +9,13 @@ import numpy as np
 from foveate.boxes import Array
 
 AGREEMENT_M = 2.0
-"""Offsets this close vouch for each other."""
+"""Offsets this close count as the same offset."""
 SCATTER_M = 0.7
 """About how far a true pair's offset strays from the shared one."""
 
 
 def pair_costs(pass_pairs: Array, offsets_m: Array, shares: Array) -> Array:
-    """The lower, the likelier that a pair of tracks is one object.
+    """Returns a cost for each pair of tracks. The lower it is, the likelier the pair is one object.
 
     Each pair has a code for its two passes, its offset east and north, and its distance as a share of its 95% radius.
     """

@@ -26,7 +26,7 @@ def cast(patch: Patch, lat: float, lon: float, altitude_m: float, rays: Array, s
 
 @njit(cache=True)
 def _march(grid: Array, cell_m: float, steepest: float, starts: Array, steps: Array) -> tuple[Array, Array]:
-    """Starts and steps are column, altitude and row. No stride is long enough for the steepest ground to cross it."""
+    """Starts and steps are column, altitude and row. Each stride is too short to skip the steepest ground."""
     lengths_m, known = np.full(len(starts), np.inf), np.zeros(len(starts), np.bool_)
     for n in range(len(starts)):
         (column, altitude_m, row), (right, up, down) = starts[n], steps[n]

@@ -16,7 +16,7 @@ MOST_LOOKS_A_POSE = 20_000
 
 
 class GroundLog:
-    """A line a second, a step or a photo. A camera that stands still adds only what is new: it may run for months."""
+    """Makes a line each second, or sooner if the view moves. A fixed camera logs only newly examined ground."""
 
     def __init__(self) -> None:
         self._lines: list[dict[str, Any]] = []
@@ -26,11 +26,13 @@ class GroundLog:
         self._looked: set[tuple[float, ...]] = set()
 
     def saw(self, frame: Frame, lens: Lens, stamp: dict[str, Any]) -> None:
+        """Log the ground that a frame shows. `stamp` has the line's `camera`, `time` and `utc`."""
         if frame.pose is not None and frame.pose != self._pose:
             self._pose, self._looked = frame.pose, set()
             self._line(frame, frame.pose, lens, stamp)
 
     def examined(self, frame: Frame, lens: Lens, stamp: dict[str, Any], xyxy: Array) -> None:
+        """Log the ground in these rectangles of a frame as examined."""
         self.saw(frame, lens, stamp)
         fresh = sorted(set(map(tuple, xyxy.tolist())) - self._looked)
         if frame.pose is not None and fresh and len(self._looked) < MOST_LOOKS_A_POSE:

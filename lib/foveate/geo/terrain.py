@@ -1,4 +1,4 @@
-"""What a camera sees of real terrain: where its rays land, how wrong that may be, and the ground that ridges hide.
+"""Rays on an elevation model: where they meet the ground, the error of that, and the ground that ridges hide.
 
 Rays are unit vectors, as east, down and north. Every function takes a pose that has a `terrain`.
 """
@@ -25,7 +25,7 @@ def slants_m(pose: Pose, rays: Array, shift_m: Array = 0 * _UP) -> tuple[Array, 
 
 
 def spread_m(pose: Pose, rays: Array, slant_m: Array, tilt_error_deg: float) -> Array:
-    """How far the places of these rays may be out, from errors of the camera's position, altitude, tilt and heading.
+    """The error of each ray's ground position, from errors of the camera's position, altitude, tilt and heading.
 
     Each cause is tried both ways on the real ground, so a ray that only just clears a ridge gets a large error.
     """

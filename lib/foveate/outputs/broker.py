@@ -33,9 +33,9 @@ KEEPALIVE_S = 30
 """Both ends hang up if one message takes longer than this, so it must leave time for a picture on a slow link."""
 CONNECT_S = 4
 SILENT_S, LEAST_BYTES_PER_S = 8.0, 1000
-"""A broker is given up after this long with no acknowledgement, and the time to send what is on its way."""
+"""The connection is dropped after this long with no acknowledgement, plus the time to send the bytes in flight."""
 SLOW_S, PICTURE_REST = 2.0, 4
-"""A picture that takes longer shows a slow link. Events then go without pictures for so many times as long."""
+"""If a picture takes longer than SLOW_S, events go without pictures for PICTURE_REST times as long as it took."""
 RETRY_S, LOGIN_RETRY_S = 1.0, 60.0
 SUBSCRIBERS_RETURN_S = 2.0
 """A restarted broker has lost its subscribers too. The backlog gives them this long to come back."""
@@ -62,7 +62,7 @@ class Parcel:
 
 
 class Login:
-    """Where the broker is, and how to get in."""
+    """The broker's address and credentials, checked. The constructor raises UsageError."""
 
     def __init__(self, outputs: Outputs) -> None:
         try:
@@ -86,7 +86,7 @@ class Login:
         try:
             self._tls = client_context(outputs.mqtt_ca) if url.scheme == "mqtts" else None
         except OSError:
-            raise UsageError(f"outputs.mqtt_ca: {outputs.mqtt_ca} is missing, or is no PEM certificate.") from None
+            raise UsageError(f"outputs.mqtt_ca: {outputs.mqtt_ca} is missing, or is not a PEM certificate.") from None
         # With one id for the whole run, the broker ends a half-dead connection, will and all, before the next.
         self._id = f"foveate{secrets.token_hex(8)}"
 
@@ -100,7 +100,7 @@ class Login:
         return client
 
     def connect(self, client: Client) -> Client:
-        """Raises ConnectionError, with the reason in a user's words."""
+        """Connects the client and returns it. Raises ConnectionError, with a reason that can be shown."""
         try:
             client.connect(self._host, self._port, KEEPALIVE_S)
         except (OSError, UnicodeError) as error:
@@ -239,7 +239,7 @@ class Broker:
         return self._login.connect(client)
 
     def _correct(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        """Put right what other runs said: an `offline` as one of them ended, or the counts that a killed one left."""
+        """Overwrite what other runs left retained: an `offline` from one that ended, or a killed one's counts."""
         if message.topic == self._status:
             if message.payload == b"offline" and not self._closing.is_set():
                 client.publish(self._status, "online", qos=1, retain=True)

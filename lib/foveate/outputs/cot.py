@@ -19,7 +19,7 @@ from foveate.outputs.sink import Troubles
 from foveate.report import Report, utc_text
 
 KEPT_EVENTS = 10_000
-"""The newest so many are merged and kept up to date. Older finds stay on the map as they were sent."""
+"""Only this many recent events are merged and kept up to date. Older finds stay on the map as they were sent."""
 PAUSE_S, REPEAT_S, TIMEOUT_S = 0.5, 60.0, 1.5
 LIFE_S = 24 * 3600
 UNKNOWN = "9999999.0"
@@ -27,7 +27,7 @@ UNKNOWN = "9999999.0"
 
 
 class CotSink:
-    """A thread merges and sends, so a slow or absent server costs the run nothing, and gets all when it is back."""
+    """A thread merges and sends, so a slow or absent server never blocks the run. It gets every find on its return."""
 
     def __init__(self, address: str, troubles: Troubles | None = None) -> None:
         self._kind, self._peer = _parsed(address)

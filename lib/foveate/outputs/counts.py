@@ -41,7 +41,7 @@ def counted(event: Mapping[str, Any]) -> Count | None:
 
 
 class CountsFile:
-    """Only the rows that may still change are held and written again, so a run of years costs no more than a day's."""
+    """Only the rows that may still change are held and rewritten, so the cost does not grow with the run's length."""
 
     def __init__(self, path: Path, live: bool) -> None:
         self._path, self._live = path, live

@@ -1,4 +1,4 @@
-"""The many small rings of ground.jsonl, united into the ground that was examined and the ground that was missed."""
+"""Unites the many small polygons of ground.jsonl into the ground that was examined and the ground that was missed."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The folder of a run that was stopped or killed, taken over by the same command in order to go on."""
+"""Finds and reads the folder of a run that was stopped or killed, so that the same command can resume it."""
 
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -27,14 +27,14 @@ class Job:
 
 @dataclass
 class Earlier:
-    """What the folder holds. After a kill its summary may be seconds out, so what matters is read from the logs."""
+    """The state of the stopped run. After a kill its summary may be seconds old, so positions come from the logs."""
 
     folder: Path
     summary: dict[str, Any]
     lock: BaseFileLock
-    """It is held."""
+    """The folder's lock, already acquired."""
     endings: list[Event]
-    """Those that were just added, for the visits that a kill left open."""
+    """The events that were just added to end the visits that a kill left open."""
     events: list[dict[str, Any]] = field(default_factory=list)
     openings: list[Record] = field(default_factory=list)
     """The first record of each file."""

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from zipfile import ZipFile
 
 from foveate.outputs import folder as disk
-from foveate.outputs.finds import Reviewed, moment
+from foveate.outputs.finds import Reviewed, picture_times
 from foveate.outputs.lines import Ground, checked
 from foveate.outputs.sink import to_json
 
@@ -73,7 +73,7 @@ def describe(reviewed: Reviewed) -> Row:
     row |= {"verdict": reviewed.verdict, "note": reviewed.note}
     row |= {"cameras": ", ".join(find.cameras), "tracks": len(find.members)}
     row |= {name: best.get(name) for name in ("camera", "origin", "frame", "picture")}
-    row |= {"origin_time_s": None, **moment(best), "disputed": "yes" if reviewed.disputed else None}
+    row |= {"origin_time_s": None, **picture_times(best), "disputed": "yes" if reviewed.disputed else None}
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
 
 
@@ -105,7 +105,7 @@ def _csv(columns: tuple[str, ...], rows: list[Row]) -> bytes:
 
 
 def spreadsheet_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """The value, with an apostrophe in front if a spreadsheet would run it as a formula."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 

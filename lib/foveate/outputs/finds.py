@@ -72,7 +72,7 @@ def reviewed(finds: Iterable[Find], remarks: Remarks) -> list[Reviewed]:
     return sorted(judged, key=lambda each: GROUPS.index(each.group))
 
 
-def moment(event: Fields) -> dict[str, Any]:
+def picture_times(event: Fields) -> dict[str, Any]:
     """When a track's best picture was taken: `time_s`, `utc`, and in a folder `origin_time_s` (None for a photo).
 
     For events that have no `picture_time`, it is when the track began.
@@ -116,7 +116,7 @@ def _track(event: Fields) -> dict[str, Any]:
     fields = {name: event[name] for name in ("class", "score", "camera")}
     optional = "picture", "view", "origin", "still", "duration", "geo"
     fields |= {name: event[name] for name in optional if event.get(name)}
-    return fields | moment(event)
+    return fields | picture_times(event)
 
 
 def _judged(find: Find, remarks: Remarks) -> Reviewed:

@@ -23,7 +23,7 @@ RESULTS = ("finds.*", "ground.*", VERDICTS, COUNTS, FRAMES, EVENTS, SUMMARY, PIC
 
 
 def claim(out: Path | None) -> Path:
-    """A folder that is this run's alone, even when two start in the same second."""
+    """Creates and returns a run folder under `out` that no other run uses, even one that starts in the same second."""
     root = out or Path("runs")
     stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
     dated = (root / (f"{stamp}_{n}" if n > 1 else stamp) for n in itertools.count(1))
@@ -73,7 +73,7 @@ def append(path: Path, data: bytes, head: bytes = b"") -> None:
 
 
 def replace(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Write a file atomically: a reader sees the old content or the new, never a part."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
         draft.write_bytes(data)

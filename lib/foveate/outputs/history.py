@@ -1,6 +1,6 @@
 """Searches a run's events, newest first, in events.jsonl and its archives.
 
-It keeps no index, so it takes no memory however long the run is, and deleted archives need no care. It is quick because
+It keeps no index, so it takes no memory however long the run is, and archives can be deleted freely. For speed,
 a block or a line that lacks the wanted words is skipped without being parsed.
 """
 

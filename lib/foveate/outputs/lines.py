@@ -1,4 +1,4 @@
-"""What the report, the review and the exports need of each log's lines. A run folder gets copied, and edited."""
+"""Validates the lines of a run's logs before the report, the review and the exports use them. Users may edit them."""
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
@@ -82,10 +82,10 @@ class Judgement(Line):
 def checked(
     logs: Iterable[Path], shape: type[Line], unreadable: Callable[[Path, int], None] | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The lines of these logs. Raises UsageError at one that foveate did not write so.
+    """Yields the lines of these logs as dicts. Raises UsageError at one that does not fit `shape`, or is not JSON.
 
-    A last line that has no end is left out: it is being written, or a crash cut it. Any other line that is not JSON is
-    damage too, unless `unreadable` is given, which is then told its file and number.
+    An unfinished last line is skipped: it is being written, or a crash cut it. If `unreadable` is given, it is called
+    with the file and number of each other line that is not JSON, instead of raising.
     """
     for log in logs:
         with suppress(FileNotFoundError), log.open("rb") as file:
@@ -111,9 +111,10 @@ def checked(
 def _damaged(log: Path, number: int, why: str) -> UsageError:
     return UsageError(
         f"{log} is damaged ({why}) at line {number}. The exports were left as they are. Restore the file from a copy,"
-        " mend that line, or delete it to go on without it."
+        " fix that line, or delete it to go on without it."
     )
 
 
 def later(utc: str, seconds: float) -> str:
+    """The ISO 8601 time that is so many seconds after this one."""
     return utc_text(datetime.fromisoformat(utc).timestamp() + seconds)

@@ -1,4 +1,4 @@
-"""What is said on MQTT: events with their pictures, alerts, and the retained states and counts."""
+"""The MQTT topics and payloads: events with their pictures, alerts, and the retained states and counts."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ class MqttSink:
         self._run, self._root = run, login.root
         self._discovery = outputs.home_assistant_prefix if outputs.home_assistant else None
         self._resting: dict[str, str] = {}
-        """Every retained topic that this run has used, with its payload while nothing is counted there."""
+        """Every retained topic that this run has used, with the payload that it has when its count is zero."""
         self._totals: Counter[str] = Counter()
         self._states = {f"{self._root}/{name}/status": "connecting" for name in run.settings.cameras}
         self._configure()

@@ -28,7 +28,7 @@ Watched = Callable[[], Mapping[str, Wish]]
 
 
 class PreviewTimer:
-    """Each camera stays due until its own picture is made, so one whose frames are rare or out of step gets it too."""
+    """Schedules the live page's pictures. A camera stays due until its picture is made, however rare its frames."""
 
     def __init__(self, watched: Watched) -> None:
         self._watched = watched

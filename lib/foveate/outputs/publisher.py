@@ -36,7 +36,7 @@ class Publisher:
     def __init__(self, settings: Settings, live: bool = False, job: Job | None = None) -> None:
         """Open every output, or raise UsageError and leave nothing behind. A `live` run never waits for one.
 
-        If a run of the same `job` was stopped, its folder is written on, and `earlier` tells what that holds.
+        If a run of the same `job` was stopped, its folder is continued, and `earlier` has its state.
         """
         self._troubles = Troubles()
         self._summary = Summary(settings, live, self._troubles, job)
@@ -66,16 +66,12 @@ class Publisher:
         if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
             self.notices.append("keep_days and keep_gb apply to live runs: this run of files deletes nothing.")
 
-    @property
-    def failed(self) -> bool:
-        return self._troubles.failed
-
     def failures(self) -> list[str]:
-        """How results were lost."""
+        """A message for each fault that lost results."""
         return list(self._troubles.failures.values())
 
     def follow(self, config: Path) -> Run:
-        """Tells the sinks which config file the run follows. Returns what takes the notices and warnings about it."""
+        """Tells the sinks which config file is watched. Returns the `Run`, which takes the messages about reloads."""
         self._run.config = config
         return self._run
 
@@ -93,7 +89,7 @@ class Publisher:
         return self._run.watched()
 
     def new_notices(self) -> list[str]:
-        """Takes the lines for the user that are no warnings, such as the live page's address."""
+        """The informational lines that are new since the last call, such as the live page's address."""
         return [self.notices.pop(0) for _ in range(len(self.notices))]
 
     def problems(self) -> list[str]:
@@ -113,7 +109,7 @@ class Publisher:
         return self._summary.fields()
 
     def _end_killed_runs(self, settings: Settings) -> None:
-        """Subscribers that heard a killed run's starts get the ends too."""
+        """End the open visits of killed runs under `out`, and send those events to the subscribers too."""
         for run in disk.runs_in(settings.out):
             if run != self.folder and (events := end_open_visits(run)):
                 self.notices.append(f"The run in {run} was killed: its open visits are now ended, as cut off.")

@@ -74,7 +74,7 @@ def _endings(folder: Path) -> list[Event]:
 
 
 def drop_cut_line(log: Path) -> None:
-    """A last line that the kill cut short would spoil the one after it. One that only lacks its end gets it."""
+    """Remove a log's last line if a kill cut it short, or add its newline if only that is missing."""
     with suppress(FileNotFoundError), log.open("r+b") as file:
         start = file.seek(max(log.stat().st_size - TAIL_BYTES, 0))
         tail = file.read()

@@ -73,7 +73,7 @@ class Results:
         return self._reviewed()[1]
 
     def shown(self, known: dict[str, str] | None = None) -> dict[str, Any]:
-        """What a page shows, less what it has already. `known` is the "versions" that it was last given."""
+        """The data for a page, without what it already has. `known` is the "versions" of its last answer."""
         summary, known = self.summary(), known or {}
         ground_version = _version([*self._ground_logs(), self._areas_path()])
         fresh = time.time() - (self.folder / disk.SUMMARY).stat().st_mtime < RUNNING_S
@@ -104,7 +104,7 @@ class Results:
         if numbers := self._remarks()[1].unreadable:
             said.append(
                 f"{len(numbers)} of the lines in {disk.VERDICTS} can't be read (the first is line {numbers[0]}), so"
-                " verdicts or notes may be missing. Mend or delete those lines."
+                " verdicts or notes may be missing. Fix or delete those lines."
             )
         return said
 

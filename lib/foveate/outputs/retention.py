@@ -16,7 +16,7 @@ from foveate.settings import Outputs
 PERIOD_S = 3600
 PERIOD_BYTES = 10**9
 PERIODS_IN_LIMIT = 8
-"""A period is at most this share of a limit, so that deleting one keeps most of what is allowed."""
+"""A limit holds at least this many periods, so that deleting one keeps most of what is allowed."""
 ENDED_AFTER_S = 60
 """A run whose summary is this old is no longer going."""
 ROTATED = (FRAMES, EVENTS, GROUND, VIDEO)
@@ -102,7 +102,7 @@ class Retention:
         return [*self._closed.values(), *(period for period in last if period.size)]
 
     def _earlier_runs(self, now_s: float) -> list[Path]:
-        """Those that have ended, and that were themselves made under a limit."""
+        """The other runs under the root that have ended, and that had a retention limit themselves."""
         runs = []
         for path in (run / SUMMARY for run in runs_in(self._root)):
             with suppress(OSError, ValueError, TypeError):

@@ -1,4 +1,4 @@
-"""The contract of an output, and how it tells the user of trouble."""
+"""The interface of an output, and how it reports problems to the user."""
 
 from collections import deque
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class Sink(Protocol):
 
 
 class Troubles:
-    """What is wrong with the outputs. Any thread may add to it, and a lasting fault is told once."""
+    """What is wrong with the outputs. Any thread may add to it, and a lasting fault is reported once."""
 
     def __init__(self) -> None:
         self.now: dict[str, str] = {}
@@ -36,12 +36,8 @@ class Troubles:
         self.told: deque[str] = deque(maxlen=KEPT_WARNINGS)
         self._news: deque[str] = deque(maxlen=KEPT_WARNINGS)
 
-    @property
-    def failed(self) -> bool:
-        return bool(self.failures)
-
     def begin(self, key: str, message: str, *, failed: bool = False) -> None:
-        """`failed`: results were lost, so the run's exit status is 1."""
+        """Report a lasting fault under `key`. `failed` means that results were lost, so the exit status is 1."""
         message = printable(message)
         if failed:
             self.failures[key] = message
@@ -50,6 +46,7 @@ class Troubles:
             self.tell(message)
 
     def end(self, key: str, message: str) -> None:
+        """Clear the fault under `key`. The message is shown only if there was one."""
         if self.now.pop(key, None):
             self.tell(message)
 
@@ -57,21 +54,21 @@ class Troubles:
         return [self._news.popleft() for _ in range(len(self._news))]
 
     def tell(self, message: str) -> None:
-        """Say something that is no lasting fault."""
+        """Show a warning that is not a lasting fault."""
         self.told.append(message)
         self._news.append(message)
 
 
 @dataclass(slots=True)
 class Run:
-    """What a sink is made from, and may add to."""
+    """The state of the run that every sink is given, and may add to."""
 
     settings: Settings
     """Replaced whole when the config is reloaded."""
     summary: Callable[[], dict[str, Any]]
     troubles: Troubles
     notices: list[str] = field(default_factory=list)
-    """Lines for the console that are no warnings."""
+    """Informational lines for the console."""
     watched: Watched = dict
     folder: Path | None = None
     """The run folder, from before the first report."""

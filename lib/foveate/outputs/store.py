@@ -23,7 +23,7 @@ from foveate.sources.address import is_live
 from foveate.sources.clips import Span, clip_of_file
 
 WAITING_BYTES = 64 << 20
-"""How far the disk may fall behind. Past it files wait, and a live run keeps only its events."""
+"""The limit on data that waits for the disk. Past it, a run of files waits, and a live run keeps only its events."""
 HELD_EVENT_BYTES = 16 << 20
 """The lines of events.jsonl that wait for a full disk to have room again."""
 PERIOD_EVENT_BYTES = 4 << 20

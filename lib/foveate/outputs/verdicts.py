@@ -1,7 +1,7 @@
-"""What reviewers said, in a log that only grows, so that no crash and no other reviewer can erase a verdict.
+"""Reviewers' verdicts and notes, in an append-only log, so that no crash and no other reviewer can erase one.
 
-Each change has an id, and lists the ids of the earlier changes that its reviewer saw and meant to replace. Changes
-that were made at the same time replace neither each other nor anything else unseen, so both stand.
+Each change has an id, and lists the ids of the earlier changes that its reviewer saw and meant to replace.
+Concurrent changes don't list each other, so both stand.
 """
 
 import os
@@ -70,7 +70,7 @@ class Remarks:
     notes: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
     splits: list[tuple[str, str]] = field(default_factory=list)
     unreadable: list[int] = field(default_factory=list)
-    """The numbers of the lines that a crash or an edit has spoilt."""
+    """The numbers of the lines that a crash or an edit has damaged."""
 
     def add(self, line: dict[str, Any]) -> None:
         """Take in a line of the log."""

@@ -19,7 +19,7 @@ BACKLOG_ALERTS = 1000
 TIMEOUT_S = 10.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 30.0
 TRIES_IN_TURN = 3
-"""After the receiver has failed on one alert so often, the others go first: the fault may lie in that one."""
+"""After this many failures, an alert goes to the back of the queue, in case the receiver fails only on that one."""
 GIVE_UP_S = 3600.0
 CLOSE_S = 1.0
 _TRY_AGAIN = 408, 425, 429

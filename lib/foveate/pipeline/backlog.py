@@ -47,7 +47,7 @@ def in_the_background(session: Session) -> Generator[Report]:
     try:
         while True:
             with changed:
-                # With a timeout, so that the caller hears of the outputs' troubles while every camera is down.
+                # With a timeout, so that the caller still gets the outputs' warnings while every camera is down.
                 changed.wait_for(lambda: records or warnings or ended.done(), 1.0)
                 if not records and not warnings and ended.done():
                     return ended.result()

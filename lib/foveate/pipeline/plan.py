@@ -1,4 +1,4 @@
-"""Everything that can be checked before a run starts, and what was learnt by checking."""
+"""Checks the sources, the model and the device before a run starts, and holds the result as a `Plan`."""
 
 import math
 import os
@@ -27,7 +27,7 @@ class Plan:
     settings: Settings
     names: list[str]
     cameras: list[Camera]
-    """With the lens and the classes filled in. A camera's number is its place here."""
+    """With the lens and the classes filled in. A camera's number is its index in this list."""
     sources: list[SourceInfo]
     setup: Setup
     device: str | None = None
@@ -97,7 +97,10 @@ class Plan:
 
 
 def make_plan(settings: Settings, function: DetectFunction | None = None, input_size: int | Size | None = None) -> Plan:
-    """Raises UsageError for anything that would stop the run. The model comes last, as it may need a download."""
+    """Returns the plan of a run, or raises UsageError. `function` is the user's detector, with its `input_size`.
+
+    The model is checked last, as it may need a download.
+    """
     check_policy(settings)
     sources = [inspect(camera) for camera in settings.cameras.values()]
     if settings.address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`

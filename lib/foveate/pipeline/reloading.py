@@ -1,4 +1,4 @@
-"""Follows a live run's config file, and makes a new plan of it whenever it is saved or the user asks."""
+"""Watches a live run's config file, and makes a new plan whenever it is saved or the user sends SIGHUP."""
 
 import threading
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class Reloader:
         threading.Thread(target=self._follow, args=(plan, apply, run), name="reloader", daemon=True).start()
 
     def ask(self) -> None:
-        """Have the file read again although it looks the same. It takes no lock, so a signal handler may call it."""
+        """Request a reload even if the file is unchanged. It takes no lock, so a signal handler may call it."""
         self._asked = True
 
     def close(self) -> None:
@@ -49,7 +49,7 @@ class Reloader:
                 changed = changed_plan(plan, settings)
             except Exception as error:  # Nothing in the file may end the run, or this thread.
                 why = str(error) if isinstance(error, UsageError) else f"{self.path}: {type(error).__name__}"
-                troubles.now.pop("config", None)  # Each try gets its answer, even if the mistake is the same.
+                troubles.now.pop("config", None)  # Report each failed try, even with the same mistake.
                 troubles.begin("config", f"The config was not reloaded, and the old one stays. {why}")
                 continue
             if changed.settings != plan.settings:

@@ -1,4 +1,4 @@
-"""Going on with a run of files that was stopped: what is left to read, and the totals of both parts together."""
+"""Resumes a stopped run of files: plans what is left to read, and adds up the totals of both parts."""
 
 import hashlib
 from contextlib import suppress
@@ -98,7 +98,7 @@ def _summed(before: CameraStatus, now: CameraStatus | None) -> CameraStatus:
 
 
 def _sorted(settings: Any) -> Any:
-    """The order in which flags are typed makes no difference."""
+    """The settings in sorted order, so that the order of the flags does not change the fingerprint."""
     if isinstance(settings, dict):
         return sorted((str(key), _sorted(value)) for key, value in settings.items())
     return settings

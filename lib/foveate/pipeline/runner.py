@@ -18,17 +18,17 @@ class Runner(Protocol):
         """Each tick's report, until the sources end or the user stops the run."""
 
     def close(self, hurried: bool) -> list[Report]:
-        """End every visit and video, and give the last reports. In a hurry, it does not wait for the detector."""
+        """End every visit and video, and return the last reports. If `hurried`, don't wait for the detector."""
 
 
 @runtime_checkable
 class Reloadable(Protocol):
     def reload(self, plan: Plan) -> None:
-        """Go on under this plan from one of the next ticks. Any thread may call it, and it returns at once."""
+        """Switch to this plan within the next few ticks. Any thread may call it, and it returns at once."""
 
 
 def note_outages(news: News, reporter: Reporter) -> None:
-    """Pass on each `down` that is already over, before the frames that follow it are stepped and move the time on."""
+    """Report each outage that has already ended. Call it before the tick's frames advance the camera's time."""
     for place, (number, state, reason) in enumerate(news.changes):
         # A camera that came up in this very tick has its first frames in it, and they go before the `down`.
         came_up = (number, "up", None) in news.changes[:place]
@@ -37,7 +37,7 @@ def note_outages(news: News, reporter: Reporter) -> None:
 
 
 def note_changes(news: News, reporter: Reporter, ticker: Ticker[Any]) -> None:
-    """Pass on the counts and changes of state that came with a tick's frames, once those have been stepped."""
+    """Report a tick's frame counts and changes of camera state. Call it after the tick's frames were stepped."""
     for number, tally in news.tallies.items():
         reporter.cameras[number].source_frames += tally.frames
         reporter.cameras[number].decoded_frames += tally.decoded

@@ -29,7 +29,7 @@ class Session:
         self._before = self.publisher.earlier.totals() if self.publisher.earlier else None
         self.stop = stop or threading.Event()
         self.working = False
-        """The run has started, so `stop` is heeded within moments."""
+        """Whether the run has started, and so checks `stop` regularly."""
         self.summary: dict[str, Any] = {}
 
     def reports(self) -> Generator[Report]:
@@ -70,7 +70,7 @@ class Session:
         return failures + self.publisher.failures()
 
     def _runner(self, plan: Plan) -> AbstractContextManager[Runner]:
-        """Each way imports much that the other does not need."""
+        """The graph's runner or the single process's. Each is imported only if needed, as both are slow to import."""
         if plan.on_ray:
             from foveate.graph.launch import on_ray
 

@@ -38,7 +38,7 @@ class _Tick:
 
 @contextmanager
 def in_this_process(plan: Plan, stopping: Callable[[], bool], watched: Watched) -> Iterator["SingleProcess"]:
-    """A runner whose detector is ready. Its threads are gone at the end."""
+    """Yields a runner whose detector is ready, and ends its threads on exit."""
     with ExitStack() as stack:
         yield SingleProcess(plan, stopping, watched, stack)
 
@@ -111,14 +111,14 @@ class SingleProcess:
         return self._runtime.detect
 
     def _detect_unless_stopped(self, pictures: Array) -> list[Boxes]:
-        """A large photo may keep a CPU busy for a minute, so a stop is heeded between its calls."""
+        """A large photo may keep a CPU busy for a minute, so this checks for a stop between calls."""
         found, step = [], 1 if self._runtime and self._runtime.batch == 1 else len(pictures)
         for first in range(0, len(pictures), step):
             if self._stopping():
                 raise Stopped
             try:
                 found += self._detect(pictures[first : first + step])
-            except Exception as error:  # The run ends as at a stop, so the same command can look here again.
+            except Exception as error:  # End as after Ctrl-C, so that the same command resumes from here.
                 self.error = error if isinstance(error, GraphError) else GraphError(f"The detector failed: {error}")
                 raise Stopped from None
         return found

@@ -1,4 +1,4 @@
-"""Draws the records of some cameras on its frames and encodes them, for --video."""
+"""Draws each camera's records on its frames and encodes them, for --video."""
 
 from collections import defaultdict
 
@@ -13,11 +13,11 @@ class Videos:
         self._videos: dict[str, video.Recorder] = defaultdict(video.Recorder)
 
     def configure(self, numbers: dict[str, int]) -> None:
-        """Take the cameras that there now are. A removed camera's video goes on if it comes back."""
+        """Set the cameras' numbers, by name. A removed camera's video continues if the camera is added again."""
         self._numbers = numbers
 
     def add(self, batch: dict[int, list[Frame]], records: list[Record]) -> dict[str, bytes]:
-        """The next bytes of each camera's video."""
+        """Encode the frames that have a record, and return the next bytes of each camera's video."""
         frames = {(number, frame.index): frame for number, own in batch.items() for frame in own}
         encoded: dict[str, bytes] = defaultdict(bytes)
         for record in records:

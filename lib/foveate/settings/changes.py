@@ -1,4 +1,4 @@
-"""What must start again when a running camera's settings change."""
+"""Which parts of a running camera must restart when its settings change."""
 
 from foveate.settings.schema import Camera
 
@@ -17,6 +17,6 @@ def needs_new_connection(old: Camera, new: Camera) -> bool:
 
 
 def _changed(old: Camera, new: Camera) -> set[str]:
-    """A `min_size` that was typed differs from the same one by default: the default follows the camera's pose."""
+    """The keys that differ. Setting `min_size` to its default counts too, as only the default adapts to the pose."""
     typed = (old.model_fields_set ^ new.model_fields_set) & {"min_size"}
     return typed | {key for key in Camera.model_fields if getattr(old, key) != getattr(new, key)}

@@ -42,7 +42,7 @@ class Drawing(BaseModel):
 
 
 def save_drawing(path: Path, drawing: Drawing) -> None:
-    """Change the config file. Unless exactly this change comes of it, raises UsageError and leaves the file."""
+    """Write the drawing into the config file. Raises UsageError, and leaves the file, if more than it would change."""
     cameras = make_settings(path).cameras
     if drawing.camera not in cameras:
         raise UsageError(f"{path.name} no longer has this camera")
@@ -80,7 +80,7 @@ def _edit(document: Document, drawing: Drawing, old: Any, new: Any) -> None:
     camera = _camera_mapping(document, drawing.camera)
     entry = camera.entry(_spelt(drawing.kind))
     if entry is None:
-        # The camera's own key hides those under `defaults`, so the shapes that it had from there are written too.
+        # The camera's own key overrides `defaults`, so the shapes that it inherited from there are written too.
         if not (camera.is_block and new):
             return document.append(camera, f"{flow(drawing.kind)}: {flow(new)}")
         if drawing.kind == "mask":
@@ -153,5 +153,5 @@ def _replace_checked(path: Path, data: bytes, wanted: dict[str, Camera]) -> None
 
 
 def _compared(cameras: dict[str, Camera]) -> dict[str, Any]:
-    """Rules know their line numbers, which may move."""
+    """The cameras without their rules, which hold line numbers that an edit may shift."""
     return {name: camera.model_dump(exclude={"alerts"}) for name, camera in cameras.items()}

@@ -1,4 +1,4 @@
-"""Settings as people type them, made into fields of `Settings`, or into one line that says what is wrong."""
+"""Normalises and validates settings as people type them. Each error is one line that says what is wrong."""
 
 # os.path, because Path's methods raise for what people type: a name that is too long, or one that starts with ~.
 # ruff: noqa: PTH100, PTH110, PTH111
@@ -36,12 +36,12 @@ _FAULTS = {
     "too_long": "it has more than the limit of {max_length} entries",
     "missing": "it is missing",
 }
-"""By pydantic's type of error, where its own words are a programmer's."""
+"""Plainer messages for some of pydantic's error types."""
 _FAULTS["model_type"] = _FAULTS["dict_type"]
 
 
 def resolved(typed: str | os.PathLike[str], folder: Path) -> Path:
-    """Absolute, since workers have folders of their own. Backslashes part folders on every system."""
+    """The absolute path of one that was typed relative to `folder`. Backslashes are separators on every system."""
     text = expanduser(typed)
     path = folder / text if exists(folder / text) else folder / text.replace("\\", "/")
     return Path(abspath(path))
@@ -58,7 +58,7 @@ def with_paths(section: type[Section], fields: Fields, folder: Path) -> Fields:
 
 
 def fields_of(typed: Any, known: Collection[str], about: str = "") -> Fields:
-    """The settings that are given, under their proper keys: `Min-Score` is `min_score`."""
+    """The settings under normalised keys (`Min-Score` is `min_score`). Raises UsageError for a key not in `known`."""
     if not isinstance(typed, Mapping):
         raise UsageError(f"{about} must be settings of the form `key: value`, with a space after each colon")
     fields: Fields = {}
@@ -95,7 +95,7 @@ def _unknown(key: str, value: Any, known: Collection[str]) -> str:
 
 
 def validated(model: type[S], fields: Fields, name: str | None = None, noun: str = "camera") -> S:
-    """The section made from these fields. `noun` and `name` say in an error which camera or rule it is."""
+    """The section made from these fields. Raises UsageError, whose message names it by `noun` and `name`."""
     try:
         return model.model_validate(fields)
     except ValidationError as invalid:

@@ -1,8 +1,7 @@
-"""A config file as plain data whose keys know their lines.
+"""Reads a config file into dicts and lists, with the line number of each key.
 
-YAML's guesses at types are left out: a value stays the text that was typed, and `Settings` makes it a number or
-a switch where one is due. So a camera may be named `no` or `1`, and a password may be `0123`. No message
-quotes the file, which holds passwords.
+YAML's implicit typing is not used: a value stays text until `Settings` converts it to a number or a boolean.
+So a camera may be named `no` or `1`, and a password may be `0123`. No message quotes the file, which holds passwords.
 """
 
 import json
@@ -16,14 +15,14 @@ import yaml
 from foveate.errors import UsageError
 
 MAX_BYTES = 1_000_000
-"""Of a file, and of its values with every alias and variable filled in."""
+"""The limit on a file's size, and on its values with every alias and variable expanded."""
 MAX_DEPTH = 16
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _CURLY_QUOTES = tuple("“”„‘’‚«")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep"
-_QUOTE_IT = "put a value that holds signs such as : # , * & ! { or ${...} in 'single quotes'"
+_QUOTE_IT = "put a value that holds characters such as : # , * & ! { or ${...} in 'single quotes'"
 _BACKSLASH = "a backslash in \"double quotes\" starts an escape: put the value in 'single quotes'"
 
 
@@ -39,6 +38,7 @@ class Key(str):
 
 
 def read_text(path: Path) -> str:
+    """The text of a UTF-8 or UTF-16 file of up to `MAX_BYTES`. Raises UsageError."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -52,8 +52,9 @@ def read_text(path: Path) -> str:
 
 
 def read_config(path: Path) -> Any:
+    """The file's YAML as dicts with `Key` keys, lists and strings. Raises UsageError, with the line."""
     text = read_text(path)
-    if not re.search(r"^ +[^\s#]", text, re.MULTILINE):  # Indented with tabs alone, so their width is no matter.
+    if not re.search(r"^ +[^\s#]", text, re.MULTILINE):  # Indented with tabs alone, so their width does not matter.
         text = re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text, flags=re.MULTILINE)
     try:
         return _Builder(path, text).document()
@@ -65,7 +66,7 @@ def read_config(path: Path) -> Any:
         elif "nesting" in problem:  # libyaml reads ahead, and may meet its own limit first.
             hint = _TOO_DEEP
         elif line.startswith("```"):
-            hint = "the ``` lines of a page that it was copied from are no part of a config: remove them"
+            hint = "the ``` lines of the page that it was copied from are not part of a config: remove them"
         elif re.match(r" *\t", line):
             hint = "it is indented with a tab, and others with spaces: use spaces throughout"
         else:
@@ -153,7 +154,7 @@ class _Builder:
         if event.style == '"' and not event.value.isprintable():  # "videos\new.mp4"
             raise self._error(event, _BACKSLASH)
         if not event.style and event.value.startswith(_CURLY_QUOTES):
-            raise self._error(event, "curly quotes, as a word processor makes them, are no quotes: type ' or \"")
+            raise self._error(event, "curly quotes, as a word processor makes them, don't work: type ' or \"")
         return event.value
 
     def _next_inside(self) -> Any:
@@ -180,10 +181,10 @@ def given_twice(key: str, first: str) -> str:
 
 
 def place_of(key: object) -> str:
-    """The start of a message about a key."""
+    """The prefix "FILE, line N: " for a message about a key. It is empty for a key that is not from a file."""
     return f"{key.where}: " if isinstance(key, Key) else ""
 
 
 def shown(key: object) -> str:
-    """A key as a message may quote it. A slip of the pen can make a key of a URL or of `password:this`."""
+    """A key quoted for a message. It is cut at : = or @, as a typo can turn a URL or a password into a key."""
     return repr(re.sub(r"(?s)([:=@]).+", r"\1...", str(key))[:60])

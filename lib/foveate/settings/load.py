@@ -1,4 +1,4 @@
-"""From what `foveate run` or `foveate.run` was given to `Settings`. docs/config.md describes each setting."""
+"""Builds `Settings` from the arguments of `foveate run` or `foveate.run`. docs/config.md describes each setting."""
 
 # os.path, because Path's methods raise for what people type: a name that is too long, or one that starts with ~.
 # ruff: noqa: PTH110, PTH112, PTH113
@@ -108,7 +108,7 @@ def _cameras(sources: Any, folder: Path) -> dict[str, Camera]:
 
 
 def _split_name(entry: Any, folder: Path) -> tuple[Any, Any]:
-    """NAME=SOURCE, unless the = is part of a URL or of a path."""
+    """Splits NAME=SOURCE. The name is None if there is no =, or if it is part of a URL or a path."""
     if not isinstance(entry, str) or is_url(entry.strip()) or exists(resolved(entry, folder)):
         return None, entry
     name, equals, source = entry.partition("=")
@@ -177,5 +177,5 @@ def _output_fields(typed: Any, folder: Path) -> Fields:
 
 
 def _over(low: Fields, high: Fields) -> Fields:
-    """Unlike `low | high`, it keeps the winning key, which knows where its value was typed."""
+    """Like `low | high`, but it keeps the `Key` objects of `high`, and so their line numbers."""
     return {key: value for key, value in low.items() if key not in high} | high

@@ -1,4 +1,4 @@
-"""Every setting of a run, with its default. The config file, the flags and `foveate.run` all end here."""
+"""Every setting of a run, with its default. The config file, the flags and `foveate.run` all use these models."""
 
 import re
 from itertools import groupby
@@ -21,15 +21,15 @@ from pydantic import (
 
 from foveate.names import checked_name
 from foveate.sources.address import SCHEMES, is_url, split_address
-from foveate.sources.wallclock import parse_moment, zone_of
+from foveate.sources.wallclock import parse_time, zone_of
 
 MAX_CAMERAS = 1000
 MAX_POLYGONS = 100
-"""Of one camera's masks, of its zones and of its lines."""
+"""The limit on one camera's masks, on its zones and on its lines."""
 MAX_CORNERS = 1000
 MAX_RULES = 1000
 MAX_CLIP_S = 30
-"""Before an alert, and after it. The packets of this time are held in memory."""
+"""The limit on `clip_before` and on `clip_after`. A clip's packets are held in memory."""
 
 
 def _lower(value: Any) -> Any:
@@ -51,7 +51,7 @@ def _check_shares(points: list[tuple[float, float]], noun: str) -> None:
     for x, y in points:
         if not (0 <= x <= 1 and 0 <= y <= 1):
             raise ValueError(
-                f"the {noun} [{x:g}, {y:g}] is outside 0 to 1: {noun}s are shares of the frame, not pixels, "
+                f"the {noun} [{x:g}, {y:g}] is outside 0 to 1: {noun}s are fractions of the frame, not pixels, "
                 "so divide x by the frame's width and y by its height"
             )
 
@@ -84,8 +84,8 @@ def _polygon(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[floa
     return corners
 
 
-def _moment(typed: Any) -> str:
-    parse_moment(str(typed))
+def _time(typed: Any) -> str:
+    parse_time(str(typed))
     return str(typed).strip()
 
 
@@ -118,10 +118,10 @@ _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[\da-f:.]*:[\da-f:.]*")
 AnyCase = BeforeValidator(_lower)
 Name = Annotated[str, AfterValidator(checked_name)]
 Classes = Annotated[list[str], BeforeValidator(_comma_list), Field(min_length=1)]
-Moment = Annotated[str, BeforeValidator(_moment)]
+Time = Annotated[str, BeforeValidator(_time)]
 Positive = Annotated[float, Field(gt=0)]
 Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=MAX_CORNERS), WrapValidator(_polygon)]
-"""Corners as shares of the frame's width and height, so that it survives a change of resolution."""
+"""Corners as fractions of the frame's width and height, so that it survives a change of resolution."""
 Line = Annotated[list[tuple[float, float]], Field(min_length=2, max_length=MAX_CORNERS), WrapValidator(_line)]
 Webhook = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(_web_address(url.get_secret_value())))]
 
@@ -162,7 +162,7 @@ class Rule(Section):
     clip_before: float = Field(5, ge=0, le=MAX_CLIP_S)
     clip_after: float = Field(5, ge=0, le=MAX_CLIP_S)
     classes_typed_at: str | None = Field(None, repr=False)
-    """The start of a message about `classes`, which can be checked only once the model is loaded."""
+    """The file and line of `classes`, for an error message. They can be checked only once the model is loaded."""
 
     @model_validator(mode="after")
     def _check_together(self) -> "Rule":
@@ -189,18 +189,18 @@ class Camera(Section):
     user: str | None = None
     password: SecretStr | None = None
     verify_tls: bool | None = None
-    """None: yes for a name on the internet. A camera at an address or a local name signs its own certificate."""
+    """None: only for a public host name, as a camera at an IP address or a local name is self-signed."""
     lens: Annotated[Literal["flat", "equirect", "fisheye"], AnyCase] | None = None
     """None: equirect where the file's metadata says so, else flat."""
     fps: float = Field(10, ge=0.01)
     """A live camera is thinned to this rate, and so is a file if it is set."""
     min_stay: Positive | None = None
     """Whatever stays this many seconds is found. While nothing changes, only key frames are decoded."""
-    from_: Moment | None = None
-    to: Moment | None = None
+    from_: Time | None = None
+    to: Time | None = None
     """The stretch of a recording to read. In a config, `from_` is written `from`."""
     timezone: Annotated[str, AfterValidator(_time_zone)] | None = None
-    """That of the times in file names, `from` and `to`. None: this machine's."""
+    """The time zone of the times in file names, `from` and `to`. None: this machine's."""
     sequence_fps: float | None = Field(None, ge=0.001, le=1000)
     """Photos are the frames of a video of this rate."""
     pixel_aspect: float | None = Field(None, ge=0.25, le=4)
@@ -304,6 +304,6 @@ class Settings(Section):
     serve: str | None = None
     """PORT or HOST:PORT."""
     token: SecretStr | None = None
-    """What the served page asks of its visitors."""
+    """The access token of the live page and the metrics."""
     alerts: dict[Name, Rule] = Field({}, max_length=MAX_RULES)
     outputs: Outputs = Outputs()

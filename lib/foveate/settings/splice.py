@@ -19,7 +19,7 @@ class Node:
     start: int
     end: int
     children: list["Node"] = field(default_factory=list)
-    """Of a mapping, its keys and values in turn."""
+    """A list's items, or a mapping's keys and values alternately."""
 
     @property
     def is_mapping(self) -> bool:
@@ -41,7 +41,7 @@ class Node:
 
 
 class Document:
-    """The text of a valid config. Every change makes the nodes that were read before it useless."""
+    """The text of a valid config. Every edit invalidates the nodes that were read before it."""
 
     def __init__(self, text: str) -> None:
         self.text = text

@@ -38,7 +38,7 @@ def is_live(source: str) -> bool:
 
 
 def printable(text: str) -> str:
-    r"""Text that is safe for JSON and for a terminal, though a file's name in it is not UTF-8 or holds escape codes.
+    r"""The text with control characters and bytes that are not UTF-8 escaped, so it is safe for JSON and a terminal.
 
     >>> print(printable("caf\udce9\x1b[2J.jpg"))
     caf\xe9\x1b[2J.jpg

@@ -15,7 +15,7 @@ LEAST_LEVELS, MOST_LEVELS = 6.0, 20.0
 NOISE_MEDIANS = 6.0
 """Four standard deviations of Gaussian noise, in medians of its absolute value."""
 EDGE_SHARE = 0.1
-"""Of a cell's contrast with its neighbours. Edges flicker with each key frame and with a slight shake."""
+"""This fraction of a cell's local contrast is added to its threshold, as edges flicker at key frames and in shake."""
 LEAST_CELLS = 3
 """This many cells must change within a square of `min_size`, which has 16."""
 LIGHT_S, MOST_GAIN = 20.0, 1.15
@@ -28,7 +28,7 @@ TICK_S, TICKING_S = 5.0, 8.0
 
 
 class ChangeDetector:
-    """Compares each frame with how the view looked when it last changed, so that a slow approach adds up.
+    """Compares each frame with the view at its last change, so that slow movement is noticed too.
 
     It ignores the camera's `mask`, sensor noise, compression, slow light, and a clock drawn into the picture.
     """

@@ -20,7 +20,7 @@ Span = tuple[float, float]
 """A clip's first and last time, in seconds."""
 
 MOST_BYTES = 128 << 20
-"""Of the packets that are held for one camera, and so of one clip."""
+"""The limit on the packets that are held for one camera, and so on one clip."""
 MOST_WAITING = 100
 """Clips of one camera whose end has not come yet."""
 ALERT_DELAY_S = 5.0
@@ -67,7 +67,7 @@ class ClipBuffer:
                 self._template = av.open(io.BytesIO(), "w", "mp4").add_stream_from_template(stream, opaque=True)
 
     def add(self, packet: av.Packet, stamp_s: float | None) -> None:
-        """Takes each packet of video, with its own timestamp if that can be believed."""
+        """Takes each packet of video, with its timestamp if the stream has real ones."""
         if not self._keep_s and not self._bytes:
             return
         with self._lock:
@@ -81,7 +81,7 @@ class ClipBuffer:
                 self._drop_group()
 
     def shown(self, time_s: float, stamp_s: float | None) -> None:
-        """Takes the camera's time and the timestamp of each decoded picture, which time the packets before it."""
+        """Takes each decoded picture's camera time and timestamp, and from them sets the times of the new packets."""
         with self._lock:
             for packet, own_s in self._untimed:
                 gap_s = 0.0 if own_s is None or stamp_s is None else own_s - stamp_s

@@ -18,7 +18,7 @@ from foveate.sources.open import read_frames
 from foveate.sources.shedding import Shedder
 
 MOST_FRAMES = 32
-"""Of one camera in one tick. A file whose frames all carry one timestamp must not fill the memory."""
+"""The limit for one camera in one tick, so that a file whose frames all have one timestamp can't fill the memory."""
 FRAMES_AHEAD = 2
 LATE_TICK_S = 0.25
 LATE_DECODING_S = 0.5
@@ -33,7 +33,7 @@ ClipRequest = tuple[int, str, Span]
 
 @dataclass(slots=True)
 class News:
-    """What the run needs to know of a batch, without its pixels."""
+    """The metadata of one tick's batch of frames, without their pixels."""
 
     latest_s: float = 0.0
     next_s: float = math.inf
@@ -49,14 +49,14 @@ class News:
     """The frames that have gone by since the last news, decoded or not."""
     warnings: list[str] = field(default_factory=list)
     clips: dict[str, bytes] = field(default_factory=dict)
-    """Those that have been finished, by the name under which they were asked for."""
+    """The finished clips, by the name under which they were requested."""
 
 
 class Feeds:
     def __init__(
         self, cameras: dict[int, Camera], threads: int, duration_s: float | None, resume: dict[int, tuple[int, float]]
     ) -> None:
-        """`resume` gives the index and time with which a camera goes on, where an earlier reader died."""
+        """`resume` gives each camera's next frame number and time, if this replaces a reader that died."""
         self._cameras, self._unopened, self._threads, self._resume = cameras, dict(cameras), threads, resume
         self._duration_s, self._end_s = duration_s or math.inf, dict[int, float]()
         self._tallies: dict[int, Tally] = {}
@@ -70,9 +70,9 @@ class Feeds:
         self._decoder = ThreadPoolExecutor(1, "decoder")
 
     def configure(self, cameras: dict[int, Camera], resume: dict[int, tuple[int, float]]) -> None:
-        """From now on read these cameras. Those whose sources are as before go on, and lose no frame.
+        """Switch to these cameras. Those whose sources have not changed stay connected, and lose no frame.
 
-        `resume` gives the index and time with which a camera goes on if it is opened.
+        `resume` gives the next frame number and time of each camera that has to be opened again.
         """
         for number, old in self._cameras.items():
             if number not in cameras or needs_new_connection(old, cameras[number]):
@@ -88,20 +88,20 @@ class Feeds:
             shedder.configure(_priorities(cameras))
 
     def ask_clips(self, wanted: Sequence[ClipRequest]) -> None:
-        """Later news hold these clips of live cameras, each once its end has come."""
+        """Request clips of live cameras. Each is returned in a later `News`, once its last second is recorded."""
         for number, name, span_s in wanted:
             if number in self._live:
                 self._live[number].clips.ask(name, span_s)
 
     def last_clips(self) -> dict[str, bytes]:
-        """The clips that have not been handed over, finished now."""
+        """Finish all pending clips now, and return them by name."""
         clips, self._news.clips = self._news.clips, {}
         for source in self._live.values():
             clips |= source.finished_clips(everything=True)
         return clips
 
     def read(self, until_s: float) -> tuple[Batch, News]:
-        """The frames of files up to this time, and whatever the live cameras have sent."""
+        """Returns the frames of files up to this time and the new frames of live cameras, and their metadata."""
         while self._unopened:  # Opened at the first tick: a live camera would drop all that came before it.
             self._open(*self._unopened.popitem())
         batch: Batch = {}
@@ -131,7 +131,7 @@ class Feeds:
         return batch, news
 
     def _shed(self, now_s: float) -> None:
-        """Ticks come late when the stages after this one are overloaded."""
+        """Drop frames if decoding is behind, or if ticks come late, which means that later stages are overloaded."""
         self._processing.tick(now_s, now_s - self._asked_s > LATE_TICK_S)
         self._decoding.tick(now_s, any(source.behind_s > LATE_DECODING_S for source in self._live.values()))
         self._asked_s = now_s

@@ -78,7 +78,7 @@ def _walk(folder: Path, warn: Callable[[str], object]) -> Iterator[Path]:
 
 
 def _is_preview(path: Path, folder: Path) -> bool:
-    """The name alone does not tell: a search may be on Devils Thumb."""
+    """Whether it is a thumbnail or a proxy video. Size counts too, as "thumb" may be part of a place's name."""
     if path.name.lower().startswith("lrv_"):
         return True
     return is_photo(path) and bool(_THUMBNAIL.search(str(path).removeprefix(str(folder)))) and _is_small(path)

@@ -1,4 +1,4 @@
-"""What is known of a source and its files, how much of it has been read, and how large its pictures may be."""
+"""The metadata of a source and its files, the counts of frames read, and the limits on a picture's size."""
 
 import math
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class SourceInfo:
     still: bool = False
     """It holds only photos."""
     size: Size | None = None
-    """Of its first picture, upright."""
+    """The upright size of its first picture."""
     fps: float | None = None
     duration_s: float | None = None
     frames: int | None = None
@@ -66,6 +66,7 @@ class Tally:
 
 
 def check_size(width: int, height: int) -> None:
+    """Raises SourceError if a picture of this size is over the limits."""
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise SourceError(f"{TOO_LARGE} ({width}×{height}): scale them down")
 

@@ -18,11 +18,9 @@ from foveate.sources.clips import ClipBuffer
 from foveate.sources.decoding import Converter, lens_of
 from foveate.sources.info import SourceInfo, Tally
 from foveate.sources.open import Warn, inspect, read_frames
-from foveate.sources.stream import CATCH_UP_S, LEAP_S, Connection, push_addresses
-from foveate.sources.telemetry import live_poses
+from foveate.sources.stream import CATCH_UP_S, LEAP_S, Connection
+from foveate.sources.telemetry import LivePoses
 from foveate.sources.timing import Backlog, Thinner, Timeline
-
-__all__ = ["Change", "LiveSource", "probe", "push_addresses"]
 
 Change = tuple[Literal["up", "down"], str | None]
 QUEUE_FRAMES = 4
@@ -45,12 +43,12 @@ class LiveSource:
         self._camera, self._threads, self._index = camera, threads, index
         self._timeline, self._thinner = Timeline(time_s), Thinner(camera.fps)
         self._backlog, self._share, self._credit = Backlog(), 1.0, 0.0
-        self._pose_at = live_poses(camera, warn)
+        self._pose_at = LivePoses(camera, warn)
         self.clips = ClipBuffer(camera, warn)
         self._warn, self._told, self.tally = warn, set[str](), Tally()
         self._arrived_at, self._login_worked = time.monotonic(), False
         self._reasons: set[str] | None = set()
-        """Those given since it went down. None while it is up."""
+        """The reasons that were reported since it went down. None while it is up."""
         self._lock = threading.Condition()
         self._frames: deque[Frame] = deque(maxlen=QUEUE_FRAMES)
         self._changes: deque[Change] = deque(maxlen=100)
@@ -83,7 +81,7 @@ class LiveSource:
         return self._backlog.behind_s if self._reasons is None else 0.0
 
     def shed(self, decoded: float, kept: float) -> None:
-        """From now on decode only this share of the stream, and hand on at most that share. The rest is dropped."""
+        """From now on, decode only the fraction `decoded` of the frames, and pass on at most the fraction `kept`."""
         self._backlog.share, self._share = decoded, min(kept / decoded, 1)
 
     def close(self) -> None:
@@ -168,7 +166,7 @@ class LiveSource:
 
 
 def probe(camera: Camera) -> tuple[SourceInfo, Frame]:
-    """What any camera holds, and one frame. Of a live one it reads about a second, to measure its rate."""
+    """Returns a camera's metadata and one frame, or raises SourceError. A live one is read for about a second."""
     if not is_live(camera.source):
         try:
             info = inspect(camera)

@@ -1,4 +1,4 @@
-"""A camera that is a video, a photo, or a folder of them: what it holds, and its frames."""
+"""Reads the metadata and the frames of a camera that is a video, a photo, or a folder of them."""
 
 import re
 import warnings
@@ -30,7 +30,7 @@ _MOST_VIDEOS_INSPECTED = 100
 
 
 def inspect(camera: Camera) -> SourceInfo:
-    """What a camera holds between its `from` and `to`. It does not connect to a live source.
+    """Returns the size, rate and length of a camera's files between `from` and `to`. It opens no live source.
 
     Raises UsageError if nothing there can be read.
     """
@@ -70,8 +70,8 @@ def read_frames(
 ) -> Generator[Frame]:
     """The camera's frames in order: all of them, unless `fps`, `min_stay`, `from` or `to` leaves some out.
 
-    A frame has the same number and time either way. `tally` counts the frames as they go by. After the last
-    frame comes SourceError, if any file was broken.
+    A frame has the same number and time either way. `tally` counts the frames as they go by. If any file was
+    broken, SourceError is raised after the last frame.
     """
     source, faults, tally = Path(camera.source), list[str](), tally or Tally()
     stills, placed = Stills(camera, tally, warn), dict[str | None, bool]()
@@ -108,7 +108,7 @@ def _frames(part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, 
     """The frames of one file, numbered and timed from its first."""
     path, tell = part.path, once(warn, camera, part.path)
     if is_thermal(path.name) and not camera.thermal_model:
-        tell("it is thermal, and a model that learnt from colour pictures finds little in it, so its ground is missed")
+        tell("it is thermal, and a model trained on colour pictures finds little in it, so its ground is missed")
     if is_photo(path):
         yield from stills.frames(part)
         return

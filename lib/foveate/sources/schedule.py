@@ -16,10 +16,10 @@ from foveate.sources.photo import photo_info
 from foveate.sources.telemetry import photo_pose
 from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.video import video_info
-from foveate.sources.wallclock import named_time, parse_moment, start_time_s, unix_s, zone_of
+from foveate.sources.wallclock import named_time, parse_time, start_time_s, unix_s, zone_of
 
 LEAST_GAP_S = 2.0
-"""Names and headers give whole seconds, so a shorter gap may be none."""
+"""A shorter gap between files is ignored, as names and headers give only whole seconds."""
 BRIDGED_GAP_S = 10.0
 """Tracks go on across a gap of up to this long."""
 LONGEST_GAP_S = 31 * 86400.0
@@ -27,9 +27,9 @@ LONGEST_GAP_S = 31 * 86400.0
 
 
 class Resumed(Camera):
-    """A camera whose files are read on from the last record of a stopped run.
+    """A camera whose files are read from the last record of a stopped run onwards.
 
-    `from` would not do, as it goes by the headers of the files before, which may be longer or shorter than they say.
+    `from` can't do this: it relies on the lengths in the earlier files' headers, which may be wrong.
     """
 
     last_origin: str | None
@@ -42,7 +42,7 @@ class Resumed(Camera):
 def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], object]) -> Iterator[Part]:
     """The files that lie at least partly in the camera's stretch, each with its place in time.
 
-    Whoever reads a part corrects its length before taking the next. `fault` hears of files that can't be used.
+    The caller corrects each part's length before taking the next. `fault` gets a message for each unusable file.
     Raises UsageError if `from` and `to` are ambiguous or choose nothing.
     """
     first, last = _stretch(camera, paths)
@@ -138,8 +138,8 @@ def _stretch(camera: Camera, paths: list[Path]) -> tuple[float | datetime, float
     `03:15` may be a time of day, or minutes and seconds from the start. The reading that fits the recording is taken,
     and UsageError is raised if both do.
     """
-    first = -math.inf if camera.from_ is None else parse_moment(camera.from_)
-    last = math.inf if camera.to is None else parse_moment(camera.to)
+    first = -math.inf if camera.from_ is None else parse_time(camera.from_)
+    last = math.inf if camera.to is None else parse_time(camera.to)
     times = [_time_of_day(text) for text in (camera.from_, camera.to)]
     if not any(times) or not (span := _span(camera, paths)):
         return first, last
@@ -170,7 +170,7 @@ def _stretch(camera: Camera, paths: list[Path]) -> tuple[float | datetime, float
 
 def _time_of_day(text: str | None) -> time | None:
     with suppress(ValueError):
-        if text and isinstance(parse_moment(text), float) and ":" in text:
+        if text and isinstance(parse_time(text), float) and ":" in text:
             hours, _, rest = text.strip().partition(":")
             return time.fromisoformat(f"{hours:0>2}:{rest}")
     return None

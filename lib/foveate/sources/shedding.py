@@ -1,4 +1,4 @@
-"""When the machine can't keep up with its live cameras, those of low priority give way first."""
+"""Load shedding: when the machine can't keep up with its live cameras, those of low priority lose frames first."""
 
 SPAN_S = 1.0
 LEAST_TICKS = 3
@@ -20,7 +20,7 @@ class Shedder:
         self._ticks: list[tuple[float, bool]] = []
 
     def configure(self, priorities: dict[int, float]) -> None:
-        """Take the priority of each camera that there now is. An overload goes on."""
+        """Set the cameras' priorities, by camera number. Any shedding in progress continues."""
         self._priorities, shedding = priorities, self.shedding
         self._most = 1 / min(priorities.values(), default=1)
         self._least = LEAST_SHARE / max(priorities.values(), default=1)
@@ -31,10 +31,11 @@ class Shedder:
         return self._level < self._most
 
     def share(self, number: int) -> float:
+        """The fraction of this camera's frames to keep."""
         return max(min(self._level * self._priorities[number], 1), LEAST_SHARE) if self.shedding else 1
 
     def tick(self, time_s: float, late: bool) -> None:
-        """Ticks count by their length: a tick with no frames is quick however slow the others are."""
+        """Note whether a tick was late. Ticks are weighted by their length, as those with no frames are quick."""
         self._ticks.append((0.0 if self._last_s is None else time_s - self._last_s, late))
         self._last_s, span_s = time_s, sum(length_s for length_s, _ in self._ticks)
         if span_s >= SPAN_S and len(self._ticks) >= LEAST_TICKS:

@@ -42,7 +42,7 @@ class Skimmer:
     """Takes a stream's packets in order, and gives the pictures that it decodes in order of time, each once.
 
     With the camera's `min_stay`, a quiet stretch gives only key frames. When one of them shows a change, the
-    pictures since the last one follow first. The stream is never taken for quiet before `start_s`.
+    pictures since the last one follow first. The stream never counts as quiet before `start_s`.
     """
 
     def __init__(self, decoder: Decoder, camera: Camera, warn: Callable[[str], object], start_s: float = 0) -> None:
@@ -76,7 +76,7 @@ class Skimmer:
             yield from self._catch_up()
 
     def finish(self) -> Pictures:
-        """The remaining pictures. No key frame follows to vouch for them, so they are decoded."""
+        """The remaining pictures. No key frame follows to show that nothing changed, so they are decoded."""
         yield from self._take_key()
         if any(coded.wanted for coded in self._held):
             yield from self._catch_up()

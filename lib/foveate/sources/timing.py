@@ -9,7 +9,7 @@ MOST_REORDERED = 18
 
 
 class Timeline:
-    """Seconds from the first picture. It follows the timestamps wherever they can be believed."""
+    """Seconds from the first picture. It follows the timestamps wherever they are plausible."""
 
     def __init__(self, start_s: float = 0.0) -> None:
         self.time_s = start_s
@@ -41,8 +41,8 @@ class PacketClock:
         """As `Timeline.advance`. With `reorders`, a stamp may go back a little, as those of B-frames do."""
         if self._started:
             step_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
-            believed = step_s != 0 and -max(MOST_REORDERED * guess_s, 1) * reorders <= step_s <= longest_s
-            self._time_s = self._time_s + step_s if believed else self.latest_s + max(guess_s, _LEAST_STEP_S)
+            plausible = step_s != 0 and -max(MOST_REORDERED * guess_s, 1) * reorders <= step_s <= longest_s
+            self._time_s = self._time_s + step_s if plausible else self.latest_s + max(guess_s, _LEAST_STEP_S)
         self._started, self._stamp_s, self.latest_s = True, stamp_s, max(self.latest_s, self._time_s)
         return round(self._time_s, 6)
 
@@ -59,7 +59,7 @@ class Slots:
         return self._from_s <= time_s < self._to_s
 
     def may_keep(self, time_s: float) -> bool:
-        """Asked of packets, in any order: False only if `keeps` will not want this picture."""
+        """For a packet, in any order: False only if `keeps` will reject its picture."""
         if not self._fps or not self.holds(time_s):
             return self.holds(time_s)
         slot = self._slot(time_s)
@@ -69,7 +69,7 @@ class Slots:
         return self._earliest_s[slot] == time_s
 
     def keeps(self, time_s: float) -> bool:
-        """Asked of pictures, in order of time."""
+        """Whether to keep a decoded picture. Call it in order of time."""
         if not self._fps or not self.holds(time_s):
             return self.holds(time_s)
         before, self._kept = self._kept, self._slot(time_s)
@@ -106,7 +106,7 @@ class Backlog:
     def __init__(self, limit_s: float = 1.0) -> None:
         self.behind_s = 0.0
         self.share = 1.0
-        """Of the stream that may be decoded. What is left out is the end of each group of pictures."""
+        """The fraction of the stream that may be decoded. The end of each group of pictures is left out."""
         self._limit_s = limit_s
         self._credit_s = 0.0
         self._skipping = False

@@ -76,10 +76,10 @@ def video_frames(
     tally: Tally | None = None,
     warn: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Frame]:
-    """The frames that the camera's settings want, numbered and timed from the file's first. Then SourceError, if
-    any could not be decoded.
+    """Yields the frames that the camera's settings select, numbered and timed from the file's first.
 
-    `part` gives the stretch to read, and gets the file's true length. `tally` counts the frames of that stretch.
+    `part` gives the stretch to read, and is updated with the file's true length. `tally` counts the frames of that
+    stretch. If any frame could not be decoded, SourceError is raised after the last.
     """
     part, tally = part or Part(path), tally or Tally()
     # Frame threads hold pictures back, which would make what `min_stay` decodes depend on the number of cores.

@@ -54,7 +54,7 @@ def header_time_s(creation_time: str) -> float | None:
 
 
 def start_time_s(named: datetime | None, header_s: float | None, zone: tzinfo | None) -> tuple[float | None, bool]:
-    """A recording's start as Unix time, and whether that rests on taking this machine's zone for the recorder's.
+    """A recording's start as Unix time, and whether this machine's time zone had to be assumed for it.
 
     The name comes first, as a header may hold local time, or the time of an export.
     """
@@ -69,14 +69,14 @@ def start_time_s(named: datetime | None, header_s: float | None, zone: tzinfo | 
 
 
 def unix_s(moment: datetime, zone: tzinfo | None) -> float:
-    """A moment that has no zone of its own is in `zone`, or with None in this machine's."""
+    """Its Unix time. A datetime with no zone is taken to be in `zone`, or with None in this machine's zone."""
     return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
 
 
-def parse_moment(text: str) -> float | datetime:
+def parse_time(text: str) -> float | datetime:
     """Seconds from the start of a recording, or a date and time. Raises ValueError for any other text.
 
-    >>> parse_moment("90"), parse_moment("1:02:03.5"), parse_moment("2027/1/2 3:15")
+    >>> parse_time("90"), parse_time("1:02:03.5"), parse_time("2027/1/2 3:15")
     (90.0, 3723.5, datetime.datetime(2027, 1, 2, 3, 15))
     """
     text = " ".join(text.split())

@@ -7,7 +7,7 @@ import zmq
 
 from foveate.errors import UsageError
 from foveate.settings import Camera
-from foveate.sources.telemetry import live_poses
+from foveate.sources.telemetry import LivePoses
 
 RTMP = "rtmp://127.0.0.1/live"
 POSE = {"time": 1000.0, "lat": -20.0, "lon": 30.0, "height": 50, "yaw": 10, "pitch": -60}
@@ -19,7 +19,7 @@ def link():
     with zmq.Context() as context, context.socket(zmq.XPUB) as publisher:
         publisher.rcvtimeo, publisher.linger, warnings = 10_000, 0, []
         port = publisher.bind_to_random_port("tcp://127.0.0.1")
-        poses = live_poses(Camera(source=RTMP, poses=f"tcp://127.0.0.1:{port}", hfov=70), warnings.append)
+        poses = LivePoses(Camera(source=RTMP, poses=f"tcp://127.0.0.1:{port}", hfov=70), warnings.append)
         publisher.recv()
 
         def send(*messages):
@@ -64,15 +64,15 @@ def test_no_fix_and_unknown_angles_are_not_guessed(link):
 @pytest.mark.parametrize(("source", "count"), [(RTMP, 1), ("rtsp://127.0.0.1/gate", 0), ("udp://@:5000", 0)])
 def test_a_drones_stream_without_poses_says_so_at_the_start(source, count):
     warnings = []
-    assert live_poses(Camera(source=source), warnings.append)(1000) is None
+    assert LivePoses(Camera(source=source), warnings.append)(1000) is None
     assert sum("no telemetry" in warning for warning in warnings) == len(warnings) == count
 
 
 def test_a_fixed_camera_always_has_its_pose():
     camera = Camera(source=RTMP, lens="equirect", pose={"lat": 1, "lon": 2, "height": 6, "yaw": 10, "pitch": 0})
-    assert live_poses(camera, pytest.fail)(5).height_m == 6
+    assert LivePoses(camera, pytest.fail)(5).height_m == 6
 
 
 def test_a_wrong_address_is_refused():
     with pytest.raises(UsageError, match="write it like"):
-        live_poses(Camera(source=RTMP, poses="5557"), pytest.fail)
+        LivePoses(Camera(source=RTMP, poses="5557"), pytest.fail)

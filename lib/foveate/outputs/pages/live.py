@@ -1,4 +1,4 @@
-"""The sink behind --serve. It only keeps the latest of everything: viewers ask, so none can hold the run up."""
+"""The sink behind --serve. It keeps only the latest state, which viewers poll, so none can block the run."""
 
 import threading
 import time

@@ -47,8 +47,8 @@ class Metrics:
         yield _family(Counter, "restarts", "Actors that died and were restarted.", ["actor"], restarts)
         failing = {(output,): output in self.troubles for output in OUTPUTS}
         yield _family(Gauge, "output_failing", "1 while the output does not work.", ["output"], failing)
-        yield Counter("foveate_detector_calls", "Model-sized inputs run.", self.summary["detector_calls"])
-        yield Counter("foveate_detector_seconds", "Time inside the runtime.", self.summary["detector_seconds"])
+        yield Counter("foveate_detector_calls", "Detector calls.", self.summary["detector_calls"])
+        yield Counter("foveate_detector_seconds", "Time spent in detector calls.", self.summary["detector_seconds"])
 
     def _counts(self) -> Iterator[Metric]:
         cameras = self.summary["cameras"].items()

@@ -17,7 +17,6 @@ from foveate.outputs.pages.html import page
 from foveate.outputs.pages.server import Server, json_body, json_response
 from foveate.outputs.recovery import end_open_visits
 from foveate.outputs.results import Results
-from foveate.outputs.retention import CLIPS
 from foveate.outputs.summary import VERSION
 
 CHANGE: TypeAdapter[Any] = TypeAdapter(
@@ -37,7 +36,7 @@ class Review:
             Route("/api/verdict", self._save, methods=["POST"]),
             Route("/exports/{name}", _explained(self._export)),
             Route(f"/{disk.PICTURES}/{{path:path}}", self._picture),
-            Route(f"/{CLIPS}/{{path:path}}", self._clip),
+            Route(f"/{disk.CLIPS}/{{path:path}}", self._clip),
         ]
         self._server = Server(routes, address, token)
         self.url = self._server.url
@@ -83,7 +82,7 @@ class Review:
 
     def _clip(self, request: Request) -> Response:
         name = request.path_params["path"]
-        return _file(disk.file_in(self._folder / CLIPS, name) if name.endswith(".mp4") else None)
+        return _file(disk.file_in(self._folder / disk.CLIPS, name) if name.endswith(".mp4") else None)
 
 
 def _file(path: Path | None) -> Response:

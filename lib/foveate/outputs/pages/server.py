@@ -42,7 +42,7 @@ HEADERS = {
 
 
 class Server:
-    """Listens at once, so that a port in use is known before any work, and serves from a thread of its own."""
+    """Binds its port at once, so that a port in use is reported before any work, and serves from its own thread."""
 
     def __init__(self, routes: Sequence[BaseRoute], address: str, token: str | None = None) -> None:
         listener = listen(address)
@@ -51,7 +51,7 @@ class Server:
         made = None if token or ip.is_loopback else _own_token(port if int(address.rpartition(":")[2]) else None)
         shown = socket.gethostname() if ip.is_unspecified else f"[{host}]" if ip.version == 6 else host
         self.url = f"http://{shown}:{port}/" + (f"?token={made}" if made else "?token=YOUR_TOKEN" if token else "")
-        """It holds a token that was made here, but never the user's own."""
+        """The address to show. It includes a generated token, but never the user's own."""
         self._links, self._origin = Links(token or made), f"http://{shown}:{port}"
         app = Starlette(routes=routes, middleware=[Middleware(Guard, token or made, f"foveate-{port}", self._links)])
         config = uvicorn.Config(app, log_config=None, log_level="error", access_log=False, lifespan="off", ws="none")
@@ -183,6 +183,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def listen(address: str) -> socket.socket:
+    """Returns a listening socket for [HOST:]PORT, on loopback by default. Raises UsageError."""
     host, _, port = address.strip().rpartition(":")
     if not (port.isdecimal() and len(port) <= 5 and int(port) <= 65535) or "/" in host:
         raise UsageError(f"--serve {address}: give a port such as 8080, or HOST:PORT such as 0.0.0.0:8080.")

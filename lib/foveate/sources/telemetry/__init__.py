@@ -1,7 +1,7 @@
 """The pose and time of each frame, from DJI's subtitles or djmd track, MISB 0601 KLV, EXIF and XMP, or ZeroMQ."""
 
 from foveate.sources.telemetry.exif import photo_pose
-from foveate.sources.telemetry.live import LivePoses, live_poses
+from foveate.sources.telemetry.live import LivePoses
 from foveate.sources.telemetry.video import video_poses
 
-__all__ = ["LivePoses", "live_poses", "photo_pose", "video_poses"]
+__all__ = ["LivePoses", "photo_pose", "video_poses"]

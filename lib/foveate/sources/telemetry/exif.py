@@ -87,7 +87,7 @@ def _sexagesimal(parts: Any) -> float | None:
 
 
 def _degrees(parts: Any, side: Any) -> float | None:
-    """Without its side of the equator or meridian, an angle is no position."""
+    """Signed degrees, or None if the hemisphere is missing."""
     sign = {"N": 1, "E": 1, "S": -1, "W": -1}.get(str(side)[:1].upper())
     degrees = _sexagesimal(parts)
     return None if sign is None or degrees is None else sign * abs(degrees)

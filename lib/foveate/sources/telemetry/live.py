@@ -27,7 +27,10 @@ _OPTIONAL = ("height", "yaw", "pitch", "roll", "hfov", "altitude")
 
 
 class LivePoses:
-    """From a frame's Unix time to its pose. It never waits: each call takes in what has arrived."""
+    """Call it with a frame's Unix time to get its pose. It never blocks: each call reads the messages that came.
+
+    The constructor raises UsageError if `camera.poses` is not a ZeroMQ address.
+    """
 
     def __init__(self, camera: "Camera", warn: Warn) -> None:
         self._camera, self._warn = camera, functools.cache(lambda message: warn(f"{camera.source}: {message}"))
@@ -89,11 +92,6 @@ class LivePoses:
             # Drop from the end that is further from this one, or a wrong clock's poses would crowd out all others.
             first, last = self._readings[0].time_s, self._readings[-1].time_s
             del self._readings[0 if reading.time_s - first >= last - reading.time_s else -1]
-
-
-def live_poses(camera: "Camera", warn: Warn) -> LivePoses:
-    """Raises UsageError if `camera.poses` is no address."""
-    return LivePoses(camera, warn)
 
 
 def _may_be_a_drone(camera: "Camera") -> bool:

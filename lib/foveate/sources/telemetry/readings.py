@@ -22,7 +22,7 @@ ROUNDING_S = 0.002
 DJI_LENSES_MM = (24, 28, 40, 48, 70, 162, 166, 168)
 """The focal lengths of the fixed lenses on DJI's drones that zoom digitally, as on 35 mm film."""
 JUMP_DEG = 45
-"""Straight down, yaw and roll may both flip at once, and nothing between the two readings is true."""
+"""A larger turn is not interpolated: when the camera points straight down, yaw and roll may both flip at once."""
 
 
 class Reading(NamedTuple):
@@ -58,7 +58,7 @@ def has_no_gimbal(yaw_deg: float | None, pitch_deg: float | None, roll_deg: floa
 
 
 def once(warn: Warn, camera: "Camera", path: Path) -> Warn:
-    """Says each thing once for a camera, of the first file: the frames and files of a card lack the same things."""
+    """Returns a `warn` that gives each message once for a camera, naming the first file that it applies to."""
     told = _told(warn, camera.source)
 
     def tell(message: str) -> None:
@@ -75,9 +75,9 @@ def _told(warn: Warn, source: str) -> set[str]:
 
 
 def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s: float = 0) -> Reading | None:
-    """The reading in force at a time, with its pose carried there. None holds for longer than `reach_s`.
+    """The reading at a time, with its pose interpolated. Returns None if the last one is over `reach_s` away.
 
-    `lag_s` is how far the time itself may be out, which costs a moving camera some certainty.
+    `lag_s` is the uncertainty of the time itself, which adds to the error of a moving camera's pose.
     """
     index = max(bisect(readings, time_s + ROUNDING_S, key=lambda reading: reading.time_s) - 1, 0)
     if not readings or abs(time_s - readings[index].time_s) > reach_s:
@@ -87,12 +87,13 @@ def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s
         span_s = other.time_s - own.time_s
         if own.pose and other.pose and 0 < abs(span_s) <= 2 * reach_s:
             share = min(max((time_s - own.time_s) / span_s, -1), 1)
-            doubt = (abs(time_s - own.time_s) / 2 + lag_s) / abs(span_s)
-            return own._replace(pose=_between(own.pose, other.pose, share, doubt))
+            time_error = (abs(time_s - own.time_s) / 2 + lag_s) / abs(span_s)
+            return own._replace(pose=_between(own.pose, other.pose, share, time_error))
     return own
 
 
-def _between(a: Pose, b: Pose, share: float, doubt: float) -> Pose:
+def _between(a: Pose, b: Pose, share: float, time_error: float) -> Pose:
+    """The pose at this fraction of the way from a to b. `time_error` is a fraction of that interval too."""
     fields = {"lat": a.lat + share * (b.lat - a.lat), "lon": signed_deg(a.lon + share * signed_deg(b.lon - a.lon))}
     for name in "height_m", "altitude_m":
         if (start := getattr(a, name)) is not None and (to := getattr(b, name)) is not None:
@@ -102,8 +103,8 @@ def _between(a: Pose, b: Pose, share: float, doubt: float) -> Pose:
     if all(abs(turn) < JUMP_DEG for turn in turns.values()):
         fields |= {name: angles[name][0] + share * turn for name, turn in turns.items()}
     step_m = math.hypot(*offset_m(a.lat, a.lon, b.lat, b.lon))
-    fields["position_error_m"] = math.hypot(a.position_error_m, doubt * step_m)
-    fields["yaw_error_deg"] = min(math.hypot(a.yaw_error_deg, doubt * turns.get("yaw_deg", 0)), 180)
+    fields["position_error_m"] = math.hypot(a.position_error_m, time_error * step_m)
+    fields["yaw_error_deg"] = min(math.hypot(a.yaw_error_deg, time_error * turns.get("yaw_deg", 0)), 180)
     return replace(a, **fields)
 
 
@@ -140,7 +141,7 @@ def completed(
         "field of view (set `hfov` in a config)": 360 if camera.lens in ("equirect", "fisheye") else pose.hfov_deg,
     }
     if missing := [name for name, value in needs.items() if value is None]:
-        warn(f"its pose has no {' and no '.join(missing)}, so finds get the camera's own position, marked as that")
+        warn(f"its pose has no {' and no '.join(missing)}, so finds get the camera's own position, marked as such")
     return pose
 
 

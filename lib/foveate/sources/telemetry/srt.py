@@ -45,6 +45,7 @@ def is_telemetry(text: str) -> bool:
 
 
 def read_cue(time_s: float, text: str) -> Reading:
+    """The pose, clock and focal length in the text of one subtitle."""
     text = " ".join(text.lower().split()) + " " * text[-1:].isspace()
     fields = {name: _pointed(number) for name, number in _FIELD.findall(text)}
     # Models that write no decimal point count in tenths of a millimetre and ten-thousandths of the zoom.

@@ -41,6 +41,7 @@ Log = tuple[list[Reading], float]
 
 
 def video_poses(path: Path, camera: "Camera", warn: Warn) -> PoseAt:
+    """Reads a video's telemetry, and returns a function from a frame's time to its pose and Unix time."""
     tell = once(warn, camera, path)
     if camera.pose:
         fixed = completed(Reading(0, fixed_pose(camera)), camera, tell)
@@ -234,7 +235,7 @@ def _film_mm(path: Path) -> float:
 
 
 def _with_course(readings: list[Reading], warn: Warn) -> list[Reading]:
-    """Give poses with no heading the direction of flight. Drones also fly sideways, so its error is half a turn."""
+    """Give poses with no heading the direction of flight. Drones also fly sideways, so its error is 180°."""
     fixes = [(reading.time_s, reading.pose) for reading in readings if reading.pose]
     if any(pose.yaw_deg is not None for _, pose in fixes):
         return readings
