@@ -1,13 +1,16 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foveate.machine import cores
 from foveate.settings import Camera
-from foveate.sources import live
+from foveate.sources import live, stream
+from foveate.sources.decoding import Decoder
 from foveate.sources.feeds import Feeds
 from foveate.sources.shedding import LEAST_SHARE, Shedder
 from foveate.sources.timing import Backlog
@@ -50,6 +53,30 @@ def test_a_share_of_a_stream_is_decoded_and_only_from_key_frames_on(group):
     skips = np.array([backlog.skips(0, 0.1, index % group == 0) for index in range(5000)])
     assert 1 - skips.mean() == pytest.approx(0.3, abs=0.02)
     assert (np.diff(skips.reshape(-1, group).astype(int)) >= 0).all()
+
+
+def test_no_more_cameras_decode_at_once_than_there_are_cores(tmp_path, monkeypatch):
+    """With 64 busy threads a tick took over 5 s, so an overloaded reader was restarted for ever and gave no frame."""
+    decoding, at_once = [], []
+
+    def slow_decoder(video, *turns):
+        def decode(packet):
+            decoding.append(packet)
+            at_once.append(len(decoding))
+            time.sleep(0.02)
+            decoding.pop()
+            return video.codec_context.decode(packet)
+
+        return Decoder(SimpleNamespace(codec_context=SimpleNamespace(name="slow", decode=decode)), *turns)
+
+    monkeypatch.setattr(stream, "Decoder", slow_decoder)
+    clip = ffmpeg("-f", "lavfi", "-i", "testsrc2=160x120:r=10:d=2", "-g", 2, "-bf", 0, tmp_path / "a.mp4")
+    with MediaServer(tmp_path) as server, publish(clip, server.url("a")):
+        cameras, heard = dict.fromkeys(range(cores() + 6), Camera(source=server.url("a"))), set()
+        feeds = Feeds(cameras, 1, None, {})
+        wait_for(lambda: heard.update(feeds.read(time.monotonic())[0]) or heard == set(cameras))
+        feeds.configure({}, {})
+    assert max(at_once) <= cores()
 
 
 def test_slow_decoding_is_shed_by_priority_and_reported(tmp_path, monkeypatch):

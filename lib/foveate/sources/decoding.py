@@ -1,10 +1,11 @@
 """What files and live streams share: FFmpeg's decoder, and its pictures as upright 8-bit 4:2:0 frames."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from threading import Semaphore
 from typing import Any, Literal
 
 import av
@@ -129,8 +130,9 @@ def pixel_aspect_of(stream: av.VideoStream, camera: Camera, warn: Callable[[str]
 class Decoder:
     """Decodes one stream's packets, and goes on past those that are damaged."""
 
-    def __init__(self, stream: av.VideoStream) -> None:
-        self._codec, self._begun = stream.codec_context, False
+    def __init__(self, stream: av.VideoStream, turns: Semaphore | None = None) -> None:
+        """`turns` is held while a packet is decoded. It limits how many decoders that share it work at once."""
+        self._codec, self._begun, self._turns = stream.codec_context, False, turns or nullcontext()
         self.damaged = 0
         """Packets that failed after the first picture. A stream may begin between two key frames."""
 
@@ -144,7 +146,8 @@ class Decoder:
         if self._codec.name == "h264":  # In HEVC, a "non-reference" picture may serve a higher temporal layer.
             self._codec.skip_frame = "NONREF" if only_if_referenced else "DEFAULT"
         try:
-            pictures = self._codec.decode(packet)
+            with self._turns:
+                pictures = self._codec.decode(packet)
         except av.FFmpegError:
             self.damaged += self._begun
             return []

@@ -5,6 +5,7 @@ import ipaddress
 import re
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ import av
 import psutil
 
 from foveate.errors import LoginError, SourceError
+from foveate.machine import cores
 from foveate.settings import Camera
 from foveate.sources.address import HIDDEN, is_url, with_login
 from foveate.sources.challenge import unanswerable_digest
@@ -35,6 +37,9 @@ LEAP_S = 2.0
 """A timestamp that gains this much on the clock in one step has jumped."""
 CATCH_UP_S = 0.25
 """A picture that is older than this was held back by `min_stay`."""
+_CORES = threading.Semaphore(cores())
+"""Each camera has a thread, but only one for each core decodes at a time. Dozens of busy threads would starve the one
+that hands over their frames and sheds the overload, and the process would be restarted as hung, again and again."""
 _ACCEPT_S = 2
 """A listener comes back this often, to see whether it was closed."""
 _PROTOCOLS = "rtsp,rtsps,rtmp,rtmps,rtp,srtp,udp,tcp,tls,http,https,httpproxy,crypto"
@@ -216,7 +221,8 @@ class Connection:
 
     def _decoder(self, stream: av.VideoStream, stamped: bool) -> Callable[[av.Packet, float], Iterator[Picture]]:
         """A function from a packet and the moment of its arrival to the pictures that are then ready."""
-        decoder, clock, last_at = Decoder(stream), PacketClock(), time.monotonic()
+        decoder = Decoder(stream, None if self._camera.hardware_decode else _CORES)
+        clock, last_at = PacketClock(), time.monotonic()
         skimmer = Skimmer(decoder, self._camera, self._warn) if self._camera.min_stay else None
 
         def seconds(stamp: int | None) -> float | None:
