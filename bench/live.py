@@ -44,16 +44,12 @@ def aligned(records: list[Record], truth: Truth) -> list[Record]:
 
 def one_loop(run: Foveate, seconds: float, page: str | None) -> float:
     """Let the cameras play, with the page open or not. Returns the cores that all of foveate's processes used."""
-
-    def cpu_s() -> float:
-        return sum(sum(process.cpu_times()[:4]) for process in run.family())
-
-    began, before_s = time.monotonic(), cpu_s()
+    began, before_s = time.monotonic(), run.cpu_s()
     while time.monotonic() - began < seconds:
         if page:
             fetch(f"{page}/api/live")
         time.sleep(ASK_EVERY_S)
-    return (cpu_s() - before_s) / (time.monotonic() - began)
+    return (run.cpu_s() - before_s) / (time.monotonic() - began)
 
 
 def measure(scene: Scene, settings: dict, folder: Path) -> dict:

@@ -23,6 +23,7 @@ import pytest
 import zmq
 from paho.mqtt.client import CallbackAPIVersion, Client
 
+from foveate.machine import CpuTimes
 from foveate.outputs.folder import parts, read_lines
 
 MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
@@ -262,6 +263,7 @@ class Foveate:
     def __init__(self, folder, env=None, prelude="", **config):
         (folder := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
         self.out, self._log, self.seen = Path(folder, "run"), Path(folder, "said.txt"), set()
+        self._cpu = CpuTimes()
         Path(folder, "config.yaml").write_text(json.dumps({"out": self.out, "device": "cpu"} | config, default=str))
         command = [sys.executable, "-c", f"{prelude}\nfrom foveate.cli.main import main; main()", "run", "config.yaml"]
         with self._log.open("wb") as log:
@@ -288,6 +290,10 @@ class Foveate:
             family = alive([self.process, *self.process.children(recursive=True)])
         self.seen.update(family)
         return family
+
+    def cpu_s(self):
+        """The CPU time of all its processes so far."""
+        return self._cpu.read(self.family())
 
     def actor(self, kind):
         """The newest process that has this kind of actor, or None."""

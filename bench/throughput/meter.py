@@ -19,7 +19,7 @@ import psutil
 from bench.throughput.scenes import Scene
 from foveate.boxes import Array
 from foveate.errors import GraphError
-from foveate.machine import cores
+from foveate.machine import CpuTimes, cores
 from foveate.report import Record
 from tests.graph.ray_run import ON_RAY
 
@@ -105,7 +105,7 @@ def decoding_ms(scene: Scene, duration_s: float | None) -> float:
 
 
 def _samples(root: psutil.Popen, frames: Path, began_s: float) -> Iterator[tuple[float, ...]]:
-    cpu_s: dict[psutil.Process, float] = {}  # A process that has ended keeps its last reading.
+    times = CpuTimes()
     detectors: set[psutil.Process] = set()
     count = offset = 0
     running, weighed_s = True, -np.inf
@@ -124,8 +124,6 @@ def _samples(root: psutil.Popen, frames: Path, began_s: float) -> Iterator[tuple
                         detectors.add(each)
                     memory = each.memory_full_info()
                     pss, rss = pss + getattr(memory, "pss", memory.uss), rss + memory.rss  # Only Linux has PSS.
-        for each in family:
-            with suppress(psutil.Error):
-                cpu_s[each] = sum(each.cpu_times()[:2])
-        yield now_s, count, sum(cpu_s.values()), sum(cpu_s.get(each, 0) for each in detectors), pss / 1e6, rss / 1e6
+        cpu_s = times.read(family)
+        yield now_s, count, cpu_s, sum(times.seconds.get(each, 0) for each in detectors), pss / 1e6, rss / 1e6
         time.sleep(POLL_S)

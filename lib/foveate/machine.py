@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,20 @@ def spare_memory_bytes() -> int:
 def detector_threads() -> int:
     """The threads of a CPU detector that shares its process with decoding and tracking."""
     return min(max(cores() // 2, 1), MOST_THREADS)
+
+
+class CpuTimes:
+    """The CPU seconds of processes. One that has ended keeps its last reading, so that the total never falls."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[psutil.Process, float] = {}
+
+    def read(self, processes: Iterable[psutil.Process]) -> float:
+        """Update the readings of these processes. Returns the total of all that were ever read."""
+        for process in processes:
+            with suppress(psutil.Error):
+                self.seconds[process] = sum(process.cpu_times()[:2])
+        return sum(self.seconds.values())
 
 
 def _numbers(*names: str) -> list[int]:

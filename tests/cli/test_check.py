@@ -11,6 +11,7 @@ import pytest
 
 from foveate.cli.capacity import Costs, _cpu_s
 from foveate.cli.check import _try_outputs
+from foveate.machine import CpuTimes
 from foveate.settings.load import make_settings
 from tests.servers import MOSQUITTO, PASSWORD, USER, MediaServer, Mosquitto, ffmpeg, free_port, publish
 
@@ -88,10 +89,10 @@ def test_each_resource_sets_its_own_limit(call_s, call_cpu_s, spare_bytes, limit
 
 
 def test_the_cpu_time_of_a_process_that_has_ended_still_counts():
-    spent = {}
+    times, parts = CpuTimes(), {}
     busy = "sum(range(10**7)); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", busy], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        before = _cpu_s(spent)["cameras"]
+        before = _cpu_s(times, parts)["cameras"]
         process.communicate(b"\n")
-    assert 0 < before <= _cpu_s(spent)["cameras"]
+    assert 0 < before <= _cpu_s(times, parts)["cameras"]

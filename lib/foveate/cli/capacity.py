@@ -13,7 +13,7 @@ import psutil
 
 from foveate.cli.stopping import Stopper
 from foveate.detection.devices import gpu_count
-from foveate.machine import cores, spare_memory_bytes
+from foveate.machine import CpuTimes, cores, spare_memory_bytes
 from foveate.outputs.folder import PICTURES, VIDEO
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
@@ -68,7 +68,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
     budget = settings.budget and settings.budget / len(settings.cameras)
     quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S}
     marks: list[tuple[Report, dict[str, float]]] = []
-    spent: dict[int, tuple[str, float]] = {}
+    times, parts = CpuTimes(), {psutil.Process(): "fixed"}
     with tempfile.TemporaryDirectory() as folder:
         own = {"cameras": cameras, "out": Path(folder), "budget": (budget or USUAL_CALLS) * len(cameras)}
         session = Session(replace(make_plan(settings.model_copy(update=quiet | own)), on_ray=True), stopper.asked)
@@ -76,7 +76,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
         with closing(session.reports()) as reports:
             for report in reports:
                 if _time_s(report) >= SETTLED_S + len(marks) * 0.5:
-                    marks.append((report, _cpu_s(spent)))
+                    marks.append((report, _cpu_s(times, parts)))
         written = sum(path.stat().st_size for name in STORED for path in Path(folder).glob(name) if path.is_file())
     if len(marks) < 2:
         return [TOO_SHORT]
@@ -121,15 +121,14 @@ def _time_s(report: Report) -> float:
     return max(camera.time_s for camera in report.cameras.values())
 
 
-def _cpu_s(spent: dict[int, tuple[str, float]]) -> dict[str, float]:
-    """The CPU time of each part so far. `spent` is kept by process id, so that one that has ended still counts."""
-    own = psutil.Process()
-    totals = defaultdict(float, fixed=sum(own.cpu_times()[:2]))
-    for process in own.children(recursive=True):
+def _cpu_s(times: CpuTimes, parts: dict[psutil.Process, str]) -> dict[str, float]:
+    """The CPU time of each part so far. New processes are added to `parts`."""
+    for process in set(psutil.Process().children(recursive=True)) - parts.keys():
         with suppress(psutil.Error):
             name = "driver" if "foveate.graph.driver_main" in process.cmdline() else process.name()
-            part = next((part for start, part in PARTS.items() if name.startswith(start)), "cameras")
-            spent[process.pid] = spent.get(process.pid, (part,))[0], sum(process.cpu_times()[:2])
-    for part, cpu_s in spent.values():
-        totals[part] += cpu_s
+            parts[process] = next((part for start, part in PARTS.items() if name.startswith(start)), "cameras")
+    times.read(parts)
+    totals = defaultdict[str, float](float)
+    for process, cpu_s in times.seconds.items():
+        totals[parts[process]] += cpu_s
     return totals
