@@ -1,7 +1,9 @@
 """The colours that the annotated video and the pages share."""
 
 CONFIRMED = "#4ade80"
-WEAK = "#cbd5e1"
+TENTATIVE = "#cbd5e1"
+FAINTEST_SHOWN = 0.3
+"""A tentative track with a lower score is not drawn. There are many, and they would hide the picture."""
 OTHER_REASON = "#e2e8f0"
 REASONS = {
     "motion": "#fb923c",

@@ -20,7 +20,6 @@ FRAGMENT_S = 2.0
 """Each fragment starts with a key frame, so that a file can begin or end at any of them."""
 LONGEST_GAP_S = 3600
 """A frame's duration must fit 31 bits of ticks, and a camera can be down for days."""
-FAINTEST_SHOWN = 0.3
 LOOK_SHOWN_S = 0.3
 """How long a look stays drawn. It belongs to one frame, which would pass too quickly to be seen."""
 NAMED_SHARE = 0.04
@@ -68,8 +67,8 @@ class Recorder:
                 roomy = found["box"][2] - found["box"][0] > NAMED_SHARE * frame.size[0]
                 label = f"{found['class']} {found['id']}" if roomy else str(found["id"])
                 canvas.box(found["box"], palette.CONFIRMED, label, thickness=2)
-            elif found["score"] >= FAINTEST_SHOWN:
-                canvas.box(found["box"], palette.WEAK)
+            elif found["score"] >= palette.FAINTEST_SHOWN:
+                canvas.box(found["box"], palette.TENTATIVE)
         picture = av.VideoFrame.from_numpy_buffer(canvas.i420, "yuv420p")
         self._skipped_s = max(self._skipped_s, frame.time_s - self._ticks / TICKS_PER_S - LONGEST_GAP_S)
         picture.pts = self._ticks = max(round((frame.time_s - self._skipped_s) * TICKS_PER_S), self._ticks + 1)

@@ -68,6 +68,18 @@ def test_the_page_shows_tracks_looks_layers_health_and_events(served, visit):
     assert page.evaluate(PIXEL, [620, 200])[0] < 90
 
 
+def test_a_tentative_track_is_drawn_only_from_the_score_at_which_the_video_draws_it(served, visit):
+    publisher, url = served
+    page, sent = watching(visit(url), publisher), previewed(lag_s=0.042)
+    objects = sent.previews["gate"].record["objects"]
+    for score, x in (0.35, 20), (0.1, 60):
+        objects.append(objects[0] | {"confirmed": False, "score": score, "box": [x, 100, x + 20, 300]})
+    publisher.write(sent)
+    wait_for(lambda: page.evaluate(PIXEL, [100, 200])[1] > 150)
+    assert page.evaluate(PIXEL, [20, 200])[0] > 100
+    assert page.evaluate(PIXEL, [60, 200])[:3] == [90, 90, 90]
+
+
 def assert_not_live(page, words):
     for shown in page.get_by_role("alert").first, page.locator(".screen p"):
         expect(shown).to_contain_text(words)

@@ -101,7 +101,7 @@ class Camera {
       const room = ((object.box[2] - object.box[0]) * width) / size[0] / devicePixelRatio;
       const label = room > 50 ? `${object.class} ${object.id}` : room > 9 && `${object.id}`;
       if (object.confirmed) this.drawBox(object.box, DATA.colours.confirmed, 1.75, label);
-      else this.drawBox(object.box, DATA.colours.weak, 0.6);
+      else if (object.score >= DATA.faintest_shown) this.drawBox(object.box, DATA.colours.tentative, 0.6);
     }
     if (!draft) return;
     if (draft.kind === "lines") this.drawLine(draft.points, "#38bdf8");

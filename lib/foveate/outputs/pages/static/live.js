@@ -6,8 +6,8 @@ const [HUNG_MS, GIVE_UP_MS] = [2500, 10000];
 const RATES_OVER_S = 10;
 const NAMED_CAMERAS = 4;
 const REASONS = {
-  motion: "something moved", track: "a track needs checking", survey: "a place is due for a visit",
-  saliency: "something stands out", edge: "a box was cut by the edge of a look", confirm: "a weak sighting earns a second look",
+  motion: "something moved", track: "a track needs checking", survey: "a place is new, or due for its revisit",
+  saliency: "something stands out", edge: "a box was cut by the edge of a look", confirm: "a tentative track gets a second look",
   whole: "the whole frame, shrunk",
 };
 
@@ -24,7 +24,7 @@ function redraw() {
   const layer = LAYERS[showing.layer];
   const ramp = layer && { background: `linear-gradient(90deg, transparent, rgb(${layer.colour}))` };
   fill(legend,
-    showing.tracks && [el("b", "Tracks"), key(DATA.colours.confirmed, "confirmed"), key(DATA.colours.weak, "weak")],
+    showing.tracks && [el("b", "Tracks"), key(DATA.colours.confirmed, "confirmed"), key(DATA.colours.tentative, "tentative")],
     showing.looks && reasons.size > 0 && [el("b", "Looks"), ...[...reasons].sort().map((why) => key(reasonColour(why), REASONS[why] ? `${why}: ${REASONS[why]}` : why))],
     layer && [el("b", layer.name), el("span.key", layer.ends[0], el("i.ramp", { style: ramp }), layer.ends[1])]);
   for (const camera of cameras.values()) camera.draw();
