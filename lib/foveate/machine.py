@@ -1,4 +1,4 @@
-"""The cores and the memory that this process may use. A container sets limits, yet shows the whole machine."""
+"""The cores and the memory that this process may use. In a container, these are its limits, not the host's."""
 
 import math
 import os
@@ -16,7 +16,7 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_F
 """For the environment of foveate's own processes. Its stages fill the cores, so a library's pool only wastes CPU."""
 CGROUP = Path("/sys/fs/cgroup")
 MOST_THREADS = 8
-"""Of one decoder or one detector. Further cores do more in another process."""
+"""The thread limit of one decoder or one detector. Further cores are better used by another process."""
 
 
 def cores() -> int:

@@ -39,7 +39,7 @@ def test_it_tells_of_each_camera_draws_its_polygons_and_sizes_up_the_machine(tmp
     assert "gate: h264, 640×360, 15 fps, its mask ignores 25%" in done.stdout
     assert "locked: FAILED: the user, password or token was not accepted" in done.stdout
     assert re.search("card: FAILED: .*no such file", done.stdout)
-    assert re.search(r"holds about [1-9]\d* such cameras, limited by the", done.stdout), done.stdout
+    assert re.search(r"can run about [1-9]\d* of these cameras, limited by the", done.stdout), done.stdout
     assert "a day's results take" in done.stdout and "keep_days" in done.stdout
     assert "hunter2" not in done.stdout and not (tmp_path / "runs").exists()
     picture = cv2.imread(str(tmp_path / "snapshots/gate.jpg")).astype(int)

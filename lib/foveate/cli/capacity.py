@@ -1,4 +1,4 @@
-"""How many such cameras this machine holds: a short real run, scaled up to the first thing that runs out."""
+"""Estimates how many cameras this machine can run, by scaling a short real run up to its first bottleneck."""
 
 import math
 import shutil
@@ -22,13 +22,13 @@ from foveate.settings import Outputs, Settings
 from foveate.sources.info import SourceInfo
 
 SETTLED_S, TRIAL_S = 2.0, 10.0
-"""The stream time that is measured. Before it, cameras connect and are surveyed."""
+"""The start and end of the stream time that is measured. Before it, the cameras connect and are surveyed."""
 USABLE = 0.8
-"""Of the cores, the detector and the memory: the rest is for busier moments."""
+"""The fraction of the cores, the detector and the memory to plan with. The rest is for bursts."""
 USUAL_CALLS = 1.0
-"""A second, for each camera, where no budget is set."""
+"""The calls a second that each camera is assumed to need if no budget is set."""
 FRAMES_HELD = 20
-"""By the decoder, the queues and the object store, for each camera."""
+"""The frames of each camera that the decoder, the queues and the object store hold."""
 PARTS = {
     "ray::Detector": "detector",
     "ray::Scheduler": "fixed",
@@ -36,7 +36,7 @@ PARTS = {
     "gcs_server": "fixed",
     "driver": "fixed",
 }
-"""By process name. The others' work grows with the cameras."""
+"""What a process's CPU time counts as, by its name. That of any other process grows with the cameras."""
 STORED = "*.jsonl", f"{PICTURES}/**/*", f"{VIDEO}/*"
 TOO_SHORT = "The cameras gave too little video to measure."
 
@@ -48,7 +48,7 @@ class Costs:
     """One camera's decoding, cues and tracking."""
     camera_bytes: float
     calls: float
-    """A second, for one camera."""
+    """One camera's detector calls a second."""
     call_s: float
     call_cpu_s: float
 
@@ -63,7 +63,7 @@ class Costs:
 
 
 def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) -> list[str]:
-    """Run these cameras on this machine, publishing and keeping nothing, and say what it holds."""
+    """Run the cameras in `infos` on this machine, with no outputs. Returns the lines that state its capacity."""
     cameras = {name: settings.cameras[name].model_copy(update={"node": None}) for name in infos}
     budget = settings.budget and settings.budget / len(settings.cameras)
     quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S}
@@ -101,7 +101,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
     return [
         f"A camera takes {costs.camera_cores:.2f} of {cores()} cores, and {costs.calls:.3g} detector calls a second, "
         f"at {call_s * 1000:.0f} ms each on {last.provider}.",
-        f"This machine holds about {limits[tightest]} such cameras, limited by {tightest} ("
+        f"This machine can run about {limits[tightest]} of these cameras, limited by {tightest} ("
         + ", ".join(f"{resource}: {count}" for resource, count in limits.items())
         + f"). The config has {len(settings.cameras)}.",
         *([_disk(settings, written / _time_s(last) * 86400)] if any(info.live for info in infos.values()) else []),

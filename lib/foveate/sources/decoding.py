@@ -39,7 +39,7 @@ _SIXTEEN_BITS = {"gray16": "gray16le", "rgb48": "rgb48le", "rgba64": "rgb48le", 
 
 
 def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = False, **more: Any) -> InputContainer:
-    """`quick` spares the pictures that FFmpeg decodes to probe a file; it may then misjudge their order."""
+    """Opens a file or stream. With `quick`, FFmpeg probes it without decoding, and may misjudge the frame order."""
     try:
         return av.open(
             url,
@@ -64,7 +64,7 @@ def open_file(path: Path, hardware: bool = False, quick: bool = False) -> InputC
 
 
 def video_streams(container: InputContainer) -> list[av.VideoStream]:
-    """Those that can be decoded, without the ones that are marked as cover pictures."""
+    """The video streams that can be decoded, except those that are marked as cover pictures."""
     return [
         stream
         for stream in container.streams.video
@@ -79,7 +79,7 @@ def video_stream(
 ) -> av.VideoStream:
     """The largest video stream, or of `streams`, ready to decode: cameras put previews beside it.
 
-    Each frame thread holds a picture back. `at_once` does without them, as a live camera can't wait.
+    Each frame thread delays the output by a picture, so `at_once` uses slice threads instead, for live cameras.
     """
     streams = streams or video_streams(container)
     if not streams:
@@ -92,7 +92,7 @@ def video_stream(
 
 
 def packets(container: InputContainer) -> Iterator[av.Packet]:
-    """Those of every stream, without the empty ones that PyAV adds at the end: it fails there if a stream was added."""
+    """The packets of all streams. It stops before PyAV's empty flush packets, which fail if a stream was added."""
     return takewhile(lambda packet: packet.size or packet.dts is not None, container.demux())
 
 

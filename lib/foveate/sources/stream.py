@@ -1,4 +1,4 @@
-"""One connection to a live source, and why it failed. No message holds a secret, as FFmpeg's own do."""
+"""One connection to a live source, and why it failed. Unlike FFmpeg's own messages, these never hold a secret."""
 
 import errno
 import ipaddress
@@ -87,7 +87,7 @@ class Picture(NamedTuple):
 
 
 class Connection:
-    """Iterating connects, and gives each picture. It ends with SourceError, or when told."""
+    """Iterating connects, and yields each picture. It raises SourceError when the stream ends or `closed` is true."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class Connection:
         warn: Callable[[str], object] = lambda _: None,
         tally: Tally | None = None,
     ):
-        """`skipped` hears of each picture that was not decoded for lack of time, and how long it lasted."""
+        """`skipped` is called with the duration of each picture that was not decoded for lack of time."""
         self._camera, self._threads, self._closed, self._skipped = camera, threads, closed, skipped
         self._warn, self._tally, self._polling = warn, tally or Tally(), False
         self._url = camera.secret_url.get_secret_value() if camera.secret_url else camera.source
@@ -112,7 +112,7 @@ class Connection:
         self.clips: ClipBuffer | None = None
         """Is given every packet, even those that there is no time to decode."""
         self.login_worked = False
-        """On an earlier connection. A refusal that gives no reason is then not taken for a rejected login."""
+        """Whether the login worked before. A refusal with no reason then does not count as a rejected login."""
         self.in_bursts = False
         """Its pictures come a segment at a time, faster than they were taken."""
 
