@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -37,7 +38,7 @@ from tests.servers import (
 
 CAMERAS = "gate", "yard", "dock"
 ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
-FAULT_S, REST_S, RECOVERY_S = 7.0, 5.0, 10.0
+FAULT_S, REST_S, RECOVERY_S, GIVE_UP_S = 7.0, 5.0, 10.0, 60.0
 STALL_S = 12.0
 """Longer than foveate waits for a webhook's answer."""
 GROWTH = {"memory_mb": 1.1, "threads": 1.1, "descriptors": 1.1}
@@ -169,8 +170,15 @@ class Site:
         return usage | {"command_memory_mb": self.run.process.memory_full_info().uss / 1e6}
 
     def recovery_s(self, fault: Callable[[], Callable[[], object] | None]) -> float:
-        mended, ended = fault() or (lambda: True), time.time()
-        self.run.until(lambda: self.working(ended) and mended(), 120)
+        """Causes the fault, and returns the time from its end until all works again: at most GIVE_UP_S."""
+        try:
+            mended, ended = fault() or (lambda: True), time.time()
+            self.run.until(lambda: self.working(ended) and mended(), GIVE_UP_S)
+        except AssertionError:
+            if self.run.process.poll() is not None:
+                raise
+            traceback.print_exc()  # The soak has failed, but its other checks are still worth having.
+            return GIVE_UP_S
         return round(time.time() - ended, 1)
 
 
@@ -190,9 +198,9 @@ def soak(site: Site, seconds: float, words: list[str]) -> dict:
     status, stop_s = site.run.stop()
     time.sleep(1)
     count = min(len(faults), len(usages) // 3)
+    compared = (usages[count : 2 * count], usages[-count:]) if count else (usages, usages)
     early, late = (
-        {key: round(statistics.median(usage[key] for usage in part)) for key in usages[0]}
-        for part in (usages[count : 2 * count], usages[-count:])
+        {key: round(statistics.median(usage[key] for usage in part)) for key in usages[0]} for part in compared
     )
     # QoS 1 may repeat a message.
     sent = dict.fromkeys(payload for topic, payload in site.heard if topic.endswith("/events"))
@@ -207,7 +215,7 @@ def soak(site: Site, seconds: float, words: list[str]) -> dict:
         "the broker got the stored events, in order": events[-len(stored) :] == stored,
         "the webhook got every alert": bool(alerts) and alerts == {post.alert["uid"] for post in site.receiver.posts},
         "no reload cost an unchanged camera a frame": site.dropped_in_reloads == 0,
-        **{f"{key} stayed level": late[key] <= limit * early[key] for key, limit in GROWTH.items()},
+        **{f"{key} stayed level": count > 0 and late[key] <= limit * early[key] for key, limit in GROWTH.items()},
         "it stopped within 5 s, with status 0": status == 0 and stop_s < 5,
         "no process is left": not alive(site.run.seen),
     }
