@@ -20,7 +20,7 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
 SERVERS = VENV / "servers"
 DEBIAN_PACKAGES = {
-    "chromium": "chromium",
+    "chromium-headless-shell": "chromium-headless-shell",
     "ffmpeg": "ffmpeg",
     "ip": "iproute2",
     "mosquitto": "mosquitto",

@@ -12,7 +12,6 @@ the machine was overloaded.
 import argparse
 import json
 import math
-import shutil
 import statistics
 import sys
 import tempfile
@@ -31,7 +30,7 @@ from foveate.outputs.publisher import Publisher
 from foveate.report import Event, Report, utc_text
 from foveate.settings import Settings
 from tests.outputs.made import fetch
-from tests.outputs.pages.conftest import QUIET
+from tests.outputs.pages.conftest import launch
 from tests.servers import Foveate, MediaServer, ffmpeg, free_port, publish, wait_for
 
 START_S = 1_900_000_000
@@ -187,8 +186,7 @@ def main() -> None:
             result["filter_seconds"] = filter_seconds(arguments.events, Path(folder, "events"))
         if arguments.cameras:
             with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET.split())
-                result |= page_cost(arguments, browser, Path(folder))
+                result |= page_cost(arguments, launch(playwright), Path(folder))
     print(json.dumps(result, indent=2))
     if result.get("dropped_percent", 0) > MOST_DROPPED_PERCENT:
         sys.exit("The machine was overloaded, so the page's share is not valid: lower --fps, or use an idle machine.")

@@ -5,16 +5,22 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from foveate.outputs.pages.review import Review
+from tests.servers import program
 
 SELECTED = ".item[aria-selected=true]"
 QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 
 
+def launch(playwright):
+    """The headless shell is preferred: the full browser also draws a window, for 1.4 s of CPU with each page."""
+    chromium = shutil.which("chromium-headless-shell") or program("chromium")
+    return playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+
+
 @pytest.fixture(scope="package")
 def browser():
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+        yield launch(playwright)
 
 
 @pytest.fixture
