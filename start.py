@@ -68,11 +68,13 @@ def install_test_programs() -> None:
 
 
 def test(arguments: list[str]) -> int:
-    """The whole suite runs in two parts: most tests on two workers, and then alone those that race a clock."""
+    """The whole suite runs in two parts: most tests on three workers, and then alone those that race a clock."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of the tests' many processes compiles foveate anew.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On busy cores its threads spin while they wait for each other.
     pytest = [PYTHON, "-m", "pytest", *arguments]
     if not all(re.fullmatch(r"-[qvx]+|--durations=\d+", argument) for argument in arguments):
         return subprocess.call(pytest, cwd=ROOT)
-    parts = ["-m", "not timed", "-n", "2", "--dist", "loadgroup", "--no-loadscope-reorder"], ["-m", "timed"]
+    parts = ["-m", "not timed", "-n", "3", "--dist", "loadgroup", "--no-loadscope-reorder"], ["-m", "timed"]
     return max(abs(subprocess.call(pytest + part, cwd=ROOT)) for part in parts)
 
 

@@ -6,18 +6,25 @@ from bench.data import DATA
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
-TIMED = "graph/test_live", "graph/test_site", "test_shedding", "test_real_run", "min_stay_works_live", "in_two_seconds"
-TIMED += "merge_within_a_second", "within_half_a_second", "closing_is_quick"
+TIMED = "graph/test_live", "graph/test_site", "slow_decoding_is_shed", "test_real_run", "min_stay_works_live"
+TIMED += "in_two_seconds", "merge_within_a_second", "within_half_a_second", "closing_is_quick"
+WAITING = "tests/outputs/", "tests/sources/test_live.py", "tests/sources/telemetry/test_live_poses.py"
+"""These mostly wait for servers and browsers, so they can run beside two busy workers on two cores."""
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each file stays on one worker. So do all the graph's tests, which take longest and therefore start first."""
-    items.sort(key=lambda item: item.path.parent.name != "graph")
+    """The whole suite has three workers: one for the graph's tests, one for those that wait, and one for the rest.
+
+    The first run of the graph compiles Numba's code for all. So the detector's tests, which need none of it, come
+    first, and the cluster's, in which each machine would compile it, come last.
+    """
+    items.sort(key=lambda item: ("tests/detection/" not in item.nodeid, "test_cluster_nodes" in item.nodeid))
     for item in items:
         if any(part in item.nodeid for part in TIMED):
             item.add_marker("timed")
-        item.add_marker(pytest.mark.xdist_group("graph" if item.path.parent.name == "graph" else item.path.stem))
+        group = "graph" if "tests/graph/" in item.nodeid else "waiting" if item.nodeid.startswith(WAITING) else "rest"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")
