@@ -35,11 +35,13 @@ from foveate.settings.load import make_settings
 from foveate.tuning import Switches
 from tests.detection.exports import export
 from tests.geo.ground_models import elevation_model, slope
+from tests.graph.ray_run import COMMAND_WITHOUT_RAY, WITHOUT_RAY
 from tests.manual import PAGES, ROOT, anchors, commands, is_local, keys, pieces, stand_in
 from tests.servers import free_port
 
 RUN_PAGES = "README.md", "papers.md", "drones.md", "benchmarks.md"
-"""The commands of the others are only parsed, as each run costs a start of Ray."""
+"""The commands of the others are only parsed, to save time. Runs of files stay in one process: tests/graph has the
+same kinds of run on Ray."""
 OTHERS_FLAGS = {"--decode_in_inference", "--legacy", "--shm-size", "--num-cpus"}
 """Of YOLOX, Docker and Ray."""
 PERSON = np.float32([[20, 10, 40, 50, 0.99, 1]])
@@ -173,7 +175,8 @@ def test_a_python_block_runs(piece, home):
     for name in re.findall(r'"([\w/]+\.(?:mp4|jpg|png|onnx|yaml))"', piece.text):
         stand_in(home / name)
     code = with_free_ports(piece.text)
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    prelude = WITHOUT_RAY * ("foveate.run(" in code)
+    done = subprocess.run([sys.executable, "-c", prelude + code], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     assert done.stdout or "print(" not in code
 
@@ -196,7 +199,8 @@ def test_the_commands_of_a_main_page_run(name, home):
         own_model = [values["model"]] if values.get("model") in arguments else []
         for file in inputs(values) + own_model:
             stand_in(home / file)
-        command = [sys.executable, "-m", program, *map(with_free_ports, arguments)]
+        entry = COMMAND_WITHOUT_RAY if arguments[0] == "run" else (sys.executable, "-m", program)
+        command = [*entry, *map(with_free_ports, arguments)]
         before = set(home.rglob("*"))
         if arguments[0] == "review":
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:

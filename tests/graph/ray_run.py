@@ -1,11 +1,17 @@
 """Python to run before the command, in order to change how the graph is run."""
 
-ON_RAY = """
+import sys
+
+_FORCED = """
 from dataclasses import replace
 from foveate.pipeline.session import Session
-Session.__init__ = lambda self, plan, *a, init=Session.__init__, **k: init(self, replace(plan, on_ray=True), *a, **k)
+Session.__init__ = lambda self, plan, *a, init=Session.__init__, **k: init(self, replace(plan, on_ray=%s), *a, **k)
 """
+ON_RAY = _FORCED % True
 """A run of one file uses the graph too, as a run of several does."""
+WITHOUT_RAY = _FORCED % "plan.live"
+"""A run of several files stays in one process, as a run of one does. That saves about 8 s of CPU."""
+COMMAND_WITHOUT_RAY = sys.executable, "-c", WITHOUT_RAY + "from foveate.cli.main import main; main()"
 
 
 def in_the_driver(code):

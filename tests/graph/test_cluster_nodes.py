@@ -9,6 +9,7 @@ import pytest
 
 from foveate.detection.devices import gpu_count
 from tests.deploy.machines import Cameras, Network, await_records, records
+from tests.graph.ray_run import COMMAND_WITHOUT_RAY
 from tests.servers import ffmpeg, wait_for
 
 
@@ -41,7 +42,7 @@ def command(network, name, cameras, **settings):
 def test_files_give_the_records_of_one_machine_and_the_model_travels(network):
     head, barn = network.machines
     cameras = {"a": "a.mp4", "b": {"source": "b.mp4", "node": "north"}}
-    alone = head.start(*command(network, "alone", cameras, budget=4))
+    alone = head.start(*COMMAND_WITHOUT_RAY, *command(network, "alone", cameras, budget=4)[1:])
     head.run(*command(network, "spread", cameras, address="auto", budget=4))
     assert alone.wait(120) == 0
     spread, one = (records(network.folder / name) for name in ("spread", "alone"))

@@ -25,6 +25,7 @@ from foveate.outputs.exports import FINDS, GROUND
 from foveate.pose import Pose
 from tests.geo.world import HOME, degrees, metres
 from tests.graph.flight import FPS, FRAMES, PEOPLE, ROUTES, SIZE, TAKE_OFF, Shot, disc_detector, film, photograph, route
+from tests.graph.ray_run import WITHOUT_RAY
 from tests.servers import Foveate, Listener, free_port, program, unended
 
 MIN_SIZE = 24
@@ -70,7 +71,7 @@ def search(kit, tmp_path_factory):
 def starved(kit, tmp_path_factory):
     folder = tmp_path_factory.mktemp("starved")
     cameras = {"level": film(folder / "card", LEVEL), "photos": kit.photos}
-    return finished(folder, cameras=cameras, budget=2, **kit.settings)
+    return finished(folder, cameras=cameras, budget=2, prelude=WITHOUT_RAY, **kit.settings)
 
 
 class Controller:
