@@ -1,10 +1,9 @@
 import time
-import timeit
 
 from playwright.sync_api import expect
 
 from foveate.outputs import results, retention
-from tests.outputs.made import MARKUP, event, many_finds, record, report, searched
+from tests.outputs.made import MARKUP, event, record, report, searched
 
 
 def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publish, visit, tmp_path):
@@ -68,12 +67,6 @@ def test_a_run_that_found_nothing_says_so_and_fits_a_phone(publish, visit):
     expect(page.locator("main")).to_contain_text("Nothing was confirmed")
     assert "NaN" not in page.inner_text("main")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_a_report_of_10_000_finds_opens_in_two_seconds(publish, visit):
-    page, url = visit("about:blank"), (many_finds(publish()) / "report.html").as_uri()
-    assert min(timeit.repeat(lambda: page.goto(url), number=1, repeat=3)) < 2
-    assert "Finds (10,000)" in page.inner_text("main")
 
 
 def test_the_report_of_a_long_live_run_holds_the_latest_finds_and_says_so(publish, visit, monkeypatch):

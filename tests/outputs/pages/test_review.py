@@ -106,8 +106,11 @@ def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_res
     assert read_verdicts(run) == dict.fromkeys(["gate/1", "gate/2"], ("dismissed", ""))
 
 
-def test_a_review_of_10_000_finds_opens_in_two_seconds(publish, review, visit):
-    page, url = visit("about:blank"), review(many_finds(publish()), "0")
+def test_a_report_and_a_review_of_10_000_finds_each_open_in_two_seconds(publish, review, visit):
+    page, folder = visit("about:blank"), many_finds(publish())
+    assert min(timeit.repeat(lambda: page.goto((folder / "report.html").as_uri()), number=1, repeat=3)) < 2
+    assert "Finds (10,000)" in page.inner_text("main")
+    url = review(folder, "0")
     assert min(timeit.repeat(lambda: page.goto(url), number=1, repeat=3)) < 2
     assert "0 of 10,000" in page.inner_text("header")
     assert page.locator(".item").count() < 30
