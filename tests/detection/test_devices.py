@@ -10,8 +10,9 @@ import onnxruntime as ort
 import pytest
 
 from foveate.detection import devices
+from foveate.detection.devices import choose_device, gpu_count
 from foveate.detection.model import load_model
-from foveate.detection.runtime import Detector, choose_device, gpu_count
+from foveate.detection.runtime import Detector
 from foveate.errors import UsageError
 from tests.detection.exports import export
 

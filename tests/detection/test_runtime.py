@@ -9,8 +9,10 @@ import pytest
 from onnx import TensorProto, helper
 
 from bench.detection import average_precision, coco_ap50, labelled_frames, mosaic, people_by_size
-from foveate.detection import rewrite
+from foveate.detection import cpu, rewrite
 from foveate.detection.batching import float_graph
+from foveate.detection.gpu import agreement
+from foveate.detection.inference import as_planes, detect_batch
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
 from foveate.detection.session import Session
@@ -42,6 +44,24 @@ def test_the_answers_are_the_same_whatever_the_threads_and_the_company(nano, can
         assert [together] * 2 == [table(answers) for answers in pool.map(detector.detect, [canvases] * 2)]
     assert detector.provider == "CPUExecutionProvider"
     assert detector.seconds > 0
+
+
+@pytest.mark.parametrize("filled", [416, 250, 100])
+def test_a_cpu_runs_only_the_filled_rows_and_finds_what_the_export_finds(nano, canvases, filled):
+    canvas, (session, _), heights = canvases[:1].copy(), cpu.start(nano, 1, 1), []
+    canvas[:, filled:] = nano.pad
+    run, session.run = session.run, lambda planes: heights.append(planes.shape[2]) or run(planes)
+    quick, plain = (detect_batch(nano, each, np.array([0]), canvas) for each in (session, Session(float_graph(nano))))
+    assert heights == [{416: 416, 250: 256, 100: 160}[filled]]
+    assert len(plain[0]) and agreement(quick, plain) == 1
+
+
+@pytest.mark.parametrize("edit", [rewrite.fold_focus, rewrite.leave_transposed])
+def test_an_edit_for_speed_changes_yolox_s_graph_but_not_its_output(nano, canvases, edit):
+    plain, edited, planes = float_graph(nano), float_graph(nano), as_planes(nano, canvases[:1], 1)
+    edit(edited)
+    assert edited != plain
+    np.testing.assert_allclose(Session(edited).run(planes)["output"], Session(plain).run(planes)["output"], atol=1e-3)
 
 
 def test_a_fixed_batch_of_one_is_freed_and_gives_the_same_boxes(nano, canvases):

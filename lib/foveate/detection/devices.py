@@ -92,7 +92,7 @@ def choose_device(device: str, strict: bool = False) -> str:
 
 
 def _missing(gpus: Gpus, device: str) -> str | None:
-    """What this provider lacks here. It loads the provider's libraries, which a session then finds."""
+    """What is missing to use this device, or None. It also loads the device's libraries for later sessions."""
     if gpus.fault:
         return f"a working driver (cuInit gave error {gpus.fault}; see nvidia-smi)"
     if not gpus.count:

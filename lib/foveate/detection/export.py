@@ -17,7 +17,7 @@ from foveate.errors import UsageError
 from foveate.settings.file import read_text
 
 FREE_SIDE = 640
-"""What all these families train at, or near: taken where an export leaves its size free and names none."""
+"""The input size of an export whose size is dynamic and not in its metadata. All these families train near it."""
 MAX_SIDE = 4096
 MAX_BATCH = 64
 
@@ -112,7 +112,7 @@ def _free_size(path: Path, about: dict[str, str]) -> Size:
             return side, side
         case [int(height), int(width)] if min(height, width) > 0:
             return width, height
-    raise UsageError(f"{path} has a free size, and its imgsz is not [height, width]: export it with a fixed size")
+    raise UsageError(f"{path} has a dynamic size, and its imgsz is not [height, width]: export it with a fixed size")
 
 
 def _config(path: Path) -> dict[str, str]:

@@ -54,6 +54,8 @@ class Format:
     nms_iou: float | None = None
     calibration: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     """Points that map its scores linearly onto a YOLO's: its own scores, then the YOLO scores of equal precision."""
+    any_height: bool = False
+    """Whether `read` also works for a picture that is less tall than the model's input. See trimming.py."""
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     """The inputs, other than the picture, that its exports may ask for."""
 
@@ -66,8 +68,10 @@ def best(cxcywh: Array, scores: Array, labels: Array, weight: Array | float = 1)
 
 
 def only(outputs: Outputs) -> Array:
+    """The output of a model that has just one."""
     return next(iter(outputs.values()))
 
 
 def are_shares(values: Array) -> bool:
+    """Whether all values are from 0 to 1."""
     return bool(((values >= 0) & (values <= 1)).all())

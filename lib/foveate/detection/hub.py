@@ -15,10 +15,11 @@ DEFAULT = "detr-resnet-50"
 DEFAULT_REPO = f"facebook/{DEFAULT}"
 DEFAULT_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 DEFAULT_SIZE = (416, 416)
-_CONVERSION = 1  # raise it when the written graph changes, so that cached ones are made again
+_CONVERSION = 2  # raise it when the written graph changes, so that cached ones are made again
 
 
 def cache_folder() -> Path:
+    """FOVEATE_CACHE, or else foveate's folder in the user's cache."""
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("FOVEATE_CACHE") or user_cache_path("foveate", appauthor=False)).expanduser().absolute()

@@ -3,18 +3,19 @@
 import cv2
 import numpy as np
 
-from foveate.boxes import Array, Boxes
+from foveate.boxes import Array, Boxes, Size
 from foveate.detection.format import MIN_SCORE, Outputs
 from foveate.detection.formats import FORMATS
 from foveate.detection.model import Model
 from foveate.detection.session import Session
+from foveate.detection.trimming import trimmed
 
 MAX_BOXES = 300
 
 
 def as_planes(model: Model, rgb: Array, batch: int) -> Array:
     """Up to `batch` RGB pictures as uint8 [batch, 3, height, width] in the model's colour order, padded with zeros."""
-    planes, bgr = np.empty((batch, 3, *model.size[::-1]), np.uint8), FORMATS[model.format].pixels.bgr
+    planes, bgr = np.empty((batch, 3, *rgb.shape[1:3]), np.uint8), FORMATS[model.format].pixels.bgr
     planes[len(rgb) :] = 0
     for picture, (first, green, last) in zip(rgb, planes, strict=False):
         cv2.split(picture, [last, green, first] if bgr else [first, green, last])
@@ -23,13 +24,14 @@ def as_planes(model: Model, rgb: Array, batch: int) -> Array:
 
 def detect_batch(model: Model, session: Session, labels: Array, rgb: Array) -> list[Boxes]:
     """The boxes of these labels in each picture, best first. There may be no more pictures than the session's batch."""
-    outputs = session.run(as_planes(model, rgb, session.batch))
-    return [_read(model, {name: array[index] for name, array in outputs.items()}, labels) for index in range(len(rgb))]
+    rgb = trimmed(rgb, model.pad) if session.any_height else rgb
+    outputs, size = session.run(as_planes(model, rgb, session.batch)), (rgb.shape[2], rgb.shape[1])
+    return [_read(model, {name: array[n] for name, array in outputs.items()}, size, labels) for n in range(len(rgb))]
 
 
-def _read(model: Model, outputs: Outputs, labels: Array) -> Boxes:
+def _read(model: Model, outputs: Outputs, size: Size, labels: Array) -> Boxes:
     layout = FORMATS[model.format]
-    found = layout.read(outputs, model.size, labels)
+    found = layout.read(outputs, size, labels)
     score = np.interp(found.score, *layout.calibration) if layout.calibration else found.score
     x0, y0, x1, y1 = found.xyxy.T
     width, height = x1 - x0, y1 - y0

@@ -9,7 +9,7 @@ from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper, nu
 from foveate.boxes import Array, Size
 from foveate.detection.format import Pixels
 from foveate.detection.formats import FEEDS
-from foveate.detection.session import PLANES
+from foveate.detection.session import PLANES, TRANSPOSED
 
 
 def fed(graph: GraphProto) -> list[ValueInfoProto]:
@@ -19,7 +19,7 @@ def fed(graph: GraphProto) -> list[ValueInfoProto]:
 
 
 def declared(value: ValueInfoProto) -> list[int | None]:
-    """Its shape, with None for a free axis."""
+    """Its declared shape, with None for a dynamic axis."""
     return [dim.dim_value if dim.dim_value > 0 else None for dim in value.type.tensor_type.shape.dim]
 
 
@@ -62,6 +62,42 @@ def _normalise(graph: GraphProto, pixels: Pixels, image: str, element: int) -> N
     nodes[-1].output[0] = image
     for node in reversed(nodes):
         graph.node.insert(0, node)
+
+
+def free_height(model: ModelProto) -> None:
+    """Let PLANES have any height. The graph may still depend on one, so try it afterwards."""
+    model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+
+
+def fold_focus(model: ModelProto) -> None:
+    """Replace YOLOX's Focus layer with the one 6×6 convolution that equals it, as YOLOv5 did in its version 6.
+
+    Focus slices the picture into its four pixel phases, and gives them to a 3×3 convolution. The order of the phases
+    is assumed, so check the graph's outputs afterwards.
+    """
+    graph, known = model.graph, constants(model.graph)
+    slices = [node for node in graph.node if node.op_type == "Slice"]
+    first = next((node for node in graph.node if node.op_type == "Conv"), None)
+    if not slices or first is None or first.input[1] not in known or known[first.input[1]].dims[1:] != [12, 3, 3]:
+        return
+    # Its axes are the output, the phase in x, the phase in y, the colour, y and x.
+    kernel = numpy_helper.to_array(known[first.input[1]]).reshape(-1, 2, 2, 3, 3, 3)
+    folded = _add(graph, f"{PLANES}/focus", kernel.transpose(0, 3, 4, 2, 5, 1).reshape(-1, 3, 6, 6))
+    unused = {first.input[0]}
+    inputs = [slices[0].input[0], folded, *first.input[2:]]
+    first.CopyFrom(helper.make_node("Conv", inputs, first.output, strides=[2, 2], pads=[2] * 4))
+    for node in reversed(list(graph.node)):
+        if node.op_type in ("Slice", "Concat") and node.output[0] in unused:
+            unused.update(node.input)
+            graph.node.remove(node)
+
+
+def leave_transposed(model: ModelProto) -> None:
+    """Drop a last node that only swaps the axes of the one output. `Session` swaps them without copying."""
+    last, outputs = model.graph.node[-1], [value.name for value in model.graph.output]
+    if last.op_type == "Transpose" and last.output == outputs and [a.ints for a in last.attribute] == [[0, 2, 1]]:
+        last.CopyFrom(helper.make_node("Identity", last.input, [f"{last.output[0]}{TRANSPOSED}"]))
+        model.graph.output[0].name = last.output[0]
 
 
 def widen_batch(model: ModelProto, batch: int) -> bool:

@@ -7,16 +7,15 @@ from functools import partial
 import numpy as np
 
 from foveate.boxes import Array, Boxes
-from foveate.detection.devices import choose_device, gpu_count
+from foveate.detection import cpu
+from foveate.detection.devices import choose_device
 from foveate.detection.inference import detect_batch
 from foveate.detection.model import Model
-from foveate.detection.session import Session, reason
+from foveate.detection.session import reason
 from foveate.errors import UsageError
 
-__all__ = ["Detector", "choose_device", "gpu_count"]
-
 GPU_BATCH = 8
-"""A GPU always runs this many pictures, padded if need be: one shape needs one engine, and gives one answer."""
+"""A GPU always runs this many pictures, padded if need be. One shape needs one engine, and gives repeatable boxes."""
 
 
 class Detector:
@@ -35,7 +34,7 @@ class Detector:
         device = choose_device(device)
         try:
             if device == "cpu":
-                self._session, self.precision = _start_on_cpu(model, batch or 1, threads)
+                self._session, self.precision = cpu.start(model, batch or 1, threads)
             else:
                 from foveate.detection import gpu
 
@@ -67,16 +66,3 @@ class Detector:
         """Wait for the calls under way, then end the detector's threads and free the model. It can be called twice."""
         self._workers.shutdown()
         self._session.close()
-
-
-def _start_on_cpu(model: Model, batch: int, threads: int) -> tuple[Session, str]:
-    """The session and its precision. Where it can, the runtime reads a file itself, which takes far less memory."""
-    if model.quantisable and model.precision == "auto" and batch == 1:
-        from foveate.detection.int8 import int8_graph
-
-        return Session(int8_graph(model), threads=threads), "int8"
-    if model.ready and batch == model.batch:
-        return Session(model.path, threads=threads), "fp32"
-    from foveate.detection.batching import float_graph
-
-    return Session(float_graph(model, batch), threads=threads), "fp32"

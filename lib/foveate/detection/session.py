@@ -1,4 +1,4 @@
-"""One ONNX Runtime session, on the provider that was asked for or not at all."""
+"""One ONNX Runtime session. It fails, instead of falling back, if the provider that was asked for does not start."""
 
 import tempfile
 import threading
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 PLANES = "foveate/planes"
 """The one input of a rewritten graph."""
+TRANSPOSED = "/transposed"
+"""Ends the name of an output whose last two axes have yet to be swapped."""
 
 Provider = tuple[str, dict[str, str]]
 CPU: Provider = ("CPUExecutionProvider", {})
@@ -50,6 +52,8 @@ class Session:
         self._device = "cpu" if providers[0] == CPU else "cuda"
         self._names = [output.name for output in self._session.get_outputs()]
         self.batch: int = self._session.get_inputs()[0].shape[0]
+        self.any_height = not isinstance(self._session.get_inputs()[0].shape[2], int)
+        """Whether the graph takes pictures of any height."""
         self._running = threading.Lock()
         self.seconds = 0.0
 
@@ -58,6 +62,7 @@ class Session:
         self._session = None
 
     def run(self, planes: Array) -> dict[str, Array]:
+        """Takes uint8 [batch, 3, height, width], and returns the outputs by name, with FP16 converted to FP32."""
         binding = self._session.io_binding()
         binding.bind_cpu_input(PLANES, planes)  # copies to the device now
         for name in self._names:
@@ -70,7 +75,8 @@ class Session:
             self.seconds += time.perf_counter() - began
         on_cpu = self._device == "cpu"
         arrays = [value.numpy() for value in binding.get_outputs()] if on_cpu else binding.copy_outputs_to_cpu()
+        arrays = [array.astype(np.float32) if array.dtype == np.float16 else array for array in arrays]
         return {
-            name: array.astype(np.float32) if array.dtype == np.float16 else array
+            name.removesuffix(TRANSPOSED): array.swapaxes(-1, -2) if name.endswith(TRANSPOSED) else array
             for name, array in zip(self._names, arrays, strict=True)
         }

@@ -36,7 +36,7 @@ def _is_yolox(trial: Trial, decoded: bool) -> bool:
 def _read_objectness(outputs: Outputs, size: Size, labels: Array, decoded: bool = True) -> Boxes:
     table = only(outputs)
     likely = np.flatnonzero(table[:, 4] >= MIN_SCORE)
-    rows = table.take(likely, 0)
+    rows = table[likely]
     cxcywh = rows[:, :4]
     if not decoded and (cells := _cells(size, len(table))) is not None:
         cells, raw = cells.take(likely, 0).T, cxcywh.T.copy()  # NumPy is slow along a short last axis
@@ -57,6 +57,7 @@ V5 = Format(
     read=_read_objectness,
     pixels=Pixels(),
     nms_iou=0.5,
+    any_height=True,
 )
 X_DECODED = replace(V5, fits=partial(_is_yolox, decoded=True), pixels=Pixels(spread=(1, 1, 1), bgr=True))
 X = replace(X_DECODED, fits=partial(_is_yolox, decoded=False), read=partial(_read_objectness, decoded=False))
@@ -66,4 +67,5 @@ V8 = Format(
     read=_read_columns,
     pixels=Pixels(),
     nms_iou=0.5,
+    any_height=True,
 )
