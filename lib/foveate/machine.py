@@ -53,8 +53,8 @@ def spare_memory_bytes() -> int:
     return min(psutil.virtual_memory().available, memory_bytes() - held)
 
 
-def detector_threads() -> int:
-    """The threads of a CPU detector that shares its process with decoding and tracking."""
+def half_of_cores() -> int:
+    """The threads of a decoder, and those of a CPU detector, when both share one process. More would only waste CPU."""
     return min(max(cores() // 2, 1), MOST_THREADS)
 
 

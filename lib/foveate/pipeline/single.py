@@ -19,7 +19,7 @@ from foveate.engine.messages import Batch, CueBatch
 from foveate.engine.pacing import Pacers
 from foveate.engine.tick import Ticker
 from foveate.errors import GraphError, Stopped
-from foveate.machine import MOST_THREADS, cores, detector_threads
+from foveate.machine import half_of_cores
 from foveate.outputs.previews import PreviewTimer, Watched
 from foveate.pipeline.loading import await_model
 from foveate.pipeline.plan import Plan
@@ -91,7 +91,7 @@ class SingleProcess:
 
     def _read(self) -> Iterator[_Tick]:
         plan, tick = self._plan, 0
-        feeds = Feeds(dict(enumerate(plan.cameras)), min(cores(), MOST_THREADS), plan.settings.duration, {})
+        feeds = Feeds(dict(enumerate(plan.cameras)), half_of_cores(), plan.settings.duration, {})
         watchers = Watchers(plan.settings.policy, dict(enumerate(plan.cameras)))
         pacers = Pacers(plan.settings.policy, dict(enumerate(plan.cameras)), plan.settings.video)
         while True:
@@ -106,7 +106,7 @@ class SingleProcess:
         plan = self._plan
         if plan.function:
             return plan.function
-        self._runtime = Detector(plan.model, plan.device or "cpu", detector_threads(), plan.labels)
+        self._runtime = Detector(plan.model, plan.device or "cpu", half_of_cores(), plan.labels)
         stack.callback(self._runtime.close)
         return self._runtime.detect
 
