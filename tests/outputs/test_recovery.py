@@ -25,6 +25,7 @@ def killed(tmp_path):
     run = tmp_path / "run"
     with subprocess.Popen([sys.executable, "-c", PROGRAM % str(run)], stdin=subprocess.PIPE) as process:
         wait_for((run / "summary.json").exists, 60)
+        wait_for(lambda: sum(log.read_bytes().count(b"\n") for log in run.glob("*.jsonl")) == 5)
         os.utime(run / "summary.json", (0, 0))
         assert end_open_visits(run) == []  # It is only slow.
         process.kill()
