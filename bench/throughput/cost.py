@@ -14,7 +14,7 @@ from bench.throughput.study import CODE, Findings, Study, budget_name
 
 BUDGETS = (None, 5.0)
 DECODING, VIDEO = "decoding alone", "foveate with `--video`"
-PEERS = {"whole": "whole frames, ByteTrack", "slicer": "slicer, ByteTrack"}
+PEERS = {"whole": "whole frames, ByteTrack", "slicer": "slicer, ByteTrack", "edited": "whole frames, edited model"}
 TIMED_CODE = (*CODE, *(f"bench/throughput/{name}.py" for name in ("cost", "meter", "peer_loop")))
 
 
@@ -57,7 +57,7 @@ def _measure(study: Study, scene: Scene) -> dict[str, float]:
         return float(np.average(each, weights=[footage.about.fps for footage in scene.cameras.values()]))
 
     costs = {DECODING: decoding_ms(scene, study.duration_s)}
-    costs |= {PEERS[looks]: peer_ms(looks) for looks in reversed(ways_to_look(scene))}
+    costs |= {PEERS[looks]: peer_ms(looks) for looks in reversed(["edited", *ways_to_look(scene)])}
     for place, budget in enumerate(budgets(study)):
         costs[foveate_name(budget)] = foveate_ms(budget)
         if study.video and not place:

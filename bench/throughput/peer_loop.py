@@ -1,7 +1,8 @@
 """What users run today: a detector on every frame, whole or sliced, into a tracker of the `trackers` package.
 
 It runs in an environment of its own (see peers.py), reads its job from a pipe, and prints its result as JSON. The
-detector is foveate's, on one thread that does not spin, so a call costs the same on both sides.
+model runs at its exported size in ONNX Runtime, on one thread that does not spin. With "edited" among its looks, it
+gets the shortcuts of foveate's CPU detector too.
 """
 
 import json
@@ -21,7 +22,10 @@ from av.video.reformatter import VideoReformatter
 from trackers import BoTSORTTracker, ByteTrackTracker, OCSORTTracker
 from trackers.utils.cmc import CMC
 
-from foveate.detection.runtime import Detector
+from foveate.detection import cpu
+from foveate.detection.batching import float_graph
+from foveate.detection.inference import detect_batch
+from foveate.detection.session import Session
 
 TRACKERS = {"ByteTrack": ByteTrackTracker, "OC-SORT": OCSORTTracker, "BoT-SORT": BoTSORTTracker}
 START_SCORES, TIMED_START_SCORE = (0.4, 0.5, 0.6), 0.5
@@ -37,7 +41,13 @@ class Looks:
 
     def __init__(self, job: Job) -> None:
         self.model, self.calls = job["model"], 0
-        self._detector = Detector(self.model, "cpu", 1, self.model.labels(job["classes"]))
+        self._labels, (self._session, precision) = (
+            np.array(self.model.labels(job["classes"])),
+            cpu.start(self.model, 1, 1),
+        )
+        if "edited" not in job["looks"]:  # The default model stays in int8, as in foveate.
+            self._session = self._session if precision == "int8" else Session(float_graph(self.model), threads=1)
+            self._session.any_height = False
         self._slicer = sv.InferenceSlicer(self._tile, TILE_PX, OVERLAP_PX)
         self._to_small, self._to_full = VideoReformatter(), VideoReformatter()
 
@@ -64,7 +74,7 @@ class Looks:
     def _detect(self, small: np.ndarray, size: tuple[int, int]) -> sv.Detections:
         right, bottom = np.subtract(self.model.size, small.shape[1::-1]).tolist()
         canvas = cv2.copyMakeBorder(small, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(self.model.pad,) * 3)
-        found = self._detector.detect(canvas[None])[0]
+        found = detect_batch(self.model, self._session, self._labels, canvas[None])[0]
         self.calls += 1
         xyxy = (found.xyxy * np.tile(np.divide(size, small.shape[1::-1]), 2)).clip(0, size * 2)
         inside = (xyxy[:, 2:] > xyxy[:, :2]).all(1)

@@ -47,7 +47,7 @@ class Take:
 
 
 @dataclass
-class Moment:
+class Step:
     """One frame as the tracker got it, and the answer to the looks at it, if there were any."""
 
     frame: Frame
@@ -64,23 +64,23 @@ class Recording:
     """The frames' numbers in the video, in the order of the file of their planes."""
     shapes: list[tuple[int, ...]]
     """Of a frame's three planes."""
-    moments: dict[bool, list[Moment]]
+    steps: dict[bool, list[Step]]
     """By whether it was played in reverse. Their frames have no planes."""
 
 
 class RecordingAttend(Attend):
     """The usual policy. It is told all that the tracker is, straight afterwards, and writes that down."""
 
-    moments: ClassVar[list[Moment]] = []
+    steps: ClassVar[list[Step]] = []
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         view = replace(self.scene, coverage=None, tracker=None, origins=None, awaited=[])
-        self.moments.append(Moment(replace(frame, planes=()), cues, view))
+        self.steps.append(Step(replace(frame, planes=()), cues, view))
         super().observe(frame, cues)
 
     def answered(self, looks: list[Look], found: Boxes, cut_off: Boxes) -> None:
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
-        self.moments[-1].answer = found, xyxy, scale, cut_off
+        self.steps[-1].answer = found, xyxy, scale, cut_off
         super().answered(looks, found, cut_off)
 
 
@@ -98,7 +98,7 @@ def record(take: Take) -> dict[bool, list[Record]]:
     recording, records = Recording(truth, [frame.index for frame in frames], shapes, {}), {}
     camera = {"lens": footage.about.lens, "classes": footage.about.classes}
     for backwards in False, True:
-        RecordingAttend.moments = recording.moments[backwards] = []
+        RecordingAttend.steps = recording.steps[backwards] = []
         shown = list(zip(frames, _planes(take, recording), strict=True))[:: -1 if backwards else 1]
         with (
             patch.dict(POLICIES, attend=(f"{__name__}:RecordingAttend", CUES)),
@@ -116,16 +116,16 @@ def record(take: Take) -> dict[bool, list[Record]]:
 def replay(take: Take, backwards: bool, tuning: Tuning) -> Iterator[tuple[int, Scene, Array]]:
     """Each frame's number in the video, its view, and the tracks that its record would hold."""
     recording = _load(take.folder)
-    planes, moments = _planes(take, recording), recording.moments[backwards]
-    tracker = Tracker(moments[0].scene.camera.min_score, tuning)
-    for moment in moments:
-        place = -1 - moment.frame.index if backwards else moment.frame.index
-        frame, tracker.wrap = replace(moment.frame, planes=planes[place]), moment.scene.lens.wrap
-        tracker.advance(frame, moment.cues, moment.scene)
-        yield recording.indices[place], moment.scene, tracker.tracks[tracker.tracks["shown"]]
-        if moment.answer:
+    planes, steps = _planes(take, recording), recording.steps[backwards]
+    tracker = Tracker(steps[0].scene.camera.min_score, tuning)
+    for step in steps:
+        place = -1 - step.frame.index if backwards else step.frame.index
+        frame, tracker.wrap = replace(step.frame, planes=planes[place]), step.scene.lens.wrap
+        tracker.advance(frame, step.cues, step.scene)
+        yield recording.indices[place], step.scene, tracker.tracks[tracker.tracks["shown"]]
+        if step.answer:
             snapshot = tracker.snapshot(frame)
-            tracker.correct(snapshot, moment.answer[0], *detection_chances(moment.scene, snapshot.xyxy, *moment.answer))
+            tracker.correct(snapshot, step.answer[0], *detection_chances(step.scene, snapshot.xyxy, *step.answer))
 
 
 def score(take: Take, backwards: bool, tuning: Tuning) -> tuple[float, float]:
