@@ -20,7 +20,7 @@ def simulated(cameras: int, rng: np.random.Generator) -> Array:
     bids = np.zeros(cameras * BIDS_A_CAMERA, BID)
     bids["camera"], bids["look"] = np.divmod(np.arange(len(bids)), BIDS_A_CAMERA)
     bids["size"] = np.where(bids["look"][:, None] == 0, 204, rng.integers((45, 70), (120, 130), (len(bids), 2)))
-    bids["value"], bids["stretch"] = rng.exponential(0.3, len(bids)), 2
+    bids["value"] = rng.exponential(0.3, len(bids))
     bids["urgency"] = rng.choice([Urgency.RIDER, Urgency.CROSSED], len(bids))
     return bids
 

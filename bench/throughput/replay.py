@@ -114,7 +114,7 @@ def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s:
     for place, trial in enumerate(trials):
         for numbers in [[n] for n in cameras] if trial.apart else [list(cameras)]:
             run = _Run(plan, trial, numbers, LoadedModel(plan.model, detect))
-            runs[trial.policy, file_tick_s(trial.policy, trial.budget), trial.skip].append((place, run))
+            runs[trial.policy, file_tick_s(trial.policy), trial.skip].append((place, run))
     readers = {key: _Reader(cameras, *key) for key in runs}
     feeds, tick, time_s = Feeds(dict(cameras), 1, duration_s, {}), 0, 0.0
     while True:

@@ -38,7 +38,7 @@ class Frame:
     """Seconds from the camera's first frame. It never goes back."""
     colours: str = "bt601"
     full_range: bool = True
-    still: bool = False
+    photo: bool = False
     """A photo: it has nothing to do with the frames before and after it."""
     after_gap: bool = False
     """The recording stopped for a while before it, so whoever was in view then is not followed any further."""

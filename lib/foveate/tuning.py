@@ -26,10 +26,14 @@ class Switches:
 @dataclass(frozen=True, slots=True)
 class Tuning(Switches):
     # What a look is worth. The unit is one wrong box put right.
-    least_odds: float = 0.34
+    least_odds: float = 0.28
     """The MSPRT's threshold with a budget to spare. Higher means fewer calls."""
-    crowding: float = 0.73
+    crowding: float = 0.7
     """That threshold grows as this power of the number of moving objects, as one wrong box matters less in a crowd."""
+    search_odds: float = 6.0
+    """A search for more objects near the known ones needs this many times `least_odds`, in a crowd or not."""
+    rider_odds: float = 0.8
+    """The share of the threshold that a look must be worth, for its size, to be added to another look's call."""
     discovery: float = 2.0
     """The worth of finding a new object."""
     confirm_gain: float = 0.9
@@ -50,10 +54,8 @@ class Tuning(Switches):
     # How a look is framed.
     shown_px: float = 56
     """The length at which an object is shown to the detector. Larger gives better boxes, and takes more calls."""
-    thrift: float = 1.2
+    thrift: float = 0.7
     """How much smaller it is shown for each unit of a call's price, if it scores well and is not hidden."""
-    survey_px: float = 40
-    """The length at which an object is shown in order to find it."""
     margin: float = 0.45
     """The context on each side of an object, in lengths. The detector scores a tight crop far lower."""
 
@@ -62,22 +64,20 @@ class Tuning(Switches):
     """The mismatch with its template, from 0 to 1, at which flow is as likely to have lost an object as not."""
     flow_prior: float = 0.06
     """What a match at the edge of the search adds to its mismatch."""
-    velocity_s: float = 0.3
-    """The time over which flow's velocity is averaged."""
     memory_s: float = 1.0
-    """The time over which a template is renewed, and the course from detection to detection is averaged."""
+    """The time over which a template is renewed and the course is averaged. Flow's velocity takes a third of it."""
     drift: float = 0.016
-    """The variance of position that a box gains for each length that flow carries it, in square lengths."""
+    """The variance of position that a box gains for each length that flow carries it. Its log size gains twice that."""
     slip: float = 0.32
     """The same, for each length that it goes while flow does not follow its object."""
-    size_drift: float = 0.035
-    """The variance that the logarithm of its size gains for each length."""
     wander: float = 0.5
     """How fast a hidden object strays from its course, as a share of its speed."""
 
     # Which detection belongs to which track. Evidence is in nats.
     box_noise: float = 0.06
     """The standard deviation of a sure detection's position, in lengths."""
+    iou_weight: float = 3.0
+    """The evidence gained for each unit of IoU between the detection and the track's box."""
     colour_weight: float = 17
     """The evidence lost for each unit of distance between colours."""
     same_colours: float = 0.44
@@ -100,8 +100,10 @@ class Tuning(Switches):
     """Confidence is the mean score × detections / (detections + this × (1 − the mean score))."""
     still_factor: float = 0.82
     """The factor on the confidence of a track that has never moved."""
+    neighbour_gain: float = 0.25
+    """Confidence grows as this power of 1 + the number of confirmed neighbours, since objects come in groups."""
     small_share: float = 0.3
-    """Such a track is doubted more as its length falls towards this share of `min_size`."""
+    """A track is doubted more as its length falls towards this share of `min_size`, until it is often seen to move."""
     overlap_doubt: float = 0.8
     """The share of its confidence that a tentative track loses inside a surer one."""
     miss_doubt: float = 0.06

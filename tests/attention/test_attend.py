@@ -214,16 +214,16 @@ def test_a_track_keeps_its_id_across_the_seam():
 
 def test_a_photo_is_examined_whole_before_its_record_and_each_object_is_found_once():
     boxes = [box(x, y, 60) for x in range(30, 1250, 170) for y in range(20, 650, 115)]
-    stage = Stage(budget=None).play(lambda t: painted(GROUND, *boxes) if t == 0 else GROUND, 2, 1, still=True).end()
+    stage = Stage(budget=None).play(lambda t: painted(GROUND, *boxes) if t == 0 else GROUND, 2, 1, photo=True).end()
     assert len(stage.objects(0)) == len(boxes)
     assert min(overlap(stage.objects(0), xyxy) for xyxy in boxes) > 0.7
     assert stage.records[1]["objects"] == [] and stage.gauges[0]["missed_share"] == 0
 
 
-@pytest.mark.parametrize("still", [False, True])
-def test_an_object_of_min_size_is_found_wherever_it_lies_on_the_seam_of_two_tiles(still):
+@pytest.mark.parametrize("photo", [False, True])
+def test_an_object_of_min_size_is_found_wherever_it_lies_on_the_seam_of_two_tiles(photo):
     boxes = [box(40 + 46 * n, 320 + 2 * n, 48) for n in range(26)]
-    stage = Stage(budget=None).play(lambda _: painted(GROUND, *boxes), 1, 1 if still else 10, still=still)
+    stage = Stage(budget=None).play(lambda _: painted(GROUND, *boxes), 1, 1 if photo else 10, photo=photo)
     assert min(overlap(stage.objects(), xyxy) for xyxy in boxes) > 0.6
 
 

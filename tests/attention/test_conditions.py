@@ -149,7 +149,7 @@ def test_dark_ground_draws_no_more_looks_than_any_other_and_is_examined_when_the
     [("DJI_0001_T.JPG", {}, 1), ("DJI_0001_T.JPG", {"thermal_model": True}, 0), ("DJI_0001_W.JPG", {}, 0)],
 )
 def test_thermal_files_are_examined_only_by_a_thermal_model(origin, settings, share):
-    assert missed(Stage(settings, budget=None).play(lambda _: yard(), 0.1, still=True, origin=origin)) == share
+    assert missed(Stage(settings, budget=None).play(lambda _: yard(), 0.1, photo=True, origin=origin)) == share
 
 
 def test_the_examined_rectangles_are_the_usable_part_of_the_looks():
@@ -180,7 +180,7 @@ def subject(pose, size=(1920, 1080), camera=None):
 def test_small_people_seen_from_high_up_are_all_found_without_a_setting():
     people = [(x, y, x + 8, y + 20) for x in range(70, WIDTH, 160) for y in range(50, HEIGHT, 170)]
     picture = painted(yard(), *people)
-    stage = Stage(budget=None).play(lambda _: picture, 0.1, still=True, pose=from_above(50))
+    stage = Stage(budget=None).play(lambda _: picture, 0.1, photo=True, pose=from_above(50))
     assert len(stage.objects()) == len(people)
     assert missed(stage) == 0
 
@@ -188,7 +188,7 @@ def test_small_people_seen_from_high_up_are_all_found_without_a_setting():
 @pytest.mark.parametrize("settings", [{}, {"min_size": 48}])
 def test_ground_whose_pixels_cannot_show_a_person_is_missed(settings):
     small = yard()[:180, :320]
-    stage = Stage(settings, budget=None).play(lambda _: small, 0.1, still=True, pose=from_above(50))
+    stage = Stage(settings, budget=None).play(lambda _: small, 0.1, photo=True, pose=from_above(50))
     assert (missed(stage), stage.gauges[0]["unusable"]) == (1, "too far")
 
 

@@ -28,13 +28,13 @@ def picture(*targets):
     return rgb
 
 
-def looks(policy, pictures, still=False, **camera):
+def looks(policy, pictures, photo=False, **camera):
     """Every look of the policy, by frame, when all are granted."""
     camera = Camera(source="made", **camera)
     watcher, arbiter = watcher_class(policy)(camera), Arbiter(camera, MODEL, policy_class(policy), Tuning())
     made = {}
     for index, rgb in enumerate(pictures):
-        frame = Frame.from_rgb(rgb, index=index, time_s=index / 10, still=still)
+        frame = Frame.from_rgb(rgb, index=index, time_s=index / 10, photo=photo)
         arbiter.observe(frame, watcher.watch(frame))
         if len(bids := arbiter.bid(0)):
             grants = np.zeros(1, GRANT)
@@ -82,7 +82,7 @@ def test_the_fovea_keeps_out_of_a_mask(policy):
 @pytest.mark.parametrize("policy", POLICIES)
 def test_every_photo_gets_a_look_even_a_blank_or_tiny_one(policy, lens):
     photos = [picture(), np.zeros((300, 500, 3), np.uint8), picture()[:17, :31].copy()]
-    assert list(looks(policy, photos, still=True, lens=lens)) == [0, 1, 2]
+    assert list(looks(policy, photos, photo=True, lens=lens)) == [0, 1, 2]
 
 
 def test_a_detection_draws_the_thesis_back_and_a_person_lying_down_most():

@@ -15,7 +15,7 @@ def bids_of(rng, count, canvas=(416, 416), urgency=None):
     bids = np.zeros(count, BID)
     bids["camera"], bids["look"] = rng.integers(0, 5, count), np.arange(count)
     bids["size"] = np.maximum(rng.random((count, 2)) ** 3 * canvas, 8)
-    bids["value"], bids["stretch"] = rng.random(count) + 0.01, rng.choice([1, 2], count)
+    bids["value"] = rng.random(count) + 0.01
     bids["urgency"] = rng.integers(0, 3, count) if urgency is None else urgency
     return bids
 

@@ -47,7 +47,7 @@ def test_a_batch_that_has_a_stepped_frame_ends_with_one():
     assert all(last or not first for first, last in zip(roles[::2], roles[1::2], strict=True)) and not all(roles)
 
 
-@pytest.mark.parametrize("fields", [{"still": True}, {"after_gap": True}, {"size": (320, 180)}])
+@pytest.mark.parametrize("fields", [{"photo": True}, {"after_gap": True}, {"size": (320, 180)}])
 def test_a_frame_that_begins_a_view_is_always_stepped(fields):
     frames = empty(4, 30)
     frames[100] = Frame(**{"planes": EMPTY.planes, "size": EMPTY.size, "time_s": 100 / 30} | fields)

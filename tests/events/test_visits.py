@@ -11,7 +11,7 @@ from tests.geo.world import degrees, geo
 
 def ended(*sightings):
     """The end of a track that moved in the picture. A sighting is its score, wholeness, place and the drone's east."""
-    visits, tracks = Visits(0.4), np.zeros(1, TRACK)
+    visits, tracks = Visits(), np.zeros(1, TRACK)
     tracks["id"], tracks["confirmed"], tracks["travel"] = 1, True, 5
     for n, (score, whole, place, east) in enumerate(sightings):
         frame = Frame.from_rgb(np.zeros((64, 64, 3), np.uint8), pose=Pose(*degrees(east, 0)))

@@ -49,7 +49,7 @@ def test_any_size_is_recorded(source, video):
 
 
 def test_a_photo_of_another_shape_is_fitted_in():
-    frames = played([plain(320, 240, still=True), plain(300, 600, 1, still=True)])
+    frames = played([plain(320, 240, photo=True), plain(300, 600, 1, photo=True)])
     rgb = frames[1].to_ndarray(format="rgb24")
     assert rgb[120, 160] == pytest.approx((40, 60, 160), abs=4)
     assert rgb[120, 50].max() < 5

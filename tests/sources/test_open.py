@@ -94,7 +94,7 @@ def test_time_keeps_gaps_and_fractional_rates(tmp_path):
     film = write(tmp_path / "film.mp4", 25, rate=Fraction(24000, 1001))
     assert read(film)[-1].time_s == 1.001
     info = inspect(Camera(source=str(film)))
-    assert (round(info.fps, 3), info.frames, info.codec, info.live, info.still) == (23.976, 25, "h264", False, False)
+    assert (round(info.fps, 3), info.frames, info.codec, info.live, info.photo) == (23.976, 25, "h264", False, False)
 
 
 def test_time_runs_on_where_the_clock_jumps_and_the_size_changes(tmp_path):
@@ -259,10 +259,10 @@ def test_a_card_is_read_in_natural_order_without_its_previews(tmp_path):
     frames = read(tmp_path / "card", warn=warnings.append)
     assert list(dict.fromkeys(frame.origin for frame in frames)) == [f"DCIM/{name}" for name in wanted]
     assert times_s(frames) == [0, 0.1, 0.2, 0.3, 0.4, 0.5, 1.5, 2.5, 2.6, 2.7]
-    assert [(frame.index, frame.still) for frame in frames] == [(i, i == 6) for i in range(10)]
+    assert [(frame.index, frame.photo) for frame in frames] == [(i, i == 6) for i in range(10)]
     assert len(warnings) == 2 and "skipped DCIM/b.nef:" in warnings[0] and "DJI_2.MP4: no .SRT" in warnings[1]
     info = inspect(Camera(source=str(tmp_path / "card")))
-    assert (info.still, info.frames, info.duration_s) == (False, 10, pytest.approx(1.9))
+    assert (info.photo, info.frames, info.duration_s) == (False, 10, pytest.approx(1.9))
 
 
 def test_a_card_names_its_files_that_have_no_position_and_its_first_thermal_one(tmp_path):
@@ -292,7 +292,7 @@ def test_one_bad_file_does_not_stop_a_folder(tmp_path):
         Image.fromarray(RGB).save(tmp_path / name)
     (tmp_path / "1.jpg").touch()
     (tmp_path / "3.jpg").write_text("no")
-    assert inspect(Camera(source=str(tmp_path))).still
+    assert inspect(Camera(source=str(tmp_path))).photo
     frames, error = read_until_broken(tmp_path)
     assert [(frame.origin, frame.time_s) for frame in frames] == [("2.png", 0), ("4.png", 1)]
     assert error_of(frames[0], RGB) <= 2
@@ -312,7 +312,7 @@ def test_a_photo_gets_its_position(tmp_path):
     exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (46.0, 30.0, 0.0), 3: "W", 4: (8.0, 15.0, 0.0)}
     Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
     (frame,) = read(tmp_path / "a.jpg", warn=id)
-    assert (frame.pose.lat, frame.pose.lon, frame.still, frame.origin) == (46.5, -8.25, True, None)
+    assert (frame.pose.lat, frame.pose.lon, frame.photo, frame.origin) == (46.5, -8.25, True, None)
 
 
 def test_a_mistyped_address_of_poses_is_refused_before_the_run():
@@ -415,12 +415,12 @@ def test_consecutive_frames_saved_as_photos_are_noticed_and_can_be_read_as_a_vid
     for number in range(12):
         Image.fromarray(np.roll(RGB, number // 2, 1)).save(tmp_path / f"frame{number}.jpg")
     warnings = []
-    assert all(frame.still for frame in read(tmp_path, warn=warnings.append))
+    assert all(frame.photo for frame in read(tmp_path, warn=warnings.append))
     assert len(warnings) == 1 and "--sequence-fps" in warnings[0]
     camera = Camera(source=str(tmp_path), sequence_fps=25)
     frames, info = list(read_frames(camera, warn=pytest.fail)), inspect(camera)
-    assert times_s(frames) == pytest.approx(np.arange(12) / 25) and not any(frame.still for frame in frames)
-    assert (info.still, info.fps, info.frames, info.duration_s) == (False, 25, 12, pytest.approx(0.48))
+    assert times_s(frames) == pytest.approx(np.arange(12) / 25) and not any(frame.photo for frame in frames)
+    assert (info.photo, info.fps, info.frames, info.duration_s) == (False, 25, 12, pytest.approx(0.48))
     assert [frame.index for frame in read_frames(camera.model_copy(update={"fps": 5}))] == [0, 5, 10]
 
 

@@ -94,16 +94,16 @@ def test_a_heic_is_read_upright_with_its_position(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "times_s", "still"),
+    ("suffix", "times_s", "photo"),
     [("tif", [0, 1, 2], True), ("webp", [0, 0.04, 0.24], False), ("png", [0, 0.04, 0.24], False), ("mpo", [0], True)],
 )
-def test_every_page_and_every_frame_of_an_animation_is_read(tmp_path, suffix, times_s, still):
+def test_every_page_and_every_frame_of_an_animation_is_read(tmp_path, suffix, times_s, photo):
     first, *rest = (Image.new("RGB", (32, 16), (grey,) * 3) for grey in (50, 100, 150))
     first.save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=rest, duration=[40, 200, 40])
     frames = list(read_frames(Camera(source=str(path))))
     assert [frame.time_s for frame in frames] == pytest.approx(times_s)
     assert [frame.luma.mean() for frame in frames] == pytest.approx([50, 100, 150][: len(frames)], abs=3)
-    assert {frame.still for frame in frames} == {still} == {photo_info(path).still}
+    assert {frame.photo for frame in frames} == {photo} == {photo_info(path).photo}
     assert photo_info(path).frames == len(frames)
 
 

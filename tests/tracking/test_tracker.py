@@ -25,10 +25,10 @@ class Rig:
     def __init__(self):
         self.tracker, self.time_s = Tracker(0.4, Tuning()), 0.0
 
-    def sight(self, picture, *boxes, score=0.8, still=False):
+    def sight(self, picture, *boxes, score=0.8, photo=False):
         """One frame later, the detector finds these boxes. Returns their ids."""
         self.time_s += 0.1
-        frame, tracker = Frame.from_rgb(picture, time_s=self.time_s, still=still), self.tracker
+        frame, tracker = Frame.from_rgb(picture, time_s=self.time_s, photo=photo), self.tracker
         tracker.advance(frame, Cues(), VIEW)
         found = Boxes(np.reshape(boxes, (-1, 4)).astype(float), np.full(len(boxes), score), np.zeros(len(boxes), int))
         return tracker.correct(
@@ -64,12 +64,12 @@ def test_what_never_moved_is_not_taken_for_its_neighbour():
     assert after_a_walk(0).sight(painted(GROUND, box(590, 300)), box(590, 300)) == [2]
 
 
-@pytest.mark.parametrize(("still", "confirmed"), [(False, 1), (True, 2)])
-def test_in_video_a_box_inside_a_known_object_is_no_second_object(still, confirmed):
+@pytest.mark.parametrize(("photo", "confirmed"), [(False, 1), (True, 2)])
+def test_in_video_a_box_inside_a_known_object_is_no_second_object(photo, confirmed):
     rig, picture = Rig(), painted(GROUND, box(400, 300))
     for _ in range(2):
-        rig.sight(picture, box(400, 300), still=still)
-    rig.sight(picture, box(400, 300), (402, 300, 428, 365), score=0.7, still=still)
+        rig.sight(picture, box(400, 300), photo=photo)
+    rig.sight(picture, box(400, 300), (402, 300, 428, 365), score=0.7, photo=photo)
     assert sum(rig.confirmed()) == confirmed
 
 
@@ -88,6 +88,28 @@ def test_a_still_box_far_under_min_size_needs_a_higher_score(height, score, conf
     for _ in range(10):
         rig.sight(GROUND, box(800, 300, height), score=score)
     assert rig.confirmed() == [confirmed]
+
+
+@pytest.mark.parametrize(("y", "height", "confirmed"), [(300, 80, True), (100, 80, False), (300, 160, False)])
+def test_a_weak_box_is_confirmed_only_in_a_row_of_objects_of_its_size(y, height, confirmed):
+    rig, row = Rig(), [box(x, 300) for x in (300, 400, 500, 700)]
+    for _ in range(8):
+        rig.sight(GROUND, *row, box(600, y, height), score=[0.8] * 4 + [0.42])
+    assert rig.confirmed() == [True] * 4 + [confirmed]
+
+
+def test_a_sure_duplicate_is_not_confirmed_by_one_detection():
+    rig = Rig()
+    rig.sight(GROUND, box(400, 300), (404, 300, 426, 350), score=[0.99, 0.95])
+    assert rig.confirmed() == [True, False]
+
+
+def test_a_track_whose_object_was_found_twice_and_then_only_by_the_other_box_raises_no_second_id():
+    rig, whole, part = Rig(), box(400, 300), (400, 300, 430, 345)
+    for found in [[whole]] * 3 + [[whole, part]] + [[part]] * 15:
+        rig.sight(painted(GROUND, whole), *found, score=[0.8, 0.6][-len(found) :])
+    tracks = rig.tracker.tracks
+    assert tracks["id"][tracks["confirmed"]].tolist() == [1]
 
 
 def test_a_box_that_suddenly_takes_in_a_shadow_counts_for_little():

@@ -66,7 +66,7 @@ class Arbiter:
         if not looks:
             return np.zeros(0, BID)
         bids = bids_for(looks, scene)
-        self._offered, self._offered_size = looks, bids["size"].max(1)
+        self._offered = looks
         return bids[(sides(np.array([look.xyxy for look in looks])) >= 1).all(1)]
 
     def cut(self, frame: Frame, grants: Array, tick: int) -> tuple[list[Look], list[Array]]:
@@ -74,7 +74,6 @@ class Arbiter:
         request = self.requests[tick] = Request(self.tracker.snapshot(frame), {}, {})
         for n, size in zip(grants["look"].tolist(), grants["size"].tolist(), strict=True):
             look = request.looks[n] = self._offered[n]
-            look.scale *= max(size) / float(self._offered_size[n])
             request.views[n] = look.view or self.scene.lens.view(look.xyxy, tuple(size))
         looks = list(request.looks.values())
         self._claimed_in[tick] = self.scene.coverage
@@ -108,7 +107,7 @@ class Arbiter:
     def _begin_view(self, frame: Frame) -> None:
         if self.begun:
             self._earlier_views += self.scene.coverage.tally()
-        same_camera = self.begun and not frame.still and frame.size == self.scene.grid.size
+        same_camera = self.begun and not frame.photo and frame.size == self.scene.grid.size
         self.begun = True
         # What is with the detector still tells who was there, though no longer what has been examined.
         self.requests = {tick: replace(q, stale=True) for tick, q in self.requests.items() if same_camera}

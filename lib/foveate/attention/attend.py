@@ -8,7 +8,7 @@ from foveate.attention.bids import Urgency
 from foveate.attention.evidence import Evidence
 from foveate.attention.policy import Look, Policy
 from foveate.attention.scene import Scene
-from foveate.attention.survey import LEAST_VALUE, MOST_SCALE, STRETCH, Survey
+from foveate.attention.survey import LEAST_VALUE, MOST_SCALE, Survey
 from foveate.attention.undetected import Undetected
 from foveate.attention.yields import Yields
 from foveate.boxes import Array, Boxes, areas, around, centres, clipped, shifted, sides
@@ -31,6 +31,14 @@ NONE = np.zeros(0, REGION)
 MOST_REGIONS, MOST_HINTS = 300, 48
 LEAST_SHOWN = 1.05
 """No object is shown smaller than this many times the size that the model can detect."""
+ENLARGED = 4 / 3
+"""Enlarging blurs, which lowers scores. So an object is enlarged only up to this many times that size."""
+MOVING_SHARPNESS = 0.8
+"""A moving camera's picture is blurred, so shrinking it to this scale loses nothing."""
+MOVING_CROWDING = 0.7
+"""Flow holds boxes less well from a moving camera, so a crowd raises its threshold less."""
+SURVEY_SHARE = 5 / 7
+"""To be found, an object needs to be shown at only this share of the size that gives it a good box."""
 PEAK_LEVEL, MOST_PEAKS = 24, 16
 
 
@@ -38,7 +46,7 @@ class Attend(Policy):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self._least_px, self._price = LEAST_SHOWN * scene.model.detectable_px, 0.0
-        self._undetected = Undetected(scene, max(scene.tuning.survey_px, self._least_px))
+        self._undetected = Undetected(scene, max(SURVEY_SHARE * scene.tuning.shown_px, self._least_px))
         self._yields = Yields(scene.time_s)
         self._evidence, self._survey = Evidence(scene), Survey(scene, self._undetected, self._yields)
         self._contrast: Array = np.zeros(scene.grid.shape, np.uint8)
@@ -53,7 +61,7 @@ class Attend(Policy):
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         scene = self.scene
-        elapsed_s, self._time_s, self._photo = frame.time_s - self._time_s, frame.time_s, frame.still
+        elapsed_s, self._time_s, self._photo = frame.time_s - self._time_s, frame.time_s, frame.photo
         move_xy = np.zeros(2)
         if scene.origins is not None and cues.shift is not None:
             self._evidence.move(scene.origins)
@@ -107,7 +115,7 @@ class Attend(Policy):
         rows, news, shared = touching(np.array([look.xyxy for look in looks]), news_xyxy, scene.lens.wrap)
         finds = np.bincount(rows[shared > 0.9 * areas(news_xyxy)[news]], minlength=len(looks)).tolist()
         for look, count in zip(looks, finds, strict=True):
-            if look.why in ("motion", "saliency") or look.level is not None:
+            if look.why in ("motion", "saliency", "edge") or look.level is not None:
                 kind = look.why if look.level is None else look.level
                 self._yields.learn(kind, look.value / scene.tuning.discovery, count)
         likely = found.xyxy[found.score > 0.3]
@@ -117,7 +125,8 @@ class Attend(Policy):
             parts = parts[~self._held(parts.xyxy, tracks["xyxy"][tracks["shown"] & (tracks["mean_score"] > 0.3)], 0.7)]
             longer_px = sides(parts.xyxy).max(1)
             xyxy = around(centres(parts.xyxy), sides(parts.xyxy) + 1.5 * longer_px[:, None])
-            edges = _regions(xyxy, self._size_to_show(0.5) / longer_px, parts.score, "edge")
+            value = parts.score * self._yields.factor("edge")
+            edges = _regions(xyxy, self._framing(longer_px, 0.5)[0], value, "edge")
             self._hints = np.concatenate([self._hints, edges])[-MOST_HINTS:]
         if self._photo or len(news_xyxy):
             self._survey.outdate()
@@ -125,14 +134,18 @@ class Attend(Policy):
     def layers(self) -> dict[str, Array]:
         return {"saliency": self._contrast, "evidence": cv2.convertScaleAbs(self._evidence.level, alpha=100)}
 
-    def _size_to_show(self, ease: Array | float) -> Array:
-        """Objects are shown smaller while calls are dear, the more so the easier they are to detect (from 0 to 1)."""
-        tuning = self.scene.tuning
-        return np.maximum(tuning.shown_px / (1 + tuning.thrift * self._price * ease), self._least_px)
+    def _framing(self, length_px: Array, ease: Array | float) -> tuple[Array, Array]:
+        """The scale at which to show objects of these lengths, and the context on each side of them in frame pixels.
 
-    def _margin(self, shown_px: Array) -> Array:
-        """The context to show on each side of an object, in its lengths. One that is shown smaller needs more."""
-        return self.scene.tuning.margin * (self.scene.tuning.shown_px / shown_px) ** 0.4
+        Objects are shown smaller while calls are dear, the more so the easier they are to detect (from 0 to 1).
+        """
+        tuning, enlarged_px = self.scene.tuning, ENLARGED * self.scene.model.detectable_px
+        wanted_px = np.maximum(tuning.shown_px / (1 + tuning.thrift * self._price * ease), self._least_px)
+        sharp_px = length_px * (MOVING_SHARPNESS if self._camera_moves else 1)
+        shown_px = np.minimum(wanted_px, np.maximum(sharp_px, enlarged_px))
+        scale = np.minimum(shown_px / length_px, MOST_SCALE)
+        # The context shrinks more slowly than the object, as the detector needs some number of pixels of it.
+        return scale, tuning.margin * shown_px * (tuning.shown_px / shown_px) ** 0.4 / scale
 
     def _moving(self) -> Array:
         """Regions for motion that no track explains."""
@@ -145,11 +158,13 @@ class Attend(Policy):
         length_px = np.maximum(0.5 * lengths(xyxy), least_px)
         tracks = self.scene.tracker.tracks
         known = _ease(tracks)[tracks["shown"] & tracks["confirmed"]]
-        shown_px = self._size_to_show(known.mean() if len(known) else 1)
-        margin_px = length_px * self._margin(shown_px)
+        scale, margin_px = self._framing(length_px, known.mean() if len(known) else 1)
         wanted = np.maximum(sides(xyxy), length_px[:, None]) + 2 * margin_px[:, None]
-        value = self.scene.tuning.discovery / (1 + np.exp(-log_odds) / self._yields.factor("motion"))
-        return _regions(around(centres(xyxy), wanted), shown_px / length_px, value, "motion")[value > 2 * LEAST_VALUE]
+        factor = self._yields.factor("motion")
+        value = self.scene.tuning.discovery / (1 + np.exp(-log_odds) / factor)
+        if self._camera_moves:  # Parallax gives such high odds that a poor yield would hardly lower them.
+            value *= min(factor, 1) ** 0.5
+        return _regions(around(centres(xyxy), wanted), scale, value, "motion")[value > 2 * LEAST_VALUE]
 
     def _uncertain(self) -> Array:
         """Regions for the tracks whose box or existence is in doubt."""
@@ -178,10 +193,10 @@ class Attend(Policy):
             undecided *= tracks["looks"] < 1.5
         value = (real * presence * (wrong_box + 1 - presence) + undecided) * (1 - 0.8 * tracks["hidden"])
         length_px = lengths(tracks["xyxy"])
-        shown_px = self._size_to_show(_ease(tracks))
-        margin_px = length_px * (self._margin(shown_px) + np.minimum(np.sqrt(tracks["variance"]), 0.5))
+        scale, margin_px = self._framing(length_px, _ease(tracks))
+        margin_px += length_px * np.minimum(np.sqrt(tracks["variance"]), 0.5)
         xyxy = around(centres(tracks["xyxy"]), sides(tracks["xyxy"]) + 2 * margin_px[:, None])
-        return _regions(xyxy, shown_px / length_px, value, np.where(tracks["confirmed"], "track", "confirm"))
+        return _regions(xyxy, scale, value, np.where(tracks["confirmed"], "track", "confirm"))
 
     def _peaks(self) -> Array:
         """Regions for the most conspicuous spots that no look has shown closely."""
@@ -196,9 +211,8 @@ class Attend(Policy):
         new = scene.coverage.finest[cells] == 0
         length_px = scene.min_size * np.where(new, 2, 0.75)
         value = value * np.where(new, 2 * fresh[cells] / 255, 1 / (1 + self._undetected.known()))
-        return _regions(
-            around(centre, np.outer(length_px, (1.5, 1.7))), self._size_to_show(1) / length_px, value, "saliency"
-        )
+        xyxy = around(centre, np.outer(length_px, (1.5, 1.7)))
+        return _regions(xyxy, self._framing(length_px, 1)[0], value, "saliency")
 
     def _framed(self, regions: Array) -> list[Look]:
         """Looks that show each region's object at the size that suits the detector. Neighbours share a look."""
@@ -207,31 +221,33 @@ class Attend(Policy):
         xyxy = clipped(regions["xyxy"][best], scene.grid.size, scene.lens.wrap)
         inside = (sides(xyxy) >= 1).all(1)
         regions, xyxy = regions[best][inside], xyxy[inside]
-        scale = np.minimum(regions["scale"], MOST_SCALE)
+        scale = regions["scale"].copy()
         if not scene.tuning.zoom:
             scale[:] = scene.coverage.scale
         holder = merge(xyxy, scale, float(scene.model.size[0]), float(scene.model.size[1]))
         kept = np.flatnonzero(holder == np.arange(len(holder)))
         columns = xyxy, scale, regions["why"], np.bincount(holder, regions["value"])
         return [
-            Look(tuple(rect), at, why, total, Urgency.RIDER, STRETCH if scene.tuning.zoom else 1)
+            Look(tuple(rect), at, why, total, Urgency.RIDER)
             for rect, at, why, total in zip(*(column[kept].tolist() for column in columns), strict=True)
         ]
 
     def _tested(self, looks: list[Look], price: float) -> list[Look]:
-        """These looks, of which those that the MSPRT chooses ask for a call. The others may ride in its spare room."""
+        """Those of these looks that the MSPRT chooses, which ask for a call, and those worth riding along in one."""
         if not looks:
             return []
         scene, tuning = self.scene, self.scene.tuning
-        value = np.array([look.value for look in looks])
+        # One wrong box matters less in a crowd than where it is the only one. A missed object matters just as much.
+        tracks = scene.tracker.tracks
+        moving = max(int(np.sum(tracks["confirmed"] & tracks["shown"] & has_moved(tracks))), 1)
+        crowd = moving ** (tuning.crowding * (MOVING_CROWDING if self._camera_moves else 1))
+        search = max(crowd / tuning.search_odds, 1 / (1 + self._undetected.known()))
+        value = np.array([look.value * (1 if look.level is None else search) for look in looks])
         share = areas(np.array([look.xyxy for look in looks])) * np.array([look.scale for look in looks]) ** 2
         share = np.minimum(share / (FILL * scene.model.size[0] * scene.model.size[1]), 1)
         order = np.argsort(-value / share, kind="stable")
         call = (np.cumsum(share[order]) - share[order] / 2).astype(int)
         crossed = np.full(len(looks), not tuning.msprt)
-        # One wrong box matters less in a crowd than where it is the only one.
-        tracks = scene.tracker.tracks
-        crowd = max(int(np.sum(tracks["confirmed"] & tracks["shown"] & has_moved(tracks))), 1) ** tuning.crowding
         for number in range(call[-1] + 1) if tuning.msprt else ():
             rows = order[call == number]
             # Θ is the price of looking: the odds of an error must repay the share of a call that these looks take.
@@ -242,7 +258,8 @@ class Attend(Policy):
         if tuning.msprt and not crossed[order[call > 0]].any() and crossed.any():
             # One look is enough to ask for one call. Several might not pack into it, and would cost a second.
             crossed = np.arange(len(looks)) == np.argmax(value * crossed)
-        return [look.asking() if asks else look for look, asks in zip(looks, crossed.tolist(), strict=True)]
+        wanted = crossed | (value > tuning.rider_odds * tuning.least_odds * crowd * share)
+        return [looks[n].asking() if crossed[n] else looks[n] for n in np.flatnonzero(wanted).tolist()]
 
     def _held(self, xyxy: Array, by_xyxy: Array | list, share: float) -> Array:
         """Which boxes have this share of their area in one of the others."""

@@ -18,7 +18,7 @@ def bids_for(looks: list[Look], scene: Scene) -> Array:
     bids = np.zeros(len(looks), BID)
     bids["look"], bids["size"] = np.arange(len(looks)), np.maximum(extents * scale[:, None] + 0.5, SMALLEST_LOOK_PX)
     bids["value"] = [look.value * scene.camera.priority for look in looks]
-    bids["stretch"], bids["urgency"] = [look.stretch for look in looks], [look.urgency for look in looks]
+    bids["urgency"] = [look.urgency for look in looks]
     for n, (look, rect, fitted) in enumerate(zip(looks, xyxy.tolist(), scale.tolist(), strict=True)):
         look.xyxy = tuple(rect)
         if look.view is None:

@@ -24,7 +24,6 @@ BID = np.dtype(
         ("camera", np.int32),
         ("look", np.int32),  # its place among its camera's bids
         ("size", np.int32, 2),  # in model pixels
-        ("stretch", np.float32),  # by how much it may be enlarged where there is room
         ("value", np.float32),  # roughly the objects that it would put right, times the camera's priority
         ("urgency", np.int32),
     ]

@@ -26,10 +26,11 @@ def watcher_class(name: str) -> Any:
     return resolve_name(POLICIES[name][1])
 
 
-def file_tick_s(name: str, budget: float | None) -> float:
-    """The length of a tick in a run of files, in seconds of stream time, for this policy and budget.
+def file_tick_s(name: str, thorough: bool = False) -> float:
+    """The length of a tick in a run of files, in seconds of stream time, for this policy.
 
-    With a budget, `attend` finds as much with half as many ticks, which saves a sixth of a run's CPU. With longer
-    ticks it reacts late when many objects arrive at once.
+    `attend` tracks as well with five turns a second as with ten, on fewer and fuller calls. With longer ticks it reacts
+    late when many objects arrive at once. A `thorough` search keeps ten, or it would miss the ground that a turning
+    drone shows only in passing.
     """
-    return 0.2 if name == "attend" and budget is not None else 0.1
+    return 0.2 if name == "attend" and not thorough else 0.1

@@ -18,8 +18,6 @@ class Look:
     why: str
     value: float = 1.0
     urgency: Urgency = Urgency.DUE
-    stretch: float = 1.0
-    """By how much it may be enlarged where there is room."""
     view: View | None = None
     """A picture of the policy's own making, such as a foveated one. Without it, the lens shows `xyxy`."""
     level: int | None = None

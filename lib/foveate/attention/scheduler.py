@@ -6,7 +6,7 @@ import numpy as np
 
 from foveate.attention.bids import GRANT, Market, Urgency
 from foveate.boxes import Array, Size
-from foveate.optics.packing import COLUMNS, FILL, arrange
+from foveate.optics.packing import COLUMNS, arrange
 from foveate.tuning import Tuning
 
 SAVED_S = 2.0
@@ -79,32 +79,24 @@ class Scheduler:
         while asking and self._affords(1) and self._calls < limit:
             fresh = np.arange(rest, min(rest + CANDIDATES - len(queue), len(bids)))
             queue, rest = np.concatenate([queue, fresh[calls[fresh] < 0]]), rest + len(fresh)
-            rows, corners, sizes = self._fill(queue, bids, slots)
+            rows, corners = self._fill(queue, slots)
             if not asks[rows].any():  # A call that riders alone would fill is led by the best bid that asked for one.
                 leader = np.argmax(asks & (calls < 0))
-                rows, corners, sizes = self._fill(np.append(leader, queue[queue != leader]), bids, slots)
+                rows, corners = self._fill(np.append(leader, queue[queue != leader]), slots)
             worth = float(value[rows].sum())
             if worth < self._price() and not dues:
                 return
             self._worth += 0.1 * (worth - self._worth)
-            calls[rows], xy[rows], size[rows] = self._call(), corners, sizes
+            calls[rows], xy[rows] = self._call(), corners
             asking, dues = asking - int(asks[rows].sum()), dues - int(due[rows].sum())
             queue = queue[calls[queue] < 0]
 
-    def _fill(self, rows: Array, bids: Array, slots: Array) -> tuple[Array, Array, Array]:
-        """Which of these bids go on one canvas, their corners in slots, and their sizes. The first always does."""
+    def _fill(self, rows: Array, slots: Array) -> tuple[Array, Array]:
+        """Which of these bids go on one canvas, and their corners in slots. The first always does."""
         rows = rows if self._tuning.packing else rows[:1]
         corners = arrange(slots[rows], self._rows)
         placed = corners[:, 0] >= 0
-        if placed.all():  # There is room to spare, so those that gain by it are enlarged.
-            size, most, area = bids["size"][rows], bids["stretch"][rows], slots[rows].prod(1)
-            spare = 1 + (FILL * COLUMNS * self._rows - area.sum()) / max(area[most > 1].sum(), 1)
-            for stretch in np.linspace(min(math.sqrt(spare), most.max()), 1, 4)[:-1] if spare > 1 else ():
-                factor = np.minimum(np.minimum(stretch, most), (self._canvas / size).min(1))
-                larger = (size * factor[:, None]).astype(np.int32)
-                if (spread := arrange(self._slots(larger), self._rows)).min() >= 0:
-                    return rows, spread, larger
-        return rows[placed], corners[placed], bids["size"][rows[placed]]
+        return rows[placed], corners[placed]
 
     def _slots(self, size: Array) -> Array:
         return np.minimum(np.ceil(size / self._slot_px), (COLUMNS, self._rows)).astype(np.int64)

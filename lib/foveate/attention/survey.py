@@ -1,7 +1,7 @@
 """The looks that no cue asks for: a new view, new ground, every place again within `revisit`, and likely places.
 
 A tile is a quarter of a call. Tiles overlap by the smallest object that they show, so that each is whole in one.
- Values are in the objects that a look is expected to reveal.
+Values are in the objects that a look is expected to reveal.
 """
 
 import math
@@ -26,8 +26,10 @@ FIRST_SURVEY_S = 10.0
 LEAVING_S = 1.5
 """Unexamined ground is due once it will leave the view within this time."""
 LEAST_VALUE = 0.03
-MOST_SCALE, STRETCH = 2.0, 2.0
-"""No look enlarges the frame by more than the first, and spare room enlarges a look by at most the second."""
+MOST_SCALE = 2.0
+"""No look enlarges the frame by more than this."""
+CLOSER = 0.5
+"""In a view where nothing has been found, spare calls look closer than the promised scale by this share."""
 REPLAN_S, QUIET_S = 0.3, 1.0
 
 
@@ -86,7 +88,7 @@ class Survey:
             due |= new
         elif drift_xy is not None:
             due |= new & scene.grid.leaving(drift_xy * LEAVING_S)
-        owed, looks, values = new | due, [], self._values(salience, activity)
+        owed, looks, values = new | due, [], self._values(activity)
         if owed.any():
             late = 2 * (age_s - self._due_s) / (scene.camera.revisit - self._due_s)
             late = np.maximum(late, new * age_s / FIRST_SURVEY_S).clip(0, 1)
@@ -94,17 +96,19 @@ class Survey:
             looks = self._tiles(owed, value / self._tile_cells(coverage.scale) + values.get(0, 0), coverage.scale, due)
         for level, value in values.items():
             scale = coverage.scale * 2.0**level
+            if level == 0 and scene.tuning.zoom:
+                scale *= 1 + CLOSER * (scale < MOST_SCALE / 2) / (1 + self._undetected.known()) ** 2
             if level <= 0 or (scale <= MOST_SCALE and scene.tuning.zoom):
                 likely = free & scene.visible & (value > LEAST_VALUE / self._tile_cells(scale))
                 looks += self._tiles(likely & ~owed if level == 0 else likely, value, scale, level=level)
         return self._with_whole(looks, bool(due.any()), bool((owed == self._watched).all()), photo)
 
-    def _values(self, salience: Array, activity: Array | float) -> dict[int, Array]:
+    def _values(self, activity: Array | float) -> dict[int, Array]:
         """By level, what the undetected objects that each cell is expected to hold are worth."""
         scene, expected = self._scene, self._undetected.expected()
         if np.any(activity):  # Where everything moves, motion can't tell of an arrival. Known objects tell better.
             each = scene.tuning.arrivals / (1 + self._undetected.known()) / self._tile_cells(scene.coverage.scale)
-            expected[0] = expected.get(0, 0) + self._undetected.unseen(0) * salience * activity * each
+            expected[0] = expected.get(0, 0) + self._undetected.unseen(0) * activity * each
         return {level: own * (scene.tuning.discovery * self._yields.factor(level)) for level, own in expected.items()}
 
     def _with_whole(self, tiles: list[Look], any_due: bool, all_owed: bool, photo: bool) -> list[Look]:
@@ -120,8 +124,8 @@ class Survey:
         scale = min(fitted, max(fitted / 2, promised / 3))
         if fitted >= promised and all_owed:  # a small frame needs no tiles
             value = 1 + sum(look.value for look in tiles)
-            return [Look(xyxy, max(scale, promised), "whole", value, Urgency.DUE if any_due else urgency, STRETCH)]
-        return [*tiles, Look(xyxy, scale, "whole", 1, urgency, STRETCH)]
+            return [Look(xyxy, min(fitted, 2 * promised), "whole", value, Urgency.DUE if any_due else urgency)]
+        return [*tiles, Look(xyxy, scale, "whole", 1, urgency)]
 
     def _tile_shape(self, scale: float) -> tuple[int, int]:
         """The rows and columns of cells that a tile of this scale examines."""
@@ -159,9 +163,7 @@ class Survey:
             )
             y0, y1 = _span((y + row * rows) * cell_h, h * cell_h, overlap_px, grid.size[1])
             value = max(values[row, column], 1e-3)
-            looks.append(
-                Look((x0, y0, x1, y1), scale, "survey", value, Urgency(urgency[row, column]), STRETCH, level=level)
-            )
+            looks.append(Look((x0, y0, x1, y1), scale, "survey", value, Urgency(urgency[row, column]), level=level))
         return looks
 
 

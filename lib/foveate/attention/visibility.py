@@ -83,7 +83,7 @@ class Visibility:
         if (patches := _patches(frame, subject_px)) is not None:
             contrast, curvature = _edges(patches)
             plain = contrast.max(0) < PLAIN
-            covered = self._lost_detail(plain, new_view, moving or frame.still)
+            covered = self._lost_detail(plain, new_view, moving or frame.photo)
             if _nearly_all(plain) and (np.median(grey) < DIM or _is_blank(frame, grey)):
                 covered = plain
             blurred = self._blurred(patches, contrast, curvature)

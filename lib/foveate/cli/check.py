@@ -58,7 +58,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
     detector = load_model(settings.model, settings.class_names)
     with_rules(with_classes(settings.cameras, settings.classes, detector), settings.alerts, detector)  # as a run checks
     print(f"Model: {detector.path} ({detector.size[0]}×{detector.size[1]}) is on this machine, and needs no network.")
-    if videos := {name: info for name, info in answering.items() if not info.still}:
+    if videos := {name: info for name, info in answering.items() if not info.photo}:
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
         print(*trial(settings, videos, stopper), sep="\n")
     return failed
@@ -115,5 +115,5 @@ def _described(info: "SourceInfo", camera: "Camera") -> str:
 
     ignored = f"its mask ignores {Grid((400, 400), 1).filled(camera.mask).mean():.0%}" if camera.mask else None
     size = "{}×{}".format(*info.size) if info.size else None
-    rate = f"{info.fps:.4g} fps" if info.fps and not info.still else None
-    return ", ".join(filter(None, ("photos" if info.still else info.codec, size, rate, ignored)))
+    rate = f"{info.fps:.4g} fps" if info.fps and not info.photo else None
+    return ", ".join(filter(None, ("photos" if info.photo else info.codec, size, rate, ignored)))

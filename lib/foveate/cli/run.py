@@ -75,7 +75,7 @@ def run(
         _run(stopper=stopper, resumable=True, **flags)
 
 
-def demo(model: Model = None, budget: Budget = 4, device: Device = None, out: Out = None, serve: Serve = None) -> None:
+def demo(model: Model = None, budget: Budget = 5, device: Device = None, out: Out = None, serve: Serve = None) -> None:
     """Run on sample clips of real people, and write annotated videos."""
     flags = dict(locals())
     with Stopper() as stopper, tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:

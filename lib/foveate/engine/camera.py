@@ -110,14 +110,14 @@ class CameraState:
 
     def close(self) -> None:
         """End every visit. Only `report` may follow."""
-        self._interrupted = self._frame is not None and self._frame.still
+        self._interrupted = self._frame is not None and self._frame.photo
         self._release()
         self._records.close()
         self._gauged_s = np.inf if self._interrupted else -np.inf
 
     def report(self, outcome: Outcome, previewed: dict[str, int]) -> None:
         """End the tick, and move what is new into the outcome."""
-        if self._frame is not None and self._frame.still and self.waiting:
+        if self._frame is not None and self._frame.photo and self.waiting:
             outcome.holding = True
             return
         may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long

@@ -25,7 +25,7 @@ from foveate.engine.tick import Ticker
 from foveate.engine.tracks import Tracks
 from foveate.errors import UsageError
 from foveate.frame import NO_PLANES, Frame
-from foveate.machine import detector_threads
+from foveate.machine import half_of_cores
 from foveate.pose import Pose
 from foveate.report import CameraStatus, Report
 from foveate.saliency.cues import Cues
@@ -127,7 +127,7 @@ class Engine:
             feed = self._feeds[name]
             turn = feed.turns.due(now_s)
             batch[feed.number] = [frame := self._frame(feed, picture, now_s, photos, turn)]
-            bid |= turn or frame.still
+            bid |= turn or frame.photo
         report = self._tick(batch, self._watchers.watch(batch), bid)
         self._keep_events(report)
         records = {record["camera"]: self._on_callers_clock(record) for record in report.records}
@@ -226,13 +226,13 @@ class Engine:
             self._reporter.add_camera(number, name, camera)
             self._reporter.change(number, "up", None)
             pose = completed(Reading(0, fixed_pose(camera)), camera, warnings.warn)
-            self._feeds[name] = _Feed(number, Turns(file_tick_s(run.policy, run.budget)), pose)
+            self._feeds[name] = _Feed(number, Turns(file_tick_s(run.policy)), pose)
 
     def _start_runtime(self, classes: list[list[str] | None]) -> Detect:
         """The runtime reads only the classes that some camera asks for, so a camera that asks for more restarts it."""
         labels = self._labels.union(*map(self._model.labels, classes))
         if self._runtime is None or labels != self._labels:
-            runtime = Detector(self._model, self._settings.run.device, detector_threads(), sorted(labels))
+            runtime = Detector(self._model, self._settings.run.device, half_of_cores(), sorted(labels))
             self._stop_runtime()
             self._runtime, self._labels = runtime, labels
         return self._runtime.detect
@@ -245,7 +245,7 @@ class Engine:
         """A frame with its role. An RGB picture is converted only if it is needed, as it is at its camera's `turn`."""
         frame = picture if isinstance(picture, Frame) else Frame(NO_PLANES, (picture.shape[1], picture.shape[0]))
         index, feed.frames, pacer = feed.frames, feed.frames + 1, self._pacers[feed.number]
-        frame = replace(frame, index=index, time_s=time_s, still=photo or frame.still, pose=feed.pose or frame.pose)
+        frame = replace(frame, index=index, time_s=time_s, photo=photo or frame.photo, pose=feed.pose or frame.pose)
         if not (pacer.due(frame) or turn):
             return with_role(frame, "between")
         if not isinstance(picture, Frame):

@@ -67,15 +67,15 @@ class Pacer:
 
     def due(self, frame: Frame) -> bool:
         """Take the next frame, and say whether its pixels are needed. They are not read here."""
-        new_view = frame.still or frame.after_gap or frame.size != self._size
-        self._size = (0, 0) if frame.still else frame.size
+        new_view = frame.photo or frame.after_gap or frame.size != self._size
+        self._size = (0, 0) if frame.photo else frame.size
         if new_view:
             self._changed_s = frame.time_s
         return self._steps.due(frame.time_s) or new_view
 
     def role(self, frame: Frame) -> Role:
         """The role of a frame that is due."""
-        if self._change is None or frame.still:
+        if self._change is None or frame.photo:
             return "stepped"
         # Over water or snow, a drone's picture may stay the same as it flies. And a `min_size` that follows the pose
         # may be too small for the test for change.

@@ -21,6 +21,8 @@ from foveate.tracking.tracks import TRACK, clearance
 
 WHOLE_CLEARANCE = 0.15
 """A box nearer than this to the frame's edge, in its own lengths, may be only a part of its object."""
+SIGHTING_SCORE, MOST_OVERLAP = 0.25, 0.5
+"""A tentative track is not worth a person's time if it scores less, or if it lies further inside a surer one."""
 _ORDER = {"start": 0, "end": 2, "sighting": 2}
 
 
@@ -28,7 +30,7 @@ class RecordBuilder:
     def __init__(self, name: str, camera: Camera, class_names: tuple[str, ...]) -> None:
         self._name, self._camera, self._class_names = name, camera, class_names
         self._site, self._photo = SiteEvents(camera, class_names), False
-        self._visits, self._ground, self._news = Visits(camera.min_score), GroundLog(), Outcome()
+        self._visits, self._ground, self._news = Visits(), GroundLog(), Outcome()
         self._now: dict[str, Any] = {}
         self._unjudged: Scene | None = None
         """The scene, while the last frame is one between steps. Those raise no events."""
@@ -53,7 +55,7 @@ class RecordBuilder:
     ) -> Record:
         """Write a frame's record, with the boxes moved on by `elapsed_s`. There is no scene before the first step."""
         objects = self._shown(frame, scene, elapsed_s, ground_rate) if scene else []
-        self._now, self._photo = self._stamp(frame), frame.still
+        self._now, self._photo = self._stamp(frame), frame.photo
         if scene and frame.role != "between":
             self._judge(frame, scene)
         elif scene:
@@ -67,11 +69,14 @@ class RecordBuilder:
     def sighted(self, sightings: Sightings, scene: Scene) -> None:
         frame, found, ids = sightings.frame, sightings.found, sightings.ids
         self._visits.forget(scene.tracker.rejoined)
-        if len(found := found[ids > 0]):
+        tracks = scene.tracker.tracks
+        own = np.isin(ids, tracks["id"][tracks["overlap"] < MOST_OVERLAP]) & (found.score >= SIGHTING_SCORE)
+        own |= np.isin(ids, tracks["id"][tracks["confirmed"] | tracks["waiting"]])
+        if len(found := found[own]):
             wholes = (clearance(found.xyxy, frame.size, scene.lens.wrap) > WHOLE_CLEARANCE).tolist()
-            for one, whole in zip(self._objects(frame, scene, ids[ids > 0], found), wholes, strict=True):
+            for one, whole in zip(self._objects(frame, scene, ids[own], found), wholes, strict=True):
                 self._visits.sighted(one | _place(frame), whole, frame, scene.lens)
-            self._visits.confirm(scene.tracker.tracks["id"][scene.tracker.tracks["confirmed"]].tolist())
+            self._visits.confirm(tracks["id"][tracks["confirmed"]].tolist())
         if frame.pose is not None:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 

@@ -63,7 +63,7 @@ class SiteEvents:
                 fields = self._fields(change, stamp) | {"score": round(score, 4)}
                 fields |= {"origin": frame.origin} if frame.origin else {}
                 span_s = max(frame.time_s - alarm.rule.clip_before, 0), frame.time_s + alarm.rule.clip_after
-                clip_s = span_s if alarm.rule.clip and not frame.still else None
+                clip_s = span_s if alarm.rule.clip and not frame.photo else None
                 events.append(Event(fields, pictures_of(frame, lens, np.array(box)), clip_s))
         for track_id in self._shown.keys() - now.alive:
             del self._shown[track_id], self._classes[track_id], self._first_seen_s[track_id]

@@ -14,8 +14,6 @@ from foveate.pose import Pose, offset_m
 from foveate.report import Event, utc_text
 from foveate.tracking.tracks import has_moved
 
-SIGHTING_SCORE = 0.25
-"""A track that never reaches this score raises no `sighting`."""
 BETTER_BY, WHOLE, TWICE_AS_CERTAIN, NOWHERE_M = 0.1, 0.3, 0.2, 1e4
 """A picture's merit is its score, plus bonuses for a box that is not cut off and for each halving of `error_m`."""
 STILL_LENGTHS = 1.0
@@ -62,14 +60,11 @@ class Visit:
 
 
 class Visits:
-    def __init__(self, min_score: float) -> None:
-        self._least_score = min(SIGHTING_SCORE, min_score)
+    def __init__(self) -> None:
         self._visits: dict[int, Visit] = {}
 
     def sighted(self, fields: dict[str, Any], whole: bool, frame: Frame, lens: Lens) -> None:
         """Keep this sighting if it is its object's best. `whole` means that the frame's edge does not cut it."""
-        if fields["score"] < self._least_score:
-            return
         if (visit := self._visits.get(fields["id"])) is None:
             visit = self._visits[fields["id"]] = Visit(frame.time_s, frame.time_s)
         visit.score, geo = max(visit.score, fields["score"]), fields.get("geo")

@@ -89,7 +89,7 @@ class Recorder:
         self._container = av.open(self._written, "w", format="mp4", options=options)
         # A fixed quantiser spares x264 its analysis of each frame, which is half its work.
         x264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "27", "threads": "1"}
-        self._stream = self._container.add_stream("libx264", rate=1 if frame.still else 30, options=x264)
+        self._stream = self._container.add_stream("libx264", rate=1 if frame.photo else 30, options=x264)
         scale = min(1, LARGEST / max(frame.size))
         self._stream.width, self._stream.height = (max(SMALLEST, _even(side * scale)) for side in frame.size)
         codec = self._stream.codec_context

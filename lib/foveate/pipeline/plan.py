@@ -58,7 +58,8 @@ class Plan:
 
     @property
     def file_tick_s(self) -> float:
-        return file_tick_s(self.settings.policy, self.settings.budget)
+        thorough = self.settings.budget is None and any(source.telemetry for source in self.sources)
+        return file_tick_s(self.settings.policy, thorough)
 
     def tick_after(self, tick: int, next_s: float) -> int:
         """The next tick of a run of files that has a frame, given that frame's time. Tick n ends at n × file_tick_s."""

@@ -56,8 +56,8 @@ class Watcher:
         self._before_s = self._travel = 0.0
 
     def watch(self, frame: Frame) -> Cues:
-        resumed = frame.size == self._size and not (frame.still or frame.after_gap)
-        self._size = (0, 0) if frame.still else frame.size
+        resumed = frame.size == self._size and not (frame.photo or frame.after_gap)
+        self._size = (0, 0) if frame.photo else frame.size
         if not resumed:
             self._grid = Grid(frame.size, self._min_size)
         rows, columns = self._grid.shape

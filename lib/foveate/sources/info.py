@@ -16,7 +16,7 @@ TOO_LARGE = f"its pictures are over the limit of {MAX_PIXELS // 10**6} megapixel
 @dataclass(frozen=True, slots=True)
 class SourceInfo:
     live: bool = False
-    still: bool = False
+    photo: bool = False
     """It holds only photos."""
     size: Size | None = None
     """The upright size of its first picture."""
@@ -29,6 +29,8 @@ class SourceInfo:
     """As the metadata says. `Camera.lens` overrides it."""
     created_s: float | None = None
     """The Unix time in a video's header."""
+    telemetry: bool = False
+    """Its first video may have poses, as a drone's does."""
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class Part:
     length_s: float = 0.0
     last_s: float = 0.0
     """The time of its last frame, from its first."""
-    still: bool = False
+    photo: bool = False
     index: int = 0
     start_s: float = 0.0
     utc_s: float | None = None

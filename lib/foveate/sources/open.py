@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import av
+
 from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
 from foveate.geo.elevation import check_model
@@ -18,7 +20,7 @@ from foveate.sources.info import Part, SourceInfo, Tally
 from foveate.sources.photo import photo_info
 from foveate.sources.schedule import Resumed, origin_of, parts
 from foveate.sources.stills import Stills
-from foveate.sources.telemetry import video_poses
+from foveate.sources.telemetry import may_have_telemetry, video_poses
 from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.thermal import is_thermal
 from foveate.sources.video import video_frames, video_info
@@ -44,7 +46,9 @@ def inspect(camera: Camera) -> SourceInfo:
         return SourceInfo(live=True)
     first, paths = _first_readable(_files(Path(camera.source), lambda _: None))
     videos, whole = [path for path in paths if not is_photo(path)], not (camera.is_cut or isinstance(camera, Resumed))
-    first = replace(first, still=first.still and not videos and not camera.sequence_fps)
+    first = replace(first, photo=first.photo and not videos and not camera.sequence_fps)
+    with suppress(OSError, av.FFmpegError):  # What is wrong with a video is for its reader to report.
+        first = replace(first, telemetry=any(map(may_have_telemetry, videos[:1])))
     if is_photo(paths[0]) and camera.sequence_fps:
         first = replace(first, fps=camera.sequence_fps)
     elif len(paths) == 1 and whole:

@@ -58,8 +58,8 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
             continue
         if before is not None:
             part.index = before.index + before.frames
-            part.start_s = before.start_s + (before.last_s + 1 if part.still else before.length_s)
-            if part.utc_s is not None and dated is not None and not part.still:
+            part.start_s = before.start_s + (before.last_s + 1 if part.photo else before.length_s)
+            if part.utc_s is not None and dated is not None and not part.photo:
                 if part.utc_s == stated_s:  # Every chapter of a GoPro's recording states the start of the first.
                     part.utc_s = (dated.utc_s or 0) + dated.length_s
                 else:
@@ -86,7 +86,7 @@ def parts(camera: Camera, paths: list[Path], warn: Warn, fault: Callable[[str], 
                 yield part
         if part.frames:
             before = part
-            if part.utc_s is not None and not part.still:
+            if part.utc_s is not None and not part.photo:
                 stated_s, dated = stated_s or part.utc_s, part
     if awaited:
         fault(f"{camera.source}: the file in which the run was stopped can't be read any more")
@@ -105,14 +105,14 @@ def origin_of(part: Part, camera: Camera) -> str | None:
 def _part(camera: Camera, path: Path, warn: Warn, by_clock: bool = False) -> Part:
     """A file by itself, with the length that its header gives."""
     if is_photo(path):
-        frames, length_s, still = 1, 1.0, True
+        frames, length_s, photo = 1, 1.0, True
         if camera.is_cut:  # Only then is it worth opening each photo twice.
             info = photo_info(path)
-            frames, length_s, still = info.frames or 1, info.duration_s or 1, info.still
+            frames, length_s, photo = info.frames or 1, info.duration_s or 1, info.photo
         if camera.sequence_fps:
-            length_s, still = frames / camera.sequence_fps, False
+            length_s, photo = frames / camera.sequence_fps, False
         utc_s = photo_pose(path, camera, warn)[1] if by_clock else None
-        return Part(path, frames, length_s, length_s - length_s / frames, still, utc_s=utc_s)
+        return Part(path, frames, length_s, length_s - length_s / frames, photo, utc_s=utc_s)
     info = video_info(path, decode=False, count=camera.is_cut)
     utc_s, guessed = start_time_s(named_time(path), info.created_s, _zone(camera))
     if guessed:

@@ -45,8 +45,8 @@ class Stills:
                 self._tally.frames += 1
                 self._tally.decoded += 1
                 if shown_s is None or self._thinning.keeps(part.start_s + time_s):
-                    frame = Frame.from_rgb(rgb, index=index, time_s=time_s, still=shown_s is None, lens=lens)
-                    if frame.still and pose is None:
+                    frame = Frame.from_rgb(rgb, index=index, time_s=time_s, photo=shown_s is None, lens=lens)
+                    if frame.photo and pose is None:
                         self._compare(frame)
                     yield replace(frame, pose=pose, utc_s=utc_s, pixel_aspect=camera.pixel_aspect or 1)
             time_s = part.length_s

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from foveate.boxes import Array, Boxes, Size, areas, centres, sides
+from foveate.boxes import Array, Boxes, Size, areas, centres, paired_iou, sides
 from foveate.tracking.colours import colour_distances
 from foveate.tracking.pairs import touching
 from foveate.tracking.tracks import cut_by_edge, lengths, rests_hidden, visible_parts
@@ -13,6 +13,8 @@ TAILS = 5
 """Errors follow Student's t with this many degrees of freedom, as detectors and flow both have outliers."""
 OTHER_LABEL = 2.0
 """What another class counts against a pair, in nats. A van can be a car in one look and a truck in the next."""
+CHANCE_IOU = 0.3
+"""Neighbours often overlap by this much, so it speaks neither for nor against a pair."""
 FARTHEST = 5.0
 """In lengths. No track is sought further than this from where it is expected."""
 
@@ -72,7 +74,8 @@ def likelihood_ratios(
     size_variance = own["size_variance"] + 4 * noise
     shape = -(TAILS + 2) / 2 * np.log1p(resized / (TAILS * size_variance))
     alike = tuning.colour_weight * (tuning.same_colours - colour_distances(colours, rows, found_colours, columns))
-    evidence = place + shape + alike - OTHER_LABEL * (own["label"] != found.label[columns])
+    overlap = tuning.iou_weight * own["followed"] * (paired_iou(carried[rows], box, wrap) - CHANCE_IOU)
+    evidence = place + shape + overlap + alike - OTHER_LABEL * (own["label"] != found.label[columns])
     return rows, columns, evidence
 
 

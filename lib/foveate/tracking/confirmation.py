@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from foveate.boxes import Array, Boxes, Size, areas
-from foveate.tracking.association import assign, likelihood_ratios
+from foveate.boxes import Array, Boxes, Size, areas, paired_iou
+from foveate.tracking.association import CHANCE_IOU, assign, likelihood_ratios
 from foveate.tracking.pairs import greatest, touching
 from foveate.tracking.tracks import has_moved
 from foveate.tuning import Tuning
+
+NEAR_HEIGHTS = 8
+"""How far to the side a neighbour may stand, in the object's own heights."""
+HEIGHT_SPREAD, FOOT_SPREAD = 0.2, 0.3
+"""The standard deviations of the log height, and of the level of the feet in heights, among objects side by side."""
 
 
 def overlaps(tracks: Array, rows: Array, wrap: int) -> Array:
@@ -18,34 +23,66 @@ def overlaps(tracks: Array, rows: Array, wrap: int) -> Array:
     return greatest(own, nested * surer * (tracks["label"][others] == tracks["label"][rows[own]]), len(rows))
 
 
+def neighbours(tracks: Array, rows: Array, wrap: int) -> Array:
+    """For each of these rows, about how many confirmed tracks of its class stand beside it.
+
+    Objects at the same distance from the camera are about equally tall, and their feet are level.
+    """
+    xyxy, known = tracks["xyxy"][rows], np.flatnonzero(tracks["confirmed"])
+    height = xyxy[:, 3] - xyxy[:, 1]
+    near_xyxy = xyxy + np.outer(height, (-NEAR_HEIGHTS, 0, NEAR_HEIGHTS, 1))
+    own, others, _ = touching(near_xyxy, tracks["xyxy"][known], wrap)
+    others = known[others]
+    _, top, _, foot = tracks["xyxy"][others].T
+    taller, lower = np.log((foot - top) / height[own]), (foot - xyxy[own, 3]) / height[own]
+    level = np.exp(-((taller / HEIGHT_SPREAD) ** 2 + (lower / FOOT_SPREAD) ** 2) / 2)
+    alike = (tracks["label"][others] == tracks["label"][rows[own]]) & (others != rows[own])
+    return np.bincount(own, alike * level, len(rows))
+
+
+def support(tracks: Array, tuning: Tuning) -> Array:
+    """The factor, from 1 up, by which each track's neighbours raise its confidence."""
+    return (1 + tracks["neighbours"] * (1 - tracks["overlap"])) ** tuning.neighbour_gain
+
+
 def confidence(tracks: Array, min_size: float, tuning: Tuning) -> Array:
     """How sure it is that each track in a video is a real object of its own, on the scale of the detector's scores.
 
     It is the mean score, less a share that shrinks as detections repeat. Most false detections stand still, and
     many of them are small. One that overlaps a surer track is often a part of that object, or of a pair, and
-    one that the frame's edge cuts off is hard to tell.
+    one that the frame's edge cuts off is hard to tell. One with confirmed neighbours is more often real.
     """
     repeated = tracks["hits"] / (tracks["hits"] + tuning.first_doubt * (1 - tracks["mean_score"]))
     smallness = np.minimum((tuning.small_share * min_size) ** 2 / areas(tracks["xyxy"]), 0.6)
-    real = np.where(has_moved(tracks), 1, tuning.still_factor / (1 + smallness))
+    moved = has_moved(tracks)  # A small box also seems to move when it jitters, so that takes a few detections to tell.
+    real = np.where(moved, 1 / (1 + 3 * smallness**2 / tracks["hits"]), tuning.still_factor / (1 + smallness))
+    real *= support(tracks, tuning)
     partial = np.maximum(tracks["overlap"], tracks["at_edge"].any(1) / 2) * ~tracks["confirmed"]
-    partial *= 1 - tracks["mean_score"] * repeated  # A sure detection that repeats overcomes this doubt.
+    # A sure detection overcomes this doubt only by repeating, as some detectors are sure of their duplicates too.
+    partial *= 1 - tracks["mean_score"] * repeated * (1 - 1 / tracks["hits"])
     return np.minimum(tracks["mean_score"] * repeated * real * (1 - tuning.overlap_doubt * partial), 1)
 
 
 def returning(
     tracks: Array, colours: Array, rows: Array, size: Size, wrap: int, tuning: Tuning
 ) -> tuple[Array, Array, Array]:
-    """Compare these tentative rows with the confirmed tracks that have not been seen since they appeared.
+    """Compare these tentative rows with the confirmed tracks that they may have replaced.
+
+    Those are the ones not seen since the rows appeared, and those that lie under them and that looks now miss.
 
     Returns the rows of such tracks, the tentative rows that are the same objects, and the young tentative rows that
     still may be. Those should wait, as an object that is just coming out of hiding does not yet look like itself.
     """
     new = tracks[rows]
-    lost = np.flatnonzero(tracks["confirmed"] & (tracks["seen_s"] < new["born_s"].max()))
+    missed = tracks["presence"] < 0.5
+    lost = np.flatnonzero(tracks["confirmed"] & (missed | (tracks["seen_s"] < new["born_s"].max())))
     found = Boxes(new["xyxy"], new["confidence"], new["label"])
     old, young, evidence = likelihood_ratios(tracks[lost], colours[lost], found, colours[rows], size, wrap, tuning)
     apart = tracks["seen_s"][lost[old]] < new["born_s"][young]
+    overlap = paired_iou(tracks["xyxy"][lost[old]], new["xyxy"][young], wrap)
+    apart |= missed[lost[old]] & (overlap > CHANCE_IOU)
+    # The looks that missed such a track may have found its object, and given it to the new one.
+    evidence += tuning.rejoin_bias * 1.5 * overlap * tracks["followed"][lost[old]] * (1 - tracks["presence"][lost[old]])
     old, young, evidence = lost[old[apart]], rows[young[apart]], evidence[apart]
     # New objects mostly come in by the frame's edge, and a track that flow still follows has not lost its object.
     evidence += tuning.rejoin_bias * ~tracks["at_edge"][young].any(1)

@@ -81,7 +81,7 @@ def predict(
 
     measured = np.where(tracks["hits"][:, None] > 1, tracks["course"], tracks["velocity"])
     measured += followed[:, None] * (move_xy / span_s[:, None] - measured)
-    gain = np.maximum(1 - math.exp(-step_s / tuning.velocity_s), span_s / np.maximum(age_s, span_s))
+    gain = np.maximum(1 - math.exp(-step_s / (tuning.memory_s / 3)), span_s / np.maximum(age_s, span_s))
     tracks["velocity"] += gain[:, None] * (measured - tracks["velocity"])
     scale = np.exp(tracks["growth"] * step_s * followed * free)
     tracks["xyxy"] = around(centres(xyxy) + move_xy, sides(xyxy) * scale[:, None])
@@ -113,7 +113,8 @@ def _add_uncertainty(
     wear = moved + step_s * np.where(unchanged, 0.003, 0.2)
     slip = gap_s * (1 - tracks["followed"]) * (0.4 + np.minimum(moved / step_s, 2))
     drift = tuning.drift * wear + tuning.slip * slip
-    size_drift = tuning.size_drift * wear + abs(tracks["growth"]) * step_s / 4 * ~unchanged
+    unmeasured = (tracks["hits"] == 1) * moved  # It takes two detections to know how fast an object grows.
+    size_drift = 2 * tuning.drift * (wear + 2 * unmeasured) + abs(tracks["growth"]) * step_s / 4 * ~unchanged
     if len(rows := np.flatnonzero(tracks["at_edge"].any(1))):  # As it leaves the edge, more of it comes into view.
         share = tracks["at_edge"][rows] / np.tile(sides(before_xyxy[rows]), 2)
         before, after = (

@@ -16,7 +16,7 @@ from foveate.saliency.cues import Cues
 from foveate.tracking import flow
 from foveate.tracking.association import assign, glimpses, likelihood_ratios
 from foveate.tracking.colours import BINS, blended, colours_of
-from foveate.tracking.confirmation import confidence, overlaps, returning
+from foveate.tracking.confirmation import confidence, neighbours, overlaps, returning, support
 from foveate.tracking.correction import corrected, new_tracks
 from foveate.tracking.cuts import CutDetector
 from foveate.tracking.pairs import most_shared
@@ -77,8 +77,8 @@ class Tracker:
     def advance(self, frame: Frame, cues: Cues, view: Conditions) -> None:
         """Move every track to this frame."""
         gap_s, last_size = frame.time_s - self._time_s, self._size
-        photo = frame.still or self._photo
-        self._size, self._time_s, self._photo, self._view = frame.size, frame.time_s, frame.still, view
+        photo = frame.photo or self._photo
+        self._size, self._time_s, self._photo, self._view = frame.size, frame.time_s, frame.photo, view
         cut = self._cuts.is_cut(frame, cues.new_view, blind=view.unusable in ("dark", "glare"))
         if cut or photo or frame.after_gap:
             self._cleared_s = frame.time_s
@@ -174,11 +174,13 @@ class Tracker:
     def _confirm(self, seen_s: float, ids: Array) -> None:
         """Confirm the tentative tracks that were just seen and have earned it. `ids` follow any that rejoin."""
         tracks = self.tracks
-        rows = np.flatnonzero((tracks["seen_s"] == seen_s) & ~tracks["confirmed"])
+        seen = np.flatnonzero(tracks["seen_s"] == seen_s)
+        rows = seen[~tracks["confirmed"][seen]]
         if self._photo:
             tracks["confidence"] = tracks["mean_score"]
         else:
             tracks["overlap"][rows] = overlaps(tracks, rows, self.wrap)
+            tracks["neighbours"][seen] = neighbours(tracks, seen, self.wrap)
             tracks["confidence"] = confidence(tracks, self._view.min_size, self._tuning)
         tracks["waiting"][rows] = False
         rows = rows[tracks["confidence"][rows] >= self._min_score]
@@ -216,7 +218,8 @@ class Tracker:
         xyxy = np.array(tracks["xyxy"])
         in_view = tracks["in_view"] = areas(clipped(xyxy, self._size, self.wrap)) / areas(xyxy)
         right = tracks["presence"] / (1 + tracks["variance"] / tuning.tolerance**2)
-        tracks["score"] = np.cbrt(tracks["mean_score"] ** 2 * tracks["confidence"]) * np.sqrt(right * in_view)
+        alone = tracks["confidence"] / support(tracks, tuning)  # Neighbours make a track likelier, but not its box.
+        tracks["score"] = np.cbrt(tracks["mean_score"] ** 2 * alone) * np.sqrt(right * in_view)
         # Users act on confirmed boxes, so those are held to a higher bar, the more so if their scores have fallen.
         fallen = np.maximum(self._min_score / (tracks["confidence"] + 1e-3), 1) ** 2
         least = tuning.least_shown * np.where(tracks["confirmed"], fallen, 0.25)

@@ -26,6 +26,7 @@ TRACK = np.dtype(
         ("weight", np.float64),  # of that mean, in detections
         ("looks", np.float64),  # that found it, or should have
         ("overlap", np.float64),  # with a surer track at its last detection, from 0 to 1
+        ("neighbours", np.float64),  # the confirmed tracks of its class and size that stood near it then
         ("confidence", np.float64),  # that it is a real object
         ("presence", np.float64),  # the probability that it is still there, after the looks that missed it
         ("in_view", np.float64),  # the share of its box that lies in the frame

@@ -2,6 +2,6 @@
 
 from foveate.sources.telemetry.exif import photo_pose
 from foveate.sources.telemetry.live import LivePoses
-from foveate.sources.telemetry.video import video_poses
+from foveate.sources.telemetry.video import may_have_telemetry, video_poses
 
-__all__ = ["LivePoses", "photo_pose", "video_poses"]
+__all__ = ["LivePoses", "may_have_telemetry", "photo_pose", "video_poses"]

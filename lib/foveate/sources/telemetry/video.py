@@ -74,6 +74,12 @@ def video_poses(path: Path, camera: "Camera", warn: Warn) -> PoseAt:
     return at
 
 
+def may_have_telemetry(path: Path) -> bool:
+    """Whether a readable video has an .SRT beside it, or a subtitle or data stream. Nothing of them is read."""
+    with open_file(path, quick=True) as file:
+        return bool(file.streams.subtitles or file.streams.data or _sidecar(path))
+
+
 def _load(path: Path, warn: Warn, tell: Warn) -> tuple[list[Reading], float, float | None]:
     """The log, empty if it has no fix at all, and how far its clock is ahead of UTC."""
     readings: list[Reading] = []
