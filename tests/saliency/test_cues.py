@@ -63,3 +63,15 @@ def test_a_cue_added_to_the_table_shows_in_its_map(monkeypatch):
     monkeypatch.setattr("foveate.saliency.cues.STILL_CUES", [*STILL_CUES, lambda y, u, v: np.ones(y.shape)])
     assert last_cues(GROUND, GROUND).maps["motion"].min() == 9
     assert last_cues(GROUND).maps["contrast"].min() == 255
+
+
+def test_heavy_rain_is_told_as_noise_and_seldom_as_a_movement_of_the_camera():
+    random, watcher, cues = np.random.default_rng(0), Watcher(Camera(source="yard")), []
+    yard = ground((960, 540)) // 3 + 40
+    for index in range(40):
+        drops = np.zeros_like(yard)
+        for x, y, length, light in random.integers([0, -40, 15, 40], [960, 540, 70, 160], (250, 4)).tolist():
+            cv2.line(drops, (x, y), (x + length // 5, y + length), (light,) * 3, 2)
+        cues.append(watcher.watch(Frame.from_rgb(cv2.add(yard, drops), time_s=index / 10)))
+    assert np.mean([each.shift is None for each in cues]) > 0.8
+    assert np.median([each.noise for each in cues]) > 20

@@ -39,6 +39,8 @@ MOVING_CROWDING = 0.7
 """Flow holds boxes less well from a moving camera, so a crowd raises its threshold less."""
 SURVEY_SHARE = 5 / 7
 """To be found, an object needs to be shown at only this share of the size that gives it a good box."""
+BLINDING_NOISE = 20.0
+"""Grey levels. Weather that changes every place by this much hides arrivals as well as motion everywhere would."""
 PEAK_LEVEL, MOST_PEAKS = 24, 16
 
 
@@ -51,7 +53,7 @@ class Attend(Policy):
         self._evidence, self._survey = Evidence(scene), Survey(scene, self._undetected, self._yields)
         self._contrast: Array = np.zeros(scene.grid.shape, np.uint8)
         self._salience: Array = np.ones(scene.grid.shape, np.float32)
-        self._last_id = 0
+        self._last_id, self._noise = 0, 0.0
         self._hints = NONE
         """Conspicuous spots and cut-off boxes, until they have been looked at."""
         self._drift_xy: Array | None = None
@@ -85,11 +87,13 @@ class Attend(Policy):
             self._hints = np.concatenate([self._hints[self._hints["why"] == "edge"], self._peaks()])
         if "motion" in cues.maps:
             self._evidence.add(cues.maps["motion"])
+            self._noise += 0.2 * (min(cues.noise, 2 * BLINDING_NOISE) - self._noise)
 
     def propose(self, price: float) -> list[Look]:
         self._yields.advance(self._time_s)
         self._price = price
-        survey = self._survey.looks(self._salience, self._evidence.habit, self._drift_xy, self._photo)
+        habit = np.ones_like(self._salience) if self._noise > BLINDING_NOISE else self._evidence.habit
+        survey = self._survey.looks(self._salience, habit, self._drift_xy, self._photo)
         regions = [part for part in (self._moving(), self._uncertain(), self._hints) if len(part)]
         promised = [look for look in survey if look.urgency > Urgency.RIDER]
         others = [look for look in survey if look.urgency == Urgency.RIDER]

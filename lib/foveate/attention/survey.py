@@ -29,7 +29,7 @@ LEAST_VALUE = 0.03
 MOST_SCALE = 2.0
 """No look enlarges the frame by more than this."""
 CLOSER = 0.5
-"""In a view where nothing has been found, spare calls look closer than the promised scale by this share."""
+"""From a moving camera that has found nothing, spare calls look closer than the promised scale by this share."""
 REPLAN_S, QUIET_S = 0.3, 1.0
 
 
@@ -96,7 +96,7 @@ class Survey:
             looks = self._tiles(owed, value / self._tile_cells(coverage.scale) + values.get(0, 0), coverage.scale, due)
         for level, value in values.items():
             scale = coverage.scale * 2.0**level
-            if level == 0 and scene.tuning.zoom:
+            if level == 0 and scene.tuning.zoom and drift_xy is not None:
                 scale *= 1 + CLOSER * (scale < MOST_SCALE / 2) / (1 + self._undetected.known()) ** 2
             if level <= 0 or (scale <= MOST_SCALE and scene.tuning.zoom):
                 likely = free & scene.visible & (value > LEAST_VALUE / self._tile_cells(scale))

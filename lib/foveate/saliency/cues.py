@@ -11,7 +11,7 @@ from foveate.frame import Frame, resized
 from foveate.grid import Grid
 from foveate.saliency.contrast import contrast
 from foveate.saliency.egomotion import Egomotion, rescaled
-from foveate.saliency.motion import motion, relighting, relit
+from foveate.saliency.motion import motion, noise_of, relighting, relit
 from foveate.settings import Camera
 
 MOTION_SPAN_S = 0.075
@@ -33,6 +33,8 @@ class Cues:
     """The ground's movement since the last frame, as a 2×3 matrix in source pixels. None if the camera is still."""
     light: tuple[float, float] | None = None
     """The gain and offset of brightness since the last frame, if the light changed."""
+    noise: float = 0.0
+    """The grey levels of change that are all over a still camera's thumbnail, as in rain or snow."""
     maps: dict[str, Array] = field(default_factory=dict)
     """Maps over the whole frame, each present only when it was renewed.
 
@@ -84,6 +86,7 @@ class Watcher:
         if not lost and time_s - self._before_s >= MOTION_SPAN_S:
             light = cues.light if self._before is self._last else relighting(self._before, grey)
             before = relit(self._before, light)
+            cues.noise = noise_of(cv2.absdiff(before, grey)) if shift is None else 0.0
             cues.maps["motion"] = _strongest([cue(before, grey, self._since) for cue in CHANGE_CUES])
         return cues
 

@@ -64,7 +64,9 @@ class Egomotion:
         shift, agree = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=1.0)
         if shift is None or agree.sum() < max(FEWEST / 2, 0.25 * len(self._corners)):
             return None, True
-        if abs(start @ shift[:, :2].T + shift[:, 2] - start).max() < STILL_PX:
+        # In rain or snow the corners scatter, and a movement that is smaller than their scatter is chance.
+        fitted = start @ shift[:, :2].T + shift[:, 2]
+        if abs(fitted - start).max() < max(STILL_PX, np.median(abs(fitted - end).max(1))):
             return None, False
         # Before a blank wall or at night, all the corners may be those of one object.
         self._mobile |= np.ptp(start[agree.ravel() > 0], axis=0).max() > LEAST_SPREAD * max(grey.shape)

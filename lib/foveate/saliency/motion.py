@@ -27,11 +27,14 @@ def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
             cv2.subtract(after, cv2.dilate(before, NEIGHBOURS)), cv2.subtract(cv2.erode(before, NEIGHBOURS), after)
         )
         change = cv2.addWeighted(beyond, 0.8, cv2.absdiff(before, after), 0.2, 0)
-    # Grain, rain and snow are everywhere, so their level is the median of each block's strongest change.
-    noise = float(np.median(cv2.dilate(change, BLOCK)[:: len(BLOCK), :: len(BLOCK)]))
     gain = min(max(USUAL_SPREAD / (_brightness(after)[1] + 1), 1), MOST_GAIN)
-    change = cv2.subtract(change, FAINTEST / gain + min(noise, MOST_NOISE))  # type: ignore[call-overload]
+    change = cv2.subtract(change, FAINTEST / gain + min(noise_of(change), MOST_NOISE))  # type: ignore[call-overload]
     return change if gain == 1 else cv2.convertScaleAbs(change, alpha=gain)
+
+
+def noise_of(change: Array) -> float:
+    """The level of the change that is everywhere, as grain, rain and snow are: the median of each block's strongest."""
+    return float(np.median(cv2.dilate(change, BLOCK)[:: len(BLOCK), :: len(BLOCK)]))
 
 
 def relighting(before: Array, after: Array) -> tuple[float, float] | None:
