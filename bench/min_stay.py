@@ -127,7 +127,7 @@ def programme(seconds: float, share: float) -> list[Segment]:
 def decoding_s(path: Path) -> float:
     """The CPU that decoding takes: PyAV on one thread, with no conversion."""
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].cctx.thread_count = 1
         began_s = time.process_time()
         sum(1 for _ in container.decode(video=0))
         return time.process_time() - began_s

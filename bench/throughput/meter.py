@@ -95,7 +95,7 @@ def decoding_ms(scene: Scene, duration_s: float | None) -> float:
     cpu_s, frames = 0.0, 0
     for footage in {each.video: each for each in scene.cameras.values()}.values():
         with av.open(str(footage.video)) as container:
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].cctx.thread_count = 1
             pictures = container.decode(video=0)
             next(pictures)
             began_s = time.process_time()

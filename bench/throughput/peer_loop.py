@@ -106,7 +106,7 @@ def make_tracker(name: str, start_score: float, fps: float) -> Any:
 
 def pictures(job: Job) -> Iterator[av.VideoFrame]:
     with av.open(job["video"]) as container:
-        container.streams.video[0].thread_count = 1
+        container.streams.video[0].cctx.thread_count = 1
         yield from islice(container.decode(video=0), job["frames"])
 
 

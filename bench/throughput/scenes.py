@@ -156,7 +156,7 @@ def write_footage(folder: Path, about: About, pictures: Iterable[av.VideoFrame],
         with av.open(str(draft / "video.mp4"), "w") as container:
             rate = Fraction(about.fps).limit_denominator(1001)
             stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": str(crf), "threads": "1"})
-            stream.width, stream.height = about.width, about.height
+            stream.cctx.width, stream.cctx.height = about.width, about.height
             for picture in pictures:
                 container.mux(stream.encode(picture))
             container.mux(stream.encode())

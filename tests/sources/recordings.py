@@ -32,15 +32,15 @@ def record(path, seconds, visit_s=(0, 0), rate=10, codec="libx264", metadata=Non
     with av.open(str(path), "w") as container:
         container.metadata.update(metadata or {})
         stream = container.add_stream(codec, rate, options, width=SIZE[0], height=SIZE[1])
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.thread_count = 1
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.thread_count = 1
         for tick in range(round(seconds * rate)):
             luma = ground + grain[7 * tick % 50 :][: SIZE[1]]
             if visit_s[0] <= tick / rate < visit_s[1]:
                 x = round(100 * min(tick / rate - visit_s[0], 1))
                 luma[70:118, x : x + 18] = 30
             planes[: SIZE[1]] = cv2.convertScaleAbs(luma)
-            picture = av.VideoFrame.from_ndarray(planes, stream.pix_fmt)
+            picture = av.VideoFrame.from_ndarray(planes, stream.cctx.pix_fmt)
             picture.pts, picture.time_base = first_tick + tick, 1 / Fraction(rate)
             container.mux(stream.encode(picture))
         container.mux(stream.encode())

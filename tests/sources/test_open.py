@@ -25,7 +25,7 @@ def write(path, count=20, codec="libx264", pixels="yuv420p", rgb=RGB, ticks=None
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(f"file:{path}", "w", options=more.get("muxer", {})) as container:
         stream = container.add_stream(codec, rate, more.get("encoder", {}), width=rgb.shape[1], height=rgb.shape[0])
-        stream.pix_fmt = pixels
+        stream.cctx.pix_fmt = pixels
         more.get("prepare", id)(stream)
         if samples := 8000 * more.get("sound_s", 0):
             sound = av.AudioFrame.from_ndarray(np.zeros((1, samples), np.float32), "fltp", "mono")
@@ -118,7 +118,7 @@ def test_ordinary_frames_are_views_of_the_decoders_buffers_and_outlive_it(tmp_pa
 
 def tagged(space, tag, full):
     def prepare(stream):
-        stream.codec_context.colorspace, stream.codec_context.color_range = tag, 1 + full
+        stream.cctx.colorspace, stream.cctx.color_range = tag, 1 + full
 
     return {"prepare": prepare, "colours": {"dst_colorspace": space, "dst_color_range": 1 + full}}
 
@@ -338,7 +338,7 @@ def test_every_odd_video_reads_as_its_header_says(data):
 @pytest.mark.parametrize(("degrees", "size", "aspect"), [(0, (96, 64), 2), (90, (64, 96), 0.5)])
 def test_pixels_that_are_not_square_stay_as_stored_and_the_frame_knows_their_shape(tmp_path, degrees, size, aspect):
     def squeeze(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.cctx.sample_aspect_ratio = Fraction(2)
         stream.set_display_rotation(degrees)
 
     write(path := tmp_path / "dvr.mp4", count=2, prepare=squeeze)
@@ -359,7 +359,7 @@ def test_pixels_that_are_not_square_stay_as_stored_and_the_frame_knows_their_sha
 )
 def test_a_recorders_squeezed_sizes_are_known_and_a_setting_covers_the_rest(tmp_path, size, stated, setting, aspect):
     def state(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(stated or 0)
+        stream.cctx.sample_aspect_ratio = Fraction(stated or 0)
 
     path = write(tmp_path / "dvr.mp4", 2, rgb=np.zeros((*size[::-1], 3), np.uint8), prepare=state)
     warnings = []

@@ -32,11 +32,11 @@ def test_any_kind_of_pixel_gives_its_plain_twin(tmp_path, name, image, twin):
     assert np.abs(rgb.astype(int) - twin).max() <= 2
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "tif", "png"])
+@pytest.mark.parametrize("suffix", ["jpg", "tif", "png", "webp"])
 def test_a_photo_is_turned_upright(tmp_path, suffix):
     exif, path = Image.Exif(), tmp_path / f"a.{suffix}"
     exif[ExifTags.Base.Orientation] = 6
-    Image.fromarray(np.rot90(RGB)).save(path, exif=exif, subsampling=0)
+    Image.fromarray(np.rot90(RGB)).save(path, exif=exif, subsampling=0, lossless=True)
     assert np.abs(read_rgb(path).astype(int) - RGB).max() <= 3
     assert photo_info(path).size == (96, 64)
 

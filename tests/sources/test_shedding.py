@@ -65,9 +65,9 @@ def test_no_more_cameras_decode_at_once_than_there_are_cores(tmp_path, monkeypat
             at_once.append(len(decoding))
             time.sleep(0.02)
             decoding.pop()
-            return video.codec_context.decode(packet)
+            return video.cctx.decode(packet)
 
-        return Decoder(SimpleNamespace(codec_context=SimpleNamespace(name="slow", decode=decode)), *turns)
+        return Decoder(SimpleNamespace(cctx=SimpleNamespace(name="slow", decode=decode)), *turns)
 
     monkeypatch.setattr(stream, "Decoder", slow_decoder)
     clip = ffmpeg("-f", "lavfi", "-i", "testsrc2=160x120:r=10:d=2", "-g", 2, "-bf", 0, tmp_path / "a.mp4")

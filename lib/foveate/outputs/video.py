@@ -59,7 +59,7 @@ class Recorder:
         container = self._container or self._open(frame)
         self._looks = [(time_s, look) for time_s, look in self._looks if frame.time_s - time_s < LOOK_SHOWN_S]
         self._looks += [(frame.time_s, look) for look in record["looks"]]
-        canvas = Canvas(frame, (self._stream.width, self._stream.height))
+        canvas = Canvas(frame, (self._stream.cctx.width, self._stream.cctx.height))
         for _, look in self._looks:
             canvas.box(look["box"], palette.REASONS.get(look["why"], palette.OTHER_REASON), look["why"], below=True)
         for found in record["objects"]:
@@ -90,9 +90,8 @@ class Recorder:
         # A fixed quantiser spares x264 its analysis of each frame, which is half its work.
         x264 = {"preset": "ultrafast", "tune": "zerolatency", "qp": "27", "threads": "1"}
         self._stream = self._container.add_stream("libx264", rate=1 if frame.photo else 30, options=x264)
-        scale = min(1, LARGEST / max(frame.size))
-        self._stream.width, self._stream.height = (max(SMALLEST, _even(side * scale)) for side in frame.size)
-        codec = self._stream.codec_context
+        codec, scale = self._stream.cctx, min(1, LARGEST / max(frame.size))
+        codec.width, codec.height = (max(SMALLEST, _even(side * scale)) for side in frame.size)
         self._stream.time_base = codec.time_base = Fraction(1, TICKS_PER_S)
         codec.colorspace, codec.color_range = COLOUR_TAGS[frame.colours], 2 if frame.full_range else 1
         return self._container

@@ -173,7 +173,7 @@ def _mp4(template: av.VideoStream | None, packets: Sequence[Packet], span_s: Spa
             stream = container.add_stream_from_template(template, opaque=True)
             stream.time_base = time_base = Fraction(1, _TICKS)
             if codec_of(template) == "hevc":
-                stream.codec_context.codec_tag = "hvc1"  # Safari plays no other.
+                stream.cctx.codec_tag = "hvc1"  # Safari plays no other.
             for packet, pts, dts in zip(packets, ticks.tolist(), decoding.tolist(), strict=True):
                 copy = av.Packet(packet.data)
                 copy.stream, copy.time_base, copy.is_keyframe = stream, time_base, packet.key_frame

@@ -46,7 +46,6 @@ def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = 
             "r",
             options={"max_pixels": str(MAX_PIXELS), "threads": "1", "skip_frame": "all" if quick else "default"},
             container_options=options,
-            metadata_errors="replace",
             hwaccel=_accelerator()[0] if hardware else None,
             **more,
         )
@@ -68,8 +67,8 @@ def video_streams(container: InputContainer) -> list[av.VideoStream]:
     return [
         stream
         for stream in container.streams.video
-        if stream.codec_context is not None
-        and stream.codec_context.name not in _TEXT_ART
+        if stream.cctx is not None
+        and stream.cctx.name not in _TEXT_ART
         and not stream.disposition & av.stream.Disposition.attached_pic
     ]
 
@@ -84,10 +83,10 @@ def video_stream(
     streams = streams or video_streams(container)
     if not streams:
         raise SourceError("it holds no video that can be decoded")
-    stream = max(streams, key=lambda stream: stream.width * stream.height)
-    check_size(stream.width, stream.height)
-    stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-    stream.thread_count, stream.thread_type = threads, "SLICE" if at_once else "AUTO"
+    stream = max(streams, key=lambda stream: stream.cctx.width * stream.cctx.height)
+    check_size(stream.cctx.width, stream.cctx.height)
+    stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
+    stream.cctx.thread_count, stream.cctx.thread_type = threads, "SLICE" if at_once else "AUTO"
     return stream
 
 
@@ -107,7 +106,7 @@ def file_packets(container: InputContainer, on_gap: Callable[[], object] = lambd
 
 
 def codec_of(stream: av.VideoStream) -> str:
-    return stream.codec_context.codec.canonical_name
+    return stream.cctx.codec.canonical_name
 
 
 def pixel_aspect_of(stream: av.VideoStream, camera: Camera, warn: Callable[[str], object]) -> float:
@@ -117,11 +116,12 @@ def pixel_aspect_of(stream: av.VideoStream, camera: Camera, warn: Callable[[str]
     """
     if camera.pixel_aspect:
         return camera.pixel_aspect
-    stated = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio
-    usual = _RECORDERS_PIXEL_ASPECTS.get((stream.width, stream.height))
+    width, height = stream.cctx.width, stream.cctx.height
+    stated = stream.sample_aspect_ratio or stream.cctx.sample_aspect_ratio
+    usual = _RECORDERS_PIXEL_ASPECTS.get((width, height))
     if usual and stated == 1:
         warn(
-            f"{stream.width}×{stream.height} is a size that recorders squeeze pictures into, but it states square "
+            f"{width}×{height} is a size that recorders squeeze pictures into, but it states square "
             f"pixels: if people look too {'thin' if usual > 1 else 'wide'} in it, set `pixel_aspect: {usual:g}`"
         )
     return float(stated or usual or 1)
@@ -132,7 +132,7 @@ class Decoder:
 
     def __init__(self, stream: av.VideoStream, turns: Semaphore | None = None) -> None:
         """`turns` is held while a packet is decoded. It limits how many decoders that share it work at once."""
-        self._codec, self._begun, self._turns = stream.codec_context, False, turns or nullcontext()
+        self._codec, self._begun, self._turns = stream.cctx, False, turns or nullcontext()
         self.damaged = 0
         """Packets that failed after the first picture. A stream may begin between two key frames."""
 

@@ -23,6 +23,9 @@ _EQUIRECT = re.compile(rb"ProjectionType\W+equirectangular")  # GPano's, as an a
 _ANIMATED = ("WEBP", "PNG", "AVIF", "GIF")
 _USUAL_FRAME_MS = 100
 """How long browsers show a frame that states no duration."""
+_TAG_KEYS = ("exif", "Raw profile type exif", "xmp", "XML:com.adobe.xmp")
+_DAMAGE = (OSError, ValueError, SyntaxError, TypeError, EOFError, RuntimeError, LookupError)
+"""What Pillow raises for a damaged file."""
 _PREVIEW_OR_MASK = 0b101
 """Bits of a TIFF page's NewSubfileType."""
 
@@ -70,7 +73,8 @@ def _rgb(image: Image.Image, path: str | Path, alone: bool = True) -> Array:
         image.load()
         image = image if alone else image.copy()
         image.getexif()
-        image.info.clear()  # Or Pillow would write the turned photo's tags anew, and fail on an odd one.
+        for key in _TAG_KEYS:  # Or Pillow would write the turned photo's tags anew, and fail on an odd one.
+            image.info.pop(key, None)
         ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
         return np.dstack([_eight_bits(np.asarray(image).clip(0, 65535))] * 3)
@@ -124,6 +128,6 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
         ) from None
     except SourceError as error:
         raise UsageError(f"{path}: {error}") from None
-    except (OSError, ValueError, SyntaxError, TypeError, EOFError, RuntimeError) as error:  # for a damaged file
+    except _DAMAGE as error:
         why = getattr(error, "strerror", None) or str(error).strip()
         raise UsageError(f"{path}: the photo can't be read: {why}") from None

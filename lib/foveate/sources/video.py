@@ -117,7 +117,7 @@ class _Video:
     def __init__(self, path: Path, container: InputContainer, stream: av.VideoStream) -> None:
         self.path, self.container, self.stream, self.decoder = path, container, stream, Decoder(stream)
         self.format, self.period_s = container.format.name.split(",")[0], 1 / _fps(stream)
-        restarts = container.format.flags & Flags.ts_discont.value  # type: ignore[operator]  # The stub is wrong.
+        restarts = container.format.flags & Flags.ts_discont.value
         self.longest_step_s = _DISCONTINUITY_S if restarts else math.inf
         self.frames, self.last_s, self.step_s, self.ended = 0, 0.0, 1.0, False
         """Of the frames so far: their count, the last one's time and how long after the one before it came."""
@@ -213,7 +213,7 @@ class _Video:
             raise SourceError(self._fault)
         if not self.frames:
             # FFmpeg gives no size for a picture that is over `max_pixels`.
-            too_large = "" if self.stream.width else f", or {TOO_LARGE}"
+            too_large = "" if self.stream.cctx.width else f", or {TOO_LARGE}"
             raise SourceError(f"it holds no picture that can be decoded{too_large}")
         if self._is_cut_off():
             raise SourceError(f"it is cut off after {self.frames} frames: its header promises more")
@@ -269,7 +269,7 @@ def _moving(path: Path, streams: list[av.VideoStream]) -> list[av.VideoStream]:
     if len(streams) > 1:
         with suppress(av.FFmpegError), open_file(path, quick=True) as container:
             for packet in islice(file_packets(container), 2000):
-                counts[packet.stream.index] += packet.size > 0
+                counts[packet.stream_index] += packet.size > 0
                 if all(counts[stream.index] > 1 for stream in streams):
                     break
     return [stream for stream in streams if counts[stream.index] > 1] or streams

@@ -36,11 +36,11 @@ def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, f
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             exif, (width, height) = image.getexif(), image.size
-            gps, shot = exif.get_ifd(IFD.GPSInfo), exif.get_ifd(IFD.Exif)
+            gps, shot = _tags(exif, IFD.GPSInfo), _tags(exif, IFD.Exif)
             dji = dict(_DJI.findall(image.info.get("xmp", b"").decode(errors="replace")))
             if image.format != "TIFF" and exif.get(Base.Orientation) in (5, 6, 7, 8):
                 width, height = height, width
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, LookupError, Image.DecompressionBombError):
         return None, None  # The photo's reader reports it.
 
     tell = once(warn, camera, path)
@@ -53,6 +53,13 @@ def photo_pose(path: Path, camera: "Camera", warn: Warn) -> tuple[Pose | None, f
     zoom = max(zoom, 1)
     reading = Reading(0, pose, focal_mm=lens_mm(max(focal_mm, 0), zoom), zoom=zoom)
     return completed(reading, camera, tell, film_mm), _utc_s(gps, shot, dji)
+
+
+def _tags(exif: Image.Exif, directory: IFD) -> Mapping[int, Any]:
+    try:
+        return exif.get_ifd(directory)
+    except LookupError:  # It is damaged, but the other directories may be sound.
+        return {}
 
 
 def _pose(gps: Mapping[int, Any], dji: Mapping[str, str]) -> Pose | None:

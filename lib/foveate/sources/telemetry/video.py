@@ -151,7 +151,7 @@ def _embedded_cues(file: InputContainer) -> Iterator[srt.Cue]:
     texts = (packet for packet in _packets_alone(file, stream) if packet.size > 2 and packet.pts is not None)
     head = list(itertools.islice(texts, 3))
     # MP4 puts the text's length before it.
-    skip, zero_s = 2 if stream.codec_context.name == "mov_text" else 0, _zero_s(file)
+    skip, zero_s = 2 if stream.cctx.name == "mov_text" else 0, _zero_s(file)
     if any(srt.is_telemetry(bytes(packet).decode(errors="replace")) for packet in head):
         for packet in itertools.chain(head, texts):
             start_s = float((packet.pts or 0) * packet.time_base) - zero_s
