@@ -98,9 +98,10 @@ def test_a_weak_box_is_confirmed_only_in_a_row_of_objects_of_its_size(y, height,
     assert rig.confirmed() == [True] * 4 + [confirmed]
 
 
-def test_a_sure_duplicate_is_not_confirmed_by_one_detection():
+@pytest.mark.parametrize("score", [[0.99, 0.95], [0.85, 0.85], [1.0, 1.0]])
+def test_a_sure_duplicate_is_not_confirmed_by_one_detection(score):
     rig = Rig()
-    rig.sight(GROUND, box(400, 300), (404, 300, 426, 350), score=[0.99, 0.95])
+    rig.sight(GROUND, box(400, 300), (404, 300, 426, 350), score=score)
     assert rig.confirmed() == [True, False]
 
 

@@ -17,7 +17,8 @@ HEIGHT_SPREAD, FOOT_SPREAD = 0.2, 0.3
 def overlaps(tracks: Array, rows: Array, wrap: int) -> Array:
     """How far each of these rows lies in or around a surer track of its class, from 0 to 1."""
     own, others, shared = touching(tracks["xyxy"][rows], tracks["xyxy"], wrap)
-    area, sureness = areas(tracks["xyxy"]), tracks["mean_score"] + tracks["confirmed"]
+    area = areas(tracks["xyxy"])
+    sureness = tracks["mean_score"] + tracks["confirmed"] + 1e-12 * area  # Of equal scores, the larger box wins.
     surer = (sureness[others] > sureness[rows[own]]) & (tracks["shown"] | (tracks["steps"] == 0))[others]
     nested = (shared / np.minimum(area[rows[own]], area[others])) ** 2
     return greatest(own, nested * surer * (tracks["label"][others] == tracks["label"][rows[own]]), len(rows))
