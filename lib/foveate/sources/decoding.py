@@ -1,5 +1,6 @@
 """What files and live streams share: FFmpeg's decoder, and its pictures as upright 8-bit 4:2:0 frames."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from functools import cache
@@ -36,6 +37,9 @@ _RECORDERS_PIXEL_ASPECTS = {
 """By size: the half-width formats from 720N to 4K-N, half D1, and the half-height 2CIF."""
 _SIXTEEN_BITS = {"gray16": "gray16le", "rgb48": "rgb48le", "rgba64": "rgb48le", "gbrp16": "rgb48le"}
 """Formats in which cameras store 10 or 12 bits unscaled, and the form in which NumPy gets each."""
+
+# Only FFmpeg can tell which demuxer a URL needs, so each gets the options of all that it might be.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
 
 
 def open_input(url: str, options: dict[str, str], hardware: bool, quick: bool = False, **more: Any) -> InputContainer:
