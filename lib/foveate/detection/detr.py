@@ -1,7 +1,6 @@
 """DETR-ResNet-50 (Carion et al., 2020) as an ONNX graph, written straight from its published weights.
 
-The position embedding is looked up by the height of the input, up to the full one. Batch norm is folded into the
-convolutions.
+The input size is fixed, so the position embedding is a constant; batch norm is folded into the convolutions.
 """
 
 from collections.abc import Mapping
@@ -26,7 +25,7 @@ def build(weights: Mapping[str, Array], size: Size) -> onnx.ModelProto:
     tokens = net.op("Reshape", net.op("Conv", features, *projection), np.array([0, WIDTH, -1]))
     memory = net.op("Transpose", tokens, perm=[0, 2, 1])
 
-    places = net.places("pixel_values", size[0] // STRIDE, size[1] // STRIDE)
+    places = net.constant(sine_embedding(size[0] // STRIDE, size[1] // STRIDE))
     for layer in (f"model.encoder.layers.{index}" for index in range(LAYERS)):
         placed = net.op("Add", memory, places)
         memory = net.feed_forward(layer, net.attend(f"{layer}.self_attn", memory, placed, placed, memory))
@@ -102,14 +101,6 @@ class _Writer:
                     x = self.conv(f"{block}.downsample.0", f"{block}.downsample.1", x, stride)
                 x = self.op("Relu", self.op("Add", y, x))
         return x
-
-    def places(self, picture: str, columns: int, most_rows: int) -> str:
-        """The position embedding for this picture's height."""
-        table = np.concatenate([sine_embedding(columns, rows) for rows in range(1, most_rows + 1)])
-        starts = columns * np.arange(most_rows + 1).cumsum()
-        rows = self.op("Div", self.op("Shape", picture, start=2, end=3), np.array([STRIDE]))
-        start, end = self.op("Gather", starts, self.op("Sub", rows, np.array([1]))), self.op("Gather", starts, rows)
-        return self.op("Slice", table, start, end)
 
     def linear(self, name: str, x: str, gain: float = 1) -> str:
         product = self.op("MatMul", x, self.weights[f"{name}.weight"].T * gain)

@@ -15,7 +15,7 @@ DEFAULT = "detr-resnet-50"
 DEFAULT_REPO = f"facebook/{DEFAULT}"
 DEFAULT_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 DEFAULT_SIZE = (416, 416)
-_CONVERSION = 2  # raise it when the written graph changes, so that cached ones are made again
+_CONVERSION = 1  # raise it when the written graph changes, so that cached ones are made again
 
 
 def cache_folder() -> Path:

@@ -14,7 +14,7 @@ from foveate.errors import UsageError
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_VERSION = 2  # raise it when the quantised graph changes, so that cached ones are made again
+_VERSION = 1  # raise it when the quantised graph changes, so that cached ones are made again
 
 
 def int8_graph(model: Model) -> "Path | ModelProto":
@@ -32,11 +32,9 @@ def int8_graph(model: Model) -> "Path | ModelProto":
         from foveate.detection.inference import as_planes
         from foveate.detection.pictures import sample_pictures
         from foveate.detection.quantise import quantised
-        from foveate.detection.rewrite import free_height
 
         pictures = sample_pictures(model.size, model.pad)
         graph = quantised(onnx.load(model.path, format="protobuf"), as_planes(model, pictures, len(pictures)))
-        free_height(graph)
         with suppress(UsageError):
             hub.keep(path, graph.SerializeToString)
         return graph
