@@ -45,8 +45,8 @@ class Looks:
             np.array(self.model.labels(job["classes"])),
             cpu.start(self.model, 1, 1),
         )
-        if "edited" not in job["looks"]:  # The default model stays in int8, as in foveate.
-            self._session = self._session if precision == "int8" else Session(float_graph(self.model), threads=1)
+        if "edited" not in job["looks"] and precision != "int8":  # The default model stays in int8, as in foveate.
+            self._session = Session(float_graph(self.model), threads=1)
             self._session.any_height = False
         self._slicer = sv.InferenceSlicer(self._tile, TILE_PX, OVERLAP_PX)
         self._to_small, self._to_full = VideoReformatter(), VideoReformatter()

@@ -85,7 +85,7 @@ DETR = Format(
     # Grey normalises to zero, which DETR only ever saw masked out: padding with it costs a third of its AP.
     pixels=Pixels(mean=(123.675, 116.28, 103.53), spread=(58.395, 57.12, 57.375), pad=0),
     detectable_px=40,
-    calibration=((0, 0.2, 0.7, 0.85, 0.96, 1), (0, MIN_SCORE, 0.2, 0.4, 0.6, 1)),
+    calibration=((0, 0.2, 0.75, 0.9, 0.975, 1), (0, MIN_SCORE, 0.2, 0.4, 0.6, 0.9)),
     feeds={"pixel_mask": lambda size, shape: np.ones((shape[-2] or size[1], shape[-1] or size[0]))},
 )
 RT_DETR_LOGITS = Format(
