@@ -104,7 +104,7 @@ def test_a_closed_detector_leaves_no_thread(nano, canvases):
     before = set(threading.enumerate())
     detector = Detector(nano, "cpu", 2, [0])
     detector.detect(canvases[:1])
-    assert set(threading.enumerate()) > before
+    assert set(threading.enumerate()) - before
     detector.close()
     assert set(threading.enumerate()) <= before
 

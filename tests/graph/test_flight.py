@@ -84,7 +84,8 @@ class Controller:
         self._packets = [(bytes(packet), packet.is_keyframe) for packet in self._file.demux() if packet.size]
 
     def send(self, frame):
-        with suppress(ConnectionRefusedError):
+        # Like a real one, it tries again until its first handshake works.
+        with suppress(*() if self._out else (ConnectionError, EOFError)):
             if self._out is None:
                 out = av.open(self.url, "w", "flv", container_options={"flush_packets": "1", "tcp_nodelay": "1"})
                 out.add_stream_from_template(self._file.streams.video[0])
