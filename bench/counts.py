@@ -15,7 +15,7 @@ from bench.data import SMALL_MODEL, missing
 from bench.throughput.scenes import CLASS_NUMBERS, Footage, load_scene
 from foveate.boxes import Array
 from foveate.errors import UsageError
-from foveate.outputs.folder import EVENTS, read_lines
+from foveate.store.folder import EVENTS, read_lines
 
 LINES_X = 0.2, 0.38, 0.56, 0.7, 0.85
 """As shares of the width. In plaza, a lamp post and its sign hide whoever walks through 0.56."""

@@ -19,7 +19,7 @@ from bench.throughput.score import Scorer, Truth
 from foveate.boxes import iou
 from foveate.machine import cores
 from foveate.report import Record
-from tests.outputs.made import fetch
+from tests.made import fetch
 from tests.servers import Foveate, Listener, MediaServer, free_port, publish
 
 SETTLE_S = 5.0

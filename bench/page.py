@@ -25,12 +25,12 @@ import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from bench.papers.common import DATA
-from foveate.outputs.previews import WATCHED_S
-from foveate.outputs.publisher import Publisher
+from foveate.pages.previews import WATCHED_S
 from foveate.report import Event, Report, utc_text
 from foveate.settings import Settings
-from tests.outputs.made import fetch
-from tests.outputs.pages.conftest import launch
+from foveate.sinks.publisher import Publisher
+from tests.made import fetch
+from tests.pages.conftest import launch
 from tests.servers import Foveate, MediaServer, ffmpeg, free_port, publish, wait_for
 
 START_S = 1_900_000_000

@@ -9,7 +9,7 @@ from typing import IO, Generic, TypeVar
 
 from foveate.boxes import Array, Boxes
 from foveate.errors import DetectorError
-from foveate.outputs.previews import Wish
+from foveate.pages.previews import Wish
 from foveate.pipeline.plan import Plan
 from foveate.report import Report
 

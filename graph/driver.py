@@ -28,7 +28,7 @@ from foveate.graph.recovery import Recovery
 from foveate.graph.stages import ActorStages
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
-from foveate.outputs.previews import Watched
+from foveate.pages.previews import Watched
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import note_changes, note_outages
 from foveate.pipeline.videos import add_video

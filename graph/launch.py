@@ -36,7 +36,7 @@ from foveate.graph.channel import (
     Wishes,
 )
 from foveate.machine import detached
-from foveate.outputs.previews import Watched
+from foveate.pages.previews import Watched
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import Runner
 from foveate.report import Report

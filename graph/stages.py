@@ -14,7 +14,7 @@ from foveate.graph.pool import Pool
 from foveate.graph.recovery import Recovery
 from foveate.graph.supervision import Actor, Ref, Supervisor, by_reference
 from foveate.graph.workers import StoredBatch, StoredBatches, Workers
-from foveate.outputs.previews import PreviewTimer, Watched
+from foveate.pages.previews import PreviewTimer, Watched
 
 
 class ActorStages:

@@ -2,13 +2,16 @@ import pytest
 from hypothesis import settings
 
 from bench.data import DATA
+from foveate.settings import Settings
+from foveate.sinks.publisher import Publisher
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
 TIMED = "graph/test_live", "graph/test_site", "slow_decoding_is_shed", "test_real_run", "min_stay_works_live"
 TIMED += "in_two_seconds", "merge_within_a_second", "within_half_a_second", "closing_is_quick"
-WAITING = "tests/outputs/", "tests/sources/test_live.py", "tests/sources/telemetry/test_live_poses.py"
+WAITING = "tests/store/", "tests/sinks/", "tests/pages/", "tests/exports/"
+WAITING += "tests/sources/test_live.py", "tests/sources/telemetry/test_live_poses.py"
 """These mostly wait for servers and browsers, so they can run beside two busy workers on two cores."""
 
 
@@ -33,3 +36,21 @@ def data():
     if not DATA.is_dir():
         pytest.skip(f"no test data at {DATA}: set FOVEATE_DATA")
     return DATA
+
+
+@pytest.fixture
+def publish(tmp_path):
+    """Makes publishers for one camera, "gate", and closes those that the test leaves open."""
+    made = []
+
+    def make(live=False, **settings):
+        settings = {"cameras": {"gate": {"source": "gate.mp4"}}, "out": tmp_path / "run"} | settings
+        publisher = Publisher(Settings(**settings), live)
+        made.append(publisher)
+        close = publisher.close
+        publisher.close = lambda: made.remove(publisher) or close()
+        return publisher
+
+    yield make
+    for publisher in list(made):
+        publisher.close()

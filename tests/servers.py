@@ -25,7 +25,7 @@ import zmq
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from foveate.machine import CpuTimes
-from foveate.outputs.folder import parts, read_lines
+from foveate.store.folder import parts, read_lines
 
 MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
 USER, PASSWORD = "viewer", "p#ss@w-rd!"

@@ -3,8 +3,8 @@ from contextlib import closing
 import certifi
 import pytest
 
-from foveate.outputs.broker import Login
 from foveate.settings.schema import Outputs
+from foveate.sinks.broker import Login
 from tests.servers import Mosquitto, certificate, free_port, program
 
 

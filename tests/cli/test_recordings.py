@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 from foveate.cli import run as command
 from foveate.cli.console import Console
-from foveate.outputs.folder import read_lines
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
+from foveate.store.folder import read_lines
 from tests.servers import unended
 from tests.stage import box, find_magenta, ground, painted
 

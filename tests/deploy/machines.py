@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from foveate.outputs.folder import read_lines
+from foveate.store.folder import read_lines
 from tests.servers import Listener, MediaServer, program, publish, wait_for
 
 SUBNET = "192.0.2"

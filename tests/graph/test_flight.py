@@ -18,10 +18,10 @@ import shapely
 import zmq
 
 from foveate.detection.formats import FORMATS
+from foveate.exports.maps import FINDS, GROUND
 from foveate.frame import Frame
 from foveate.geo.ground import locate
 from foveate.optics.lenses import LENSES
-from foveate.outputs.exports import FINDS, GROUND
 from foveate.pose import Pose
 from tests.geo.world import HOME, degrees, metres
 from tests.graph.flight import FPS, FRAMES, PEOPLE, ROUTES, SIZE, TAKE_OFF, Shot, disc_detector, film, photograph, route

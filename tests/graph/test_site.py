@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.outputs.made import fetch
+from tests.made import fetch
 from tests.servers import (
     MOSQUITTO,
     Foveate,

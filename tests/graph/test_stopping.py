@@ -68,7 +68,7 @@ def test_a_download_that_hangs_can_be_stopped(tmp_path, plaza, number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_leaves_whole_records_a_playable_video_and_nothing_else(tmp_path, plaza, number):
     """Ctrl-C comes in a batch that never ends. SIGTERM goes to Ray's processes too, as it does from systemd."""
-    late = "from foveate.outputs.publisher import Publisher as P\nclose = P.close\n"
+    late = "from foveate.sinks.publisher import Publisher as P\nclose = P.close\n"
     late += "P.close = lambda self: (self._troubles.begin('late', 'Said while closing.'), close(self))[1]"
     with Foveate(tmp_path, prelude=ON_RAY + late, video=True, **plaza) as run:
         run.until(lambda: len(run.lines("frames")) > 40)

@@ -9,11 +9,11 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from foveate.outputs.folder import read_lines
-from foveate.outputs.results import Results
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
+from foveate.store.folder import read_lines
+from foveate.store.results import Results
 from tests.graph.flight import FRAMES, ROUTES, disc_detector, film
 from tests.servers import Foveate, unended
 from tests.stage import box, find_magenta, ground, painted

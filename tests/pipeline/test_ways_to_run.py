@@ -11,13 +11,13 @@ from dataclasses import replace
 import pytest
 
 import foveate
-from foveate.outputs.folder import read_lines
 from foveate.pipeline import backlog
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
 from foveate.settings import Camera
 from foveate.settings.load import make_settings
 from foveate.sources.open import read_frames
+from foveate.store.folder import read_lines
 from tests.detection.exports import export
 from tests.servers import MediaServer, publish, unended
 from tests.stage import find_magenta

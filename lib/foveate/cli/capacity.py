@@ -14,12 +14,12 @@ import psutil
 from foveate.cli.stopping import Stopper
 from foveate.detection.devices import gpu_count
 from foveate.machine import CpuTimes, cores, spare_memory_bytes
-from foveate.outputs.folder import PICTURES, VIDEO
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
 from foveate.report import Report
 from foveate.settings import Outputs, Settings
 from foveate.sources.info import SourceInfo
+from foveate.store.folder import PICTURES, VIDEO
 
 SETTLED_S, TRIAL_S = 2.0, 10.0
 """The start and end of the stream time that is measured. Before it, the cameras connect and are surveyed."""

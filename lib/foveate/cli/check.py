@@ -66,9 +66,9 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
 
 def _try_outputs(settings: "Settings") -> bool:
     """Returns whether an output failed. Nothing is published, and no MQTT last will is set."""
-    from foveate.outputs.broker import Login
-    from foveate.outputs.pages.server import listen
-    from foveate.outputs.zeromq import ZmqSink
+    from foveate.pages.server import listen
+    from foveate.sinks.broker import Login
+    from foveate.sinks.zeromq import ZmqSink
 
     def mqtt(_: object) -> str:
         login = Login(settings.outputs)
@@ -98,7 +98,7 @@ def _try_outputs(settings: "Settings") -> bool:
 
 
 def _try(camera: "Camera", path: Path) -> "SourceInfo":
-    from foveate.outputs.snapshot import snapshot
+    from foveate.pages.snapshot import snapshot
     from foveate.sources.live import probe
 
     info, frame = probe(camera)

@@ -7,11 +7,11 @@ import rich.console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from foveate.cli.progress import Pace
-from foveate.outputs.counts import DIRECTIONS
-from foveate.outputs.folder import GROUND, REPORT
 from foveate.pipeline.session import Session
 from foveate.report import Report
 from foveate.sources.stream import push_addresses
+from foveate.store.counts import DIRECTIONS
+from foveate.store.folder import GROUND, REPORT
 
 LOG_EVERY_S = 30.0
 """Without a terminal, a line of progress is printed this often."""

@@ -30,7 +30,7 @@ def review(
     ] = "0",
 ) -> None:
     """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports are updated."""
-    from foveate.outputs.pages.review import Review, runs_at
+    from foveate.pages.review import Review, runs_at
 
     *earlier, folder = runs_at(folder)
     with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"))) as server:

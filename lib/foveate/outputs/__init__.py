@@ -1,1 +1,1 @@
-"""Where results go: files, ZeroMQ, MQTT, video and pages."""
+"""Data sets that foveate makes for training."""

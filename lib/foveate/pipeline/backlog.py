@@ -6,9 +6,9 @@ from collections.abc import Generator
 from concurrent.futures import Future
 from contextlib import closing
 
-from foveate.outputs.sink import KEPT_WARNINGS
 from foveate.pipeline.session import Session
 from foveate.report import Record, Report
+from foveate.sinks.sink import KEPT_WARNINGS
 
 RECORDS_PER_CAMERA = 100
 """How far the caller may fall behind: 10 s, at the default `fps`. Older records are skipped."""

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from foveate.errors import UsageError
-from foveate.outputs.sink import Run
 from foveate.pipeline.plan import Plan, changed_plan
 from foveate.settings import Settings
+from foveate.sinks.sink import Run
 
 POLL_S = 0.4
 """A file must be unchanged for this long, so that one that is still being written is not read."""

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from foveate.errors import UsageError
-from foveate.outputs.earlier import Earlier
 from foveate.pipeline.plan import Plan
 from foveate.report import CameraStatus, Report
 from foveate.settings import Camera
 from foveate.sources.folder import footage
 from foveate.sources.open import SourceInfo, inspect
 from foveate.sources.schedule import Resumed
+from foveate.store.earlier import Earlier
 
 MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device"}
 """Settings that have no bearing on what is found."""

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from foveate.outputs.earlier import Job
-from foveate.outputs.publisher import Publisher
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.reloading import Reloader
 from foveate.pipeline.resume import fingerprint, remaining, with_earlier
 from foveate.pipeline.runner import Reloadable, Runner
 from foveate.report import Report
+from foveate.sinks.publisher import Publisher
+from foveate.store.earlier import Job
 
 
 class Session:

@@ -20,7 +20,7 @@ from foveate.engine.pacing import Pacers
 from foveate.engine.tick import Ticker
 from foveate.errors import GraphError, Stopped
 from foveate.machine import half_of_cores
-from foveate.outputs.previews import PreviewTimer, Watched
+from foveate.pages.previews import PreviewTimer, Watched
 from foveate.pipeline.loading import await_model
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.runner import note_changes

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from foveate.frame import Frame
-from foveate.outputs import video
 from foveate.report import Record, Report
+from foveate.sinks import video
 
 
 class Videos:

@@ -1,0 +1,1 @@
+"""The finds and the examined ground, for maps and spreadsheets."""

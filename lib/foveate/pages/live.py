@@ -1,0 +1,163 @@
+"""The sink behind --serve. It keeps only the latest state, which viewers poll, so none can block the run."""
+
+import threading
+import time
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from foveate.errors import UsageError
+from foveate.pages.html import page
+from foveate.pages.media import Media
+from foveate.pages.metrics import Metrics, health
+from foveate.pages.previews import Previews
+from foveate.pages.server import Server, json_body, json_response
+from foveate.report import Report
+from foveate.settings import Camera
+from foveate.settings.drawings import Drawing, save_drawing, whole_config
+from foveate.sinks.sink import Run
+from foveate.store import history
+
+
+class Shown(BaseModel):
+    """A camera that is on a viewer's screen."""
+
+    width: int = 640
+    after: int = 0
+    """The number of the picture that the viewer has."""
+
+
+class View(BaseModel):
+    """What a viewer has on the screen."""
+
+    cameras: dict[str, Shown] | None = None
+    """None: all of them."""
+    layer: str = ""
+    shapes: int = 0
+    """The version of the masks, zones and lines that it has."""
+
+
+DRAWING = TypeAdapter(Drawing)
+
+
+class LivePage:
+    def __init__(self, run: Run) -> None:
+        settings, self._run, self._media, self._previews = run.settings, run, Media(run), Previews()
+        self._progress_s: float | None = None
+        self._down_since_s: dict[str, float] = {}
+        self._shapes_of, self._shapes_version = settings, 1
+        self._drawn: dict[str, Camera] = {}
+        """In a run with no config file, the cameras with what has been drawn on them."""
+        self._saving = threading.Lock()
+        routes = [
+            Route("/", self._page),
+            Route("/api/live", self._news),
+            Route("/api/events", self._events),
+            Route("/api/drawing", self._drawing, methods=["POST"]),
+            Route("/metrics", self._metrics),
+            Route("/health", self._health),
+            *self._media.routes,
+        ]
+        token = settings.token.get_secret_value() if settings.token else None
+        self._server = Server(routes, settings.serve or "", token)
+        run.notices.append(f"Live page: {self._server.url}")
+        run.watched, run.link = self._previews.wishes, partial(self._server.link, origin=settings.outputs.public_url)
+
+    def write(self, report: Report) -> None:
+        for event in report.events:
+            self._media.expect(event)
+        self._previews.add(report.previews)
+        if report.cameras:
+            self._note_outages(report)
+        # Reports go on while a broken stage is restarted over and over, so only records show progress.
+        if report.records or not any(camera.state == "up" for camera in report.cameras.values()):
+            self._progress_s = time.monotonic()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _note_outages(self, report: Report) -> None:
+        downs = (event.fields for event in report.events if event.fields["event"] == "down")
+        stamped = {each["camera"]: datetime.fromisoformat(each["utc"]).timestamp() for each in downs if "utc" in each}
+        self._down_since_s = {
+            name: stamped.get(name) or self._down_since_s.get(name) or time.time()
+            for name, camera in report.cameras.items()
+            if camera.state in ("down", "failed")
+        }
+
+    def _summary(self) -> dict[str, Any]:
+        """The run's summary, without the cameras that were removed from its config."""
+        summary = self._run.summary()
+        return summary | {"cameras": {name: c for name, c in summary["cameras"].items() if c["state"] != "removed"}}
+
+    def _state(self, shapes_version: int) -> dict[str, Any]:
+        """What every answer to the page holds. The shapes are left out if it has their version."""
+        summary, settings = self._summary(), self._run.settings
+        state: dict[str, Any] = {"summary": summary, "down_since": self._down_since_s}
+        state["health"] = self._health_of(summary)[1]
+        if settings is not self._shapes_of:
+            self._shapes_of, self._shapes_version = settings, self._shapes_version + 1
+        if shapes_version != self._shapes_version:
+            shapes = {name: c.model_dump(include={"mask", "zones", "lines"}) for name, c in settings.cameras.items()}
+            state |= {"shapes": shapes, "shapes_version": self._shapes_version}
+        return state
+
+    def _health_of(self, summary: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        silent_s = None if self._progress_s is None else time.monotonic() - self._progress_s
+        return health(summary, dict(self._run.troubles.now), silent_s)
+
+    async def _page(self, _: Request) -> Response:
+        return HTMLResponse(page("live", self._state(0)))
+
+    async def _news(self, request: Request) -> Response:
+        try:
+            view = View.model_validate_json(request.query_params.get("view", "{}"))
+        except ValidationError:
+            return PlainTextResponse("this is not a view", 400)
+        known = dict.fromkeys(self._run.settings.cameras, Shown())
+        cameras = known if view.cameras is None else {name: view.cameras[name] for name in view.cameras.keys() & known}
+        self._previews.ask({name: shown.width for name, shown in cameras.items()})
+        previews = {name: self._previews.shown(name, shown.after, view.layer) for name, shown in cameras.items()}
+        news = {"previews": {name: each for name, each in previews.items() if each}, "every_s": self._previews.every_s}
+        return json_response(news | self._state(view.shapes))
+
+    def _events(self, request: Request) -> Response:
+        try:
+            wanted = history.Search.model_validate(dict(request.query_params))
+        except ValidationError as error:
+            return PlainTextResponse(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}", 400)
+        return json_response(history.search(self._run.folder, wanted) if self._run.folder else history.Page())
+
+    async def _drawing(self, request: Request) -> Response:
+        drawing = await json_body(request, DRAWING, "a mask, a zone or a line")
+        try:
+            return json_response(await run_in_threadpool(self._save, drawing))
+        except UsageError as error:
+            return PlainTextResponse(str(error), 409)
+
+    def _save(self, drawing: Drawing) -> dict[str, str]:
+        """Returns the name of the `file` that was changed, or in a run that has none the `yaml` of one."""
+        with self._saving:
+            if path := self._run.config:
+                save_drawing(path, drawing)
+                return {"file": path.name}
+            cameras = self._run.settings.cameras | self._drawn
+            if drawing.camera not in cameras:
+                raise UsageError("the run has no such camera")
+            self._drawn[drawing.camera] = drawing.applied_to(cameras[drawing.camera])
+            return {"yaml": whole_config(cameras | self._drawn)}
+
+    async def _metrics(self, _: Request) -> Response:
+        metrics = Metrics(self._summary(), dict(self._run.troubles.now), self._down_since_s)
+        return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _health(self, _: Request) -> Response:
+        status, answer = self._health_of(self._summary())
+        return json_response(answer, status)

@@ -1,0 +1,97 @@
+"""The MQTT topics and payloads: events with their pictures, alerts, and the retained states and counts."""
+
+import re
+from collections import Counter
+
+from foveate.report import Report
+from foveate.settings import Camera
+from foveate.sinks import home_assistant
+from foveate.sinks.broker import Broker, Login, Parcel
+from foveate.sinks.sink import Run, to_json
+from foveate.store.counts import DIRECTIONS, counted
+
+
+class MqttSink:
+    def __init__(self, run: Run) -> None:
+        login, outputs = Login(run.settings.outputs), run.settings.outputs
+        self._run, self._root = run, login.root
+        self._discovery = outputs.home_assistant_prefix if outputs.home_assistant else None
+        self._resting: dict[str, str] = {}
+        """Every retained topic that this run has used, with the payload that it has when its count is zero."""
+        self._totals: Counter[str] = Counter()
+        self._states = {f"{self._root}/{name}/status": "connecting" for name in run.settings.cameras}
+        self._configure()
+        stale = {
+            f"{self._root}/{name}/{branch}/#": "0"
+            for name, camera in run.settings.cameras.items()
+            for branch in ("zones", "counts")
+            if camera.zones or camera.lines
+        }
+        if prefix := self._discovery:
+            stale |= {home_assistant.announced(prefix, self._root, name): "" for name in run.settings.cameras}
+        self._broker = Broker(login, run.troubles, self._resting | self._states, stale)
+
+    def write(self, report: Report) -> None:
+        if self._settings is not self._run.settings:
+            self._configure()
+        for event in report.events:
+            topic = f"{self._root}/{event.fields['camera']}"
+            messages = [(f"{topic}/events", to_json(event.fields))]
+            if event.fields["event"] == "alert":
+                messages.append((f"{topic}/alerts", to_json(self._run.linked(event.fields))))
+            picture = (f"{topic}/picture", event.pictures["picture"]) if "picture" in event.pictures else None
+            self._broker.send(Parcel(messages, picture))
+            if count := counted(event.fields):
+                total = f"{topic}/counts/{count.kind}/{count.name}/{count.direction}"
+                self._totals.update([total, f"{total}/{_level(count.class_name)}"])
+        if not report.cameras:
+            return
+        now, cameras = {}, {name: camera for name, camera in report.cameras.items() if camera.state != "removed"}
+        for name, camera in cameras.items():
+            for zone, kinds in camera.zones.items():
+                now[f"{self._root}/{name}/counts/zones/{zone}/now"] = str(sum(kinds.values()))
+                now |= {f"{self._root}/{name}/zones/{zone}/{_level(kind)}": str(n) for kind, n in kinds.items()}
+        self._resting |= dict.fromkeys(now, "0")  # A count that falls to nothing is sent as 0.
+        self._states = {f"{self._root}/{name}/status": camera.state for name, camera in cameras.items()}
+        self._resting |= dict.fromkeys(self._states, "")  # for when a camera is removed
+        self._broker.retained = self._retained() | now | self._states
+
+    def close(self) -> None:
+        last = {topic: "failed" if state == "failed" else "done" for topic, state in self._states.items()}
+        self._broker.retained = self._retained() | last
+        self._broker.close()
+
+    def _retained(self) -> dict[str, str]:
+        return self._resting | {topic: str(count) for topic, count in self._totals.items()}
+
+    def _configure(self) -> None:
+        """Takes the run's present settings. An empty payload deletes what was retained of the earlier ones."""
+        self._settings = settings = self._run.settings
+        fresh: dict[str, str] = {}
+        for name, camera in settings.cameras.items():
+            fresh |= dict.fromkeys(self._count_topics(name, camera, camera.classes or settings.classes or []), "0")
+            if self._discovery:
+                fresh |= home_assistant.announcements(self._discovery, self._root, name, camera)
+        stems = {f"{self._root}/{name}/zones/{z}" for name, camera in settings.cameras.items() for z in camera.zones}
+        fresh |= {topic: "0" for topic in self._resting if topic.rpartition("/")[0] in stems}
+        self._resting = dict.fromkeys([*self._resting, *self._totals], "") | fresh
+        # The total of one class lies a level below the total of all.
+        self._totals = Counter({t: n for t, n in self._totals.items() if t in fresh or t.rpartition("/")[0] in fresh})
+
+    def _count_topics(self, name: str, camera: Camera, classes: list[str]) -> list[str]:
+        own, levels = f"{self._root}/{name}", [_level(kind) for kind in classes]
+        totals = [
+            f"{own}/counts/{kind}/{place}/{direction}"
+            for kind, directions in DIRECTIONS.items()
+            for place in getattr(camera, kind)
+            for direction in directions
+        ]
+        by_class = [
+            f"{stem}/{level}" for stem in (*totals, *(f"{own}/zones/{z}" for z in camera.zones)) for level in levels
+        ]
+        return [*totals, *by_class, *(f"{own}/counts/zones/{zone}/now" for zone in camera.zones)]
+
+
+def _level(class_name: str) -> str:
+    """A class is named by the model, so it may hold what a topic's level can't."""
+    return re.sub(r"[/+#\x00-\x1f\x7f-\x9f]", "_", class_name)

@@ -1,0 +1,121 @@
+"""Reviewers' verdicts and notes, in an append-only log, so that no crash and no other reviewer can erase one.
+
+Each change has an id, and lists the ids of the earlier changes that its reviewer saw and meant to replace.
+Concurrent changes don't list each other, so both stand.
+"""
+
+import os
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from foveate.report import utc_text
+from foveate.sinks.sink import to_lines
+from foveate.store import folder as disk
+from foveate.store.lines import Judgement, checked
+
+LONGEST_NOTE = 2000
+Id = Annotated[str, Field(min_length=1, max_length=64)]
+
+
+class Change(BaseModel):
+    run: str
+    """When the run started. A page left open must not judge the next run that is reviewed on its port."""
+    id: Id
+    reviewer: Id
+    keys: list[str] = Field(min_length=1)
+    replaces: list[str] = []
+
+
+class VerdictChange(Change):
+    verdict: Literal["confirmed", "dismissed"]
+    frames: list[int] = []
+    """For each key, the frame whose picture the reviewer saw."""
+
+
+class NoteChange(Change):
+    note: Annotated[str, Field(max_length=LONGEST_NOTE)]
+
+
+class SplitChange(Change):
+    split: list[str] = Field(min_length=1)
+    """The tracks that are not the same object as those in `keys`."""
+
+
+class UndoChange(Change):
+    undo: Id
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """One reviewer's verdict or note on one track. Format version 1 allows lines with no id and no reviewer."""
+
+    id: str
+    reviewer: str
+    value: str
+    frame: int | None = None
+    overruled: bool = False
+    """Another reviewer saw this verdict and set it aside."""
+
+
+@dataclass(slots=True)
+class Remarks:
+    """Everything that has been said and not taken back. Tracks are given by key, "camera/id"."""
+
+    verdicts: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
+    notes: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
+    splits: list[tuple[str, str]] = field(default_factory=list)
+    unreadable: list[int] = field(default_factory=list)
+    """The numbers of the lines that a crash or an edit has damaged."""
+
+    def add(self, line: dict[str, Any]) -> None:
+        """Take in a line of the log."""
+        line_id, reviewer = line.get("id", ""), line.get("reviewer", "")
+        # A line with no id replaces the earlier ones of its kind.
+        replaced = set(line.get("replaces", ()) if line_id else [""] if "overruled" not in line else ())
+        frames = dict(zip(line["keys"], line.get("frames", ()), strict=False))
+        for key in line["keys"]:
+            if "note" in line:
+                kept = [note for note in self.notes[key] if note.id not in replaced]
+                self.notes[key] = [*kept, Remark(line_id, reviewer, line["note"])]
+            if "split" in line:
+                self.splits += [(key, other) for other in line["split"]]
+                self.verdicts[key] = [each for each in self.verdicts[key] if each.id not in replaced]
+            if "verdict" in line or "overruled" in line:
+                self.verdicts[key] = [
+                    replace(each, overruled=True) if each.id in replaced else each
+                    for each in self.verdicts[key]
+                    if each.id not in replaced or each.reviewer != reviewer
+                ]
+                if value := line.get("verdict") or line.get("overruled"):
+                    self.verdicts[key].append(Remark(line_id, reviewer, value, frames.get(key)))
+
+
+def read_remarks(folder: Path) -> Remarks:
+    """Read a run folder's verdicts.jsonl."""
+    remarks = Remarks()
+    lines = list(checked([folder / disk.VERDICTS], Judgement, lambda _, number: remarks.unreadable.append(number)))
+    skipped = {(line.get("reviewer"), line["undo"]) for line in lines if "undo" in line}
+    for line in lines:
+        if (own := (line.get("reviewer"), line.get("id"))) not in skipped:
+            remarks.add(line)
+        if line.get("id"):
+            skipped.add(own)  # A page sends a change again if the answer was lost.
+    return remarks
+
+
+def save(folder: Path, change: Change) -> None:
+    """Put a change on disk before returning."""
+    from filelock import FileLock
+
+    line = change.model_dump(exclude={"run"}, exclude_defaults=True) | {"utc": utc_text(time.time())}
+    with FileLock(folder / f".{disk.VERDICTS}.lock", timeout=10), (folder / disk.VERDICTS).open("a+b") as file:
+        file.seek(max(file.tell() - 1, 0))
+        cut = file.read(1) not in (b"", b"\n")
+        file.write(b"\n" * cut + to_lines([line]))
+        file.flush()
+        os.fsync(file.fileno())
