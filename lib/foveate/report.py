@@ -1,8 +1,8 @@
 """The results of one tick, as the outputs get them. docs/records.md describes each field of the dicts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from uuid import uuid4
 
 from foveate.boxes import Array, Size
@@ -25,6 +25,22 @@ class Event:
         """Ids start again with each run, so each event gets a random `uid`. Never copy it to another event."""
         if "uid" not in self.fields:
             self.fields["uid"] = uuid4().hex
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """All that a camera needs in order to go on after a break. Only engine/memory.py looks inside it."""
+
+    state: bytes
+    """JSON, with a version."""
+    pictures: dict[str, bytes] = field(default_factory=dict)
+    """The JPEGs that no event has carried yet. The bytes under one name never change."""
+    watched_until: dict[str, Any] = field(default_factory=dict)
+    """The `time` and `utc` of the camera's last record, which may be later than `state`. It need not be stored."""
+
+    def until(self, record: Record) -> Self:
+        """The same memory, of a camera that was watched until this record."""
+        return replace(self, watched_until={key: record[key] for key in ("time", "utc") if record.get(key) is not None})
 
 
 @dataclass(slots=True)
@@ -84,6 +100,8 @@ class Report:
     events: list[Event] = field(default_factory=list)
     cameras: dict[str, CameraStatus] = field(default_factory=dict)
     """Every camera of the run."""
+    memories: dict[str, Memory] = field(default_factory=dict)
+    """Of the cameras whose memory has changed. Each reflects the events up to these, so store them together."""
     previews: dict[str, Preview] = field(default_factory=dict)
     video: dict[str, bytes] = field(default_factory=dict)
     """The next bytes of each camera's annotated MP4."""

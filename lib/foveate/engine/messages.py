@@ -12,7 +12,7 @@ from foveate.attention.bids import BID, Answers
 from foveate.boxes import Array
 from foveate.detection.model import Model
 from foveate.frame import Frame
-from foveate.report import Event, Preview, Record
+from foveate.report import Event, Memory, Preview, Record
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
 from foveate.tuning import Tuning
@@ -39,6 +39,7 @@ class CameraSetup:
     settings: Camera
     first_id: int = 1
     """The id of its first track. It is above 1 for a camera that was started before, so that no id repeats."""
+    memory: Memory | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from foveate.engine.messages import CameraSetup, Setup
 from foveate.engine.reporter import Reporter
 from foveate.engine.setup import check_policy, find_model, make_setup, with_classes, with_rules
 from foveate.errors import UsageError
+from foveate.report import Memory
 from foveate.settings import Camera, Settings
 from foveate.settings.changes import needs_new_tracks
 from foveate.sources.folder import footage, is_photo
@@ -38,6 +39,10 @@ class Plan:
     """The user's own detector with its checks, which stays in the user's process."""
     first_ids: dict[str, int] = field(default_factory=dict)
     """By camera, in a resumed run: the lowest id that its earlier part did not use."""
+    memories: dict[str, Memory] = field(default_factory=dict)
+    """By camera: what it remembers of earlier runs."""
+    continued: bool = False
+    """Whether a later run can take up the memories. If so, a stop leaves visits and stays open."""
 
     @property
     def model(self) -> Model:
@@ -67,7 +72,7 @@ class Plan:
 
     def camera_setup(self, number: int) -> CameraSetup:
         name = self.names[number]
-        return CameraSetup(name, self.cameras[number], self.first_ids.get(name, 1))
+        return CameraSetup(name, self.cameras[number], self.first_ids.get(name, 1), self.memories.get(name))
 
     def reporter(self) -> Reporter:
         """A reporter that knows these cameras."""
