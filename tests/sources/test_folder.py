@@ -67,3 +67,16 @@ def test_a_video_beside_a_photo_of_its_name_is_read_or_named(tmp_path):
 def test_a_gopros_chapters_play_in_order(tmp_path):
     wanted = ["GOPR0001.MP4", "GP010001.MP4", "GH010002.MP4", "GH020002.MP4", "GOPR0003.JPG", "GX010004.MP4"]
     assert listed(tmp_path, dict.fromkeys([*wanted, "GL020002.LRV"], LARGE)) == (wanted, [])
+
+
+def test_a_videos_small_twin_is_paired_with_it_and_is_not_footage_itself(tmp_path):
+    twins = {
+        "DJI_0001.MP4": "dji_0001.lrf",
+        "GX020007.MP4": "GL020007.LRV",
+        "RecM01_20270102_031500_031530_6D28808_1A468F9.mp4": "RecS01_20270102_031459_031530_6D28800_A468F.mp4",
+        "RecM02_DST20270702_031500_031530_0_5_9.mp4": "RecS02_DST20270702_031500_031531_0_6_1.mp4",
+    }
+    alone = ["GX010007.MP4", "RecM01_20270102_041500_041530_6D_1A.mp4", "RecS01_20270102_051500_051530_6D_A4.mp4"]
+    found, warnings = listed(tmp_path, dict.fromkeys([*twins, *twins.values(), *alone], LARGE))
+    assert (sorted(found), warnings) == (sorted([*twins, *alone]), [])
+    assert {name: twin.name for name in found if (twin := folder.twin_of(tmp_path / name))} == twins

@@ -99,7 +99,7 @@ def test_key_frames_that_stop_coming_hide_nobody(tmp_path):
 @pytest.mark.parametrize(
     ("name", "encoder", "said"),
     [
-        ("a.mp4", {"g": "40"}, "key frames are 4 s apart"),
+        ("a.mp4", {"g": "25"}, "are 2.5 s apart, so `min_stay` can't skip anything: use a `min_stay` of 2.5, or"),
         ("a.avi", {"bf": "2"}, "B-frames but no timestamps"),
         ("a.mpg", {"codec": "mpeg2video", "bf": "2"}, "B-frames but no timestamps"),
         ("a.mkv", {"x264-params": "intra-refresh=1"}, None),

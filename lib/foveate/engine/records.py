@@ -61,6 +61,8 @@ class RecordBuilder:
         elif scene:
             self._unjudged = scene
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
+        if frame.after_gap:
+            record["after_gap"] = True
         if frame.origin_start_s is not None:
             record["origin_start"] = frame.origin_start_s
         self._news.records.append(record)

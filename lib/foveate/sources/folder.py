@@ -4,6 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 PHOTOS = {
@@ -23,9 +24,13 @@ SMALL_BYTES = 100_000
 
 _LOGS = {".txt", ".csv", ".json", ".xml", ".kml", ".gpx", ".log", ".db", ".bin", ".mrk", ".nav", ".obs", ".rtk"}
 _RAW_PHOTOS = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".rw2", ".raf", ".orf", ".pef", ".srw", ".gpr", ".raw", ".insp"}
-_BESIDE_VIDEOS = {".lrf", ".lrv", ".srt", ".thm", ".scr", ".wav", ".aac", ".idx", ".insv", ".360", ".osv"}
+_PROXIES = ".lrf", ".lrv"
+_BESIDE_VIDEOS = {*_PROXIES, ".srt", ".thm", ".scr", ".wav", ".aac", ".idx", ".insv", ".360", ".osv"}
 _GOPRO = re.compile(r"G(?:OPR|[HXPLS](\d\d))(\d{4})", re.IGNORECASE)
 """The chapter comes before the recording's number."""
+_REOLINK = re.compile(r"Rec(?P<stream>[MS])(?P<camera>\w*?_(?:DST)?\d{8})_(\d\d)(\d\d)(\d\d)_\w+", re.IGNORECASE)
+"""The main or the sub stream, and when it began. The two may begin `_TWINS_APART_S` apart."""
+_TWINS_APART_S = 3
 _SKIPPED_FOLDER = re.compile(
     r"\..*|[$#@]recycle.*|@eadir|@.*snapshots?|__macosx|system volume information|thm|thmbnl", re.IGNORECASE
 )
@@ -51,12 +56,43 @@ def footage(folder: Path, warn: Callable[[str], object]) -> list[Path]:
     found = [
         path for path in found if path.suffix.lower() not in (".heic", ".heif", ".hif") or _stem(path) not in jpegs
     ]
+    small = {twin_of(path) for path in found if _REOLINK.fullmatch(path.stem) and not is_photo(path)}
+    found = [path for path in found if path not in small]
     twins = {(_stem(path), is_photo(path)) for path in found}
     if left := [path for path in others if not _is_companion(path, twins) and _may_be_footage(path, folder)]:
         names = ", ".join(sorted(path.relative_to(folder).as_posix() for path in left)[:3])
         more = f" and {len(left) - 3} more" if len(left) > 3 else ""
         warn(f"{folder}: skipped {names}{more}: only videos and photos such as MP4 and JPEG are read")
     return sorted(found, key=lambda path: ([_natural(part) for part in Path(_stem(path)).parts], path))
+
+
+def twin_of(video: Path) -> Path | None:
+    """The small copy that a camera recorded beside this video, going by its name: .LRF, .LRV, or Reolink's RecS."""
+    try:
+        twins = _twins_in(video.parent, video.parent.stat().st_mtime_ns)
+    except OSError:
+        return None
+    if not (reolink := _reolink_start(video, "M")):
+        return twins.get((_stem(video), 0))
+    camera, start_s = reolink
+    nearest_first = sorted(range(-_TWINS_APART_S, _TWINS_APART_S + 1), key=abs)
+    return next(filter(None, (twins.get((camera, start_s + apart_s)) for apart_s in nearest_first)), None)
+
+
+@lru_cache(16)
+def _twins_in(folder: Path, _changed_ns: int) -> dict[tuple[str, int], Path]:
+    """A folder's small videos, by their recording's name, and for a Reolink the second at which it began."""
+    paths = sorted(folder.iterdir())
+    proxies = {(_stem(path), 0): path for path in paths if path.suffix.lower() in _PROXIES}
+    return proxies | {start: path for path in paths if (start := _reolink_start(path, "S"))}
+
+
+def _reolink_start(path: Path, stream: str) -> tuple[str, int] | None:
+    found = _REOLINK.fullmatch(path.stem)
+    if not found or found["stream"].upper() != stream or path.suffix.lower() not in VIDEOS:
+        return None
+    hour, minute, second = map(int, found.groups()[2:])
+    return found["camera"].casefold(), 3600 * hour + 60 * minute + second
 
 
 def _walk(folder: Path, warn: Callable[[str], object]) -> Iterator[Path]:

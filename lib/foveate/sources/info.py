@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -29,6 +30,8 @@ class SourceInfo:
     """As the metadata says. `Camera.lens` overrides it."""
     created_s: float | None = None
     """The Unix time in a video's header."""
+    clock: datetime | None = None
+    """The recorder's local time at the first frame, where its frames carry that."""
     telemetry: bool = False
     """Its first video may have poses, as a drone's does."""
 

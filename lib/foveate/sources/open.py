@@ -92,7 +92,7 @@ def read_frames(
                         part.index = camera.last_index - frame.index
                         continue
                     utc_s = frame.utc_s or (part.utc_s and part.utc_s + frame.time_s)
-                    gap = part.after_gap and not frame.index
+                    gap = frame.after_gap or (part.after_gap and not frame.index)
                     yield replace(frame, index=index, time_s=time_s, utc_s=utc_s, after_gap=gap, **place)
             except (SourceError, UsageError) as error:
                 faults.append(str(error))

@@ -15,13 +15,12 @@ from foveate.sources.info import Part
 from foveate.sources.photo import photo_info
 from foveate.sources.telemetry import photo_pose
 from foveate.sources.telemetry.readings import Warn, once
+from foveate.sources.timing import BRIDGED_GAP_S
 from foveate.sources.video import video_info
 from foveate.sources.wallclock import named_time, parse_time, start_time_s, unix_s, zone_of
 
 LEAST_GAP_S = 2.0
 """A shorter gap between files is ignored, as names and headers give only whole seconds."""
-BRIDGED_GAP_S = 10.0
-"""Tracks go on across a gap of up to this long."""
 LONGEST_GAP_S = 31 * 86400.0
 """A longer one is usually a clock that was reset, and is shortened to this."""
 

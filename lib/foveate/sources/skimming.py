@@ -121,8 +121,10 @@ class Skimmer:
         elif self._span_s < gap_s < math.inf:
             self._wide_gaps += 1
             if self._wide_gaps == 2:
+                apart_s = math.ceil(10 * gap_s - 0.1) / 10
+                longer = f"use a `min_stay` of {apart_s:g}, or " if apart_s <= LONGEST_SPAN_S else ""
                 self._warn(
-                    f"its key frames are {gap_s:.0f} s apart, so `min_stay` can't skip anything: "
+                    f"its key frames are {apart_s:g} s apart, so `min_stay` can't skip anything: {longer}"
                     f"set the camera's key frame interval to {self._span_s:g} s or less"
                 )
 

@@ -4,6 +4,8 @@ import math
 
 _LEAST_STEP_S = 0.001
 _MOST_CREDIT_S = 10.0
+BRIDGED_GAP_S = 10.0
+"""Tracks go on across a gap in a recording of up to this long."""
 MOST_REORDERED = 18
 """Encoders put at most 16 B-frames in a row."""
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
@@ -31,7 +32,7 @@ from foveate.sources.decoding import (
 from foveate.sources.info import TOO_LARGE, Part, SourceInfo, Tally
 from foveate.sources.matroska import is_half_written
 from foveate.sources.skimming import Coded, Skimmer
-from foveate.sources.timing import PacketClock, Slots, Timeline
+from foveate.sources.timing import BRIDGED_GAP_S, PacketClock, Slots, Timeline
 from foveate.sources.wallclock import header_time_s
 
 PoseAt = Callable[[float], tuple[Pose | None, float | None]]
@@ -44,6 +45,8 @@ SEEK_FROM_S = 60.0
 _EVERY_FRAME = Camera.model_validate({"source": ""})
 _DISCONTINUITY_S = 10
 """In formats whose clock may restart, such as MPEG-TS, a longer step is no real gap. FFmpeg's own figure."""
+_DATED_FRAMES = "dhav"
+"""Each frame of Dahua's .dav has the recorder's date and time, so a step of any length in it is a real gap."""
 _DECODING_ORDER_ONLY = ("avi", "h264", "hevc", "dhav", "asf", "m4v", "mpeg", "mpegvideo")
 """These formats do not always say when a B-frame is shown, so that is known only once it has been decoded."""
 
@@ -63,6 +66,8 @@ def video_info(path: Path, decode: bool = True, count: bool = False) -> SourceIn
         elif count and not duration_s:
             duration_s = max((time_s + 1 / fps for _, time_s in video.timed_packets(PacketClock())), default=None)
         created_s = header_time_s(video.container.metadata.get("creation_time", ""))
+        if video.format == _DATED_FRAMES and video.stream.start_time:
+            info = replace(info, clock=datetime(1970, 1, 1) + timedelta(milliseconds=video.stream.start_time))
         frames = round(duration_s * fps) if duration_s else None
         return replace(info, duration_s=duration_s, frames=frames, created_s=created_s)
 
@@ -103,7 +108,8 @@ def video_frames(
                 if slots.keeps(time_s):
                     pose, utc_s = pose_at(time_s)
                     aspect = pixel_aspect_of(video.stream, camera, warn)
-                    yield convert(picture, pose, aspect, index=index, time_s=time_s, utc_s=utc_s)
+                    paused, video.paused = video.paused, False
+                    yield convert(picture, pose, aspect, index=index, time_s=time_s, utc_s=utc_s, after_gap=paused)
         finally:
             if video.ended:
                 part.frames, part.last_s, part.length_s = video.frames, video.last_s, video.last_s + video.step_s
@@ -117,10 +123,12 @@ class _Video:
     def __init__(self, path: Path, container: InputContainer, stream: av.VideoStream) -> None:
         self.path, self.container, self.stream, self.decoder = path, container, stream, Decoder(stream)
         self.format, self.period_s = container.format.name.split(",")[0], 1 / _fps(stream)
-        restarts = container.format.flags & Flags.ts_discont.value
+        restarts = container.format.flags & Flags.ts_discont.value and self.format != _DATED_FRAMES
         self.longest_step_s = _DISCONTINUITY_S if restarts else math.inf
         self.frames, self.last_s, self.step_s, self.ended = 0, 0.0, 1.0, False
         """Of the frames so far: their count, the last one's time and how long after the one before it came."""
+        self.paused = False
+        """Whether the recording has paused since this was last cleared."""
         self._tick_s, self._end_s = float(stream.time_base or 0), 0.0
         self._fault: str | None = None
 
@@ -182,6 +190,7 @@ class _Video:
         yield from packets
 
     def _count(self, time_s: float) -> None:
+        self.paused |= bool(self.last_s) and time_s - self.last_s > BRIDGED_GAP_S + self.period_s
         self.frames, self.last_s, self.step_s = self.frames + 1, time_s, time_s - self.last_s or self.step_s
 
     def _seconds(self, stamp: int | None) -> float | None:
