@@ -1,4 +1,5 @@
 import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,3 +34,12 @@ def test_any_rectangle_of_any_frame_can_be_cut(width, height, xyxy):
 def test_boxes_overlap_across_the_seam():
     across, left = np.array([[990.0, 0, 1010, 10]]), np.array([[0.0, 0, 10, 10]])
     assert (iou(across, left)[0, 0], iou(across, left, 1000)[0, 0]) == pytest.approx((0, 0.5))
+
+
+@pytest.mark.parametrize("size", [None, (30, 20), (200, 150)])
+def test_a_sub_streams_picture_is_cut_at_the_main_streams_coordinates(size):
+    rgb = cv2.resize(np.random.default_rng(0).integers(40, 200, (18, 32, 3), np.uint8), (960, 540))
+    small = Frame.from_rgb(cv2.resize(rgb, (320, 240), interpolation=cv2.INTER_AREA))
+    main, sub = Frame.from_rgb(rgb), Frame(small.planes, (960, 540), shrunk=small.size)
+    for xyxy in (0, 0, 960, 540), (302, 100, 410, 182), (860, 470, 960, 540):
+        assert np.abs(sub.rgb(xyxy, size).astype(int) - main.rgb(xyxy, size)).mean() < 3

@@ -24,11 +24,23 @@ frame is either stepped and "kept", or "unchanged", so that the kept picture can
 
 
 @dataclass(frozen=True, slots=True)
+class Pairing:
+    """What the engine must know of a camera that is watched through its sub stream."""
+
+    key_gap_s: float
+    """The time between the main stream's key frames, which are cheap to decode."""
+    xyxy: Rect
+    """The part of the frame that the sub stream shows."""
+
+
+@dataclass(frozen=True, slots=True)
 class Frame:
     """One upright picture of one camera.
 
     The planes are C-contiguous, so the object store shares them without a copy, and may be wider than the
     picture: decoders pad their rows. Chroma has half the size, rounded up.
+
+    All coordinates are in the pixels of `size`, even if the planes hold a sub stream's smaller picture.
     """
 
     planes: tuple[Array, Array, Array]
@@ -54,6 +66,11 @@ class Frame:
     pixel_aspect: float = 1.0
     """The width of a pixel over its height, such as 4/3 in 1440×1080 video."""
     role: Role = "stepped"
+    shrunk: Size | None = None
+    """The size of the picture in the planes, if it is the sub stream's. It spans the same view as `size`."""
+    periphery: "Frame | None" = None
+    """The sub stream's picture of the same moment, if the planes hold the main stream's."""
+    pairing: Pairing | None = None
 
     @classmethod
     def from_rgb(cls, rgb: Array, **fields: Any) -> Self:
@@ -70,17 +87,35 @@ class Frame:
         return self.role in ("stepped", "kept")
 
     @property
+    def stored(self) -> Size:
+        """The size of the picture in the planes."""
+        return self.shrunk or self.size
+
+    @property
+    def zoom(self) -> tuple[float, float]:
+        """The planes' pixels for each pixel of `size`, across and down."""
+        return (self.shrunk[0] / self.size[0], self.shrunk[1] / self.size[1]) if self.shrunk else (1.0, 1.0)
+
+    @property
+    def coarse(self) -> "Frame":
+        """The picture to compare with other frames' pictures. Two streams differ too much to be compared."""
+        return self.periphery or self
+
+    @property
     def luma(self) -> Array:
-        return self.planes[0][: self.size[1], : self.size[0]]
+        width, height = self.stored
+        return self.planes[0][:height, :width]
 
     @property
     def chroma(self) -> tuple[Array, Array]:
-        width, height = (self.size[0] + 1) // 2, (self.size[1] + 1) // 2
+        width, height = (self.stored[0] + 1) // 2, (self.stored[1] + 1) // 2
         return self.planes[1][:height, :width], self.planes[2][:height, :width]
 
     def rgb(self, xyxy: Rect | None = None, size: Size | None = None) -> Array:
         """The picture, or its part `snapped(xyxy)`, as RGB of the given size."""
         x0, y0, x1, y1 = snapped(xyxy or (0, 0, *self.size), self.size)
+        if self.shrunk:
+            return self._from_shrunk((x0, y0, x1, y1), size or (x1 - x0, y1 - y0))
         half = np.s_[y0 // 2 : (y1 + 1) // 2, x0 // 2 : (x1 + 1) // 2]
         parts = self.planes[0][y0:y1, x0:x1], self.planes[1][half], self.planes[2][half]
         return self.to_rgb([resized(part, size or (x1 - x0, y1 - y0)) for part in parts])
@@ -88,6 +123,19 @@ class Frame:
     def to_rgb(self, yuv: list[Array]) -> Array:
         """RGB from three equally sized samplings of this frame's planes."""
         return cv2.transform(cv2.merge(yuv), _rgb_matrix(self.colours, self.full_range))
+
+    def _from_shrunk(self, xyxy: Rect, size: Size) -> Array:
+        """The part's edges lie between the planes' pixels. Rounding them would move boxes by several pixels."""
+        wanted = np.reshape(xyxy, (2, 2)) * self.zoom
+        x0, y0, x1, y1 = snapped(np.add(wanted, [[-1], [2]]).ravel().tolist(), self.stored)
+        step = (wanted[1] - wanted[0]) / size
+        width, height = np.ceil((x1 - x0, y1 - y0) / np.maximum(step, 1)).astype(int).tolist()
+        around = Frame(self.planes, self.stored, colours=self.colours, full_range=self.full_range)
+        scale = width / (x1 - x0), height / (y1 - y0)
+        matrix = np.column_stack([np.diag(step * scale), (wanted[0] - (x0, y0) + step / 2) * scale - 0.5])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        picture = around.rgb((x0, y0, x1, y1), (width, height))
+        return cv2.warpAffine(picture, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def snapped(xyxy: Rect, size: Size) -> tuple[int, int, int, int]:

@@ -32,7 +32,8 @@ class Arbiter:
         """Whether it has seen a frame, and so has a scene and a policy."""
         self._policy_class = policy
         self._wanted = np.isin(np.arange(len(model.names)), model.labels(camera.classes))
-        self._offered: list[Look] = []
+        self.offered: list[Look] = []
+        """The looks of the last bids."""
         self._earlier_views = np.zeros(2)
         self._claimed_in: dict[int, Coverage] = {}
         """By tick, the coverage that claimed each awaited request."""
@@ -43,6 +44,7 @@ class Arbiter:
             self._begin_view(frame)
         scene = self.scene
         scene.time_s, scene.origins = frame.time_s, None
+        scene.key_gap_s = frame.pairing.key_gap_s if frame.pairing else 0.0
         if cues.shift is not None:
             scene.origins = scene.grid.origins(cues.shift)
             scene.coverage.move(scene.origins, frame.time_s)
@@ -66,14 +68,14 @@ class Arbiter:
         if not looks:
             return np.zeros(0, BID)
         bids = bids_for(looks, scene)
-        self._offered = looks
+        self.offered = looks
         return bids[(sides(np.array([look.xyxy for look in looks])) >= 1).all(1)]
 
     def cut(self, frame: Frame, grants: Array, tick: int) -> tuple[list[Look], list[Array]]:
         """The granted looks and their pictures."""
         request = self.requests[tick] = Request(self.tracker.snapshot(frame), {}, {})
         for n, size in zip(grants["look"].tolist(), grants["size"].tolist(), strict=True):
-            look = request.looks[n] = self._offered[n]
+            look = request.looks[n] = self.offered[n]
             request.views[n] = look.view or self.scene.lens.view(look.xyxy, tuple(size))
         looks = list(request.looks.values())
         self._claimed_in[tick] = self.scene.coverage

@@ -38,6 +38,8 @@ class Scene:
     """Why most of the frame could not show an object, such as "dark" or "covered"."""
     origins: Array | None = None
     """How maps on the grid move with this frame (see `grid.carried`), or None if the camera is still."""
+    key_gap_s: float = 0.0
+    """How long a close look may have to wait for the main stream's picture, if a sub stream is watched."""
     awaited: list[tuple[Rect, float]] = field(default_factory=list)
     """The place and scale of each look that is with the detector now."""
 

@@ -37,10 +37,15 @@ class Survey:
     def __init__(self, scene: Scene, undetected: Undetected, yields: Yields) -> None:
         self._scene, self._undetected, self._yields = scene, undetected, yields
         self._watched = scene.coverage.weight > 0
-        self._due_s = DUE_SHARE * scene.camera.revisit - 1e-3
         self._whole_s = self._replan_s = -np.inf
         self._looks: list[Look] = []
         self._moved_xy = np.zeros(2)
+
+    @property
+    def _due_s(self) -> float:
+        """The age at which a place is due."""
+        due_s = DUE_SHARE * self._scene.camera.revisit - 1e-3
+        return max(due_s - self._scene.key_gap_s, due_s / 2)
 
     def outdate(self) -> None:
         """Have the next turn plan again."""
@@ -87,7 +92,7 @@ class Survey:
         if photo:
             due |= new
         elif drift_xy is not None:
-            due |= new & scene.grid.leaving(drift_xy * LEAVING_S)
+            due |= new & scene.grid.leaving(drift_xy * (LEAVING_S + scene.key_gap_s))
         owed, looks, values = new | due, [], self._values(activity)
         if owed.any():
             late = 2 * (age_s - self._due_s) / (scene.camera.revisit - self._due_s)

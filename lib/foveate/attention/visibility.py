@@ -123,7 +123,7 @@ class Visibility:
 
 def _summary(frame: Frame) -> Array:
     """The mean and spread of the grey of a few rows, and their mean difference to the next pixel right and down."""
-    luma, step = frame.luma, max(frame.size[1] // 12, 2)
+    luma, step = frame.luma, max(frame.stored[1] // 12, 2)
     rows, below = luma[:-1:step, :-1], luma[1::step, :-1]
     if not rows.size:
         return np.zeros(4)
@@ -149,22 +149,26 @@ def _grown(places: Array) -> Array:
 
 def _is_blank(frame: Frame, grey: Array) -> bool:
     """Whether the picture is one flat tone, with neither the shading nor the grain that real ground has."""
-    rows = frame.luma[:: max(frame.size[1] // 16, 1)]
+    rows = frame.luma[:: max(frame.stored[1] // 16, 1)]
     return _nearly_all(abs(grey - np.median(grey)) <= 2) and _nearly_all(rows[:, 1:] == rows[:, :-1])
 
 
 def _patches(frame: Frame, subject_px: float) -> Array | None:
     """Patches spread evenly over the frame, indexed by y, x, row and column. None if the frame is too small."""
     side_px = max(subject_px, 2 * SAMPLES)
-    if min(frame.size) < side_px:
+    stored_px = max(subject_px, 2 * SAMPLES / min(frame.zoom))  # A sub stream shows only larger subjects.
+    if min(frame.size) < stored_px:
         return None
     pitch_px = max(side_px, (frame.size[0] * frame.size[1] / MOST_PATCHES) ** 0.5)
-    offsets = (np.arange(2 * SAMPLES) + 0.5) / (2 * SAMPLES) * side_px - side_px / 2
+    offsets = (np.arange(2 * SAMPLES) + 0.5) / (2 * SAMPLES) * stored_px - stored_px / 2
     columns, rows = (max(int(length / pitch_px), 1) for length in frame.size)
     x, y = (
-        np.add.outer((np.arange(count) + 0.5) * length / count, offsets * min(squeeze, 1)).astype(np.intp).ravel()
-        for count, length, squeeze in zip(
-            (columns, rows), frame.size, (1 / frame.pixel_aspect, frame.pixel_aspect), strict=True
+        np.add.outer((np.arange(count) + 0.5) * length / count, offsets * min(squeeze, 1) * zoom)
+        .astype(np.intp)
+        .clip(0, length - 1)
+        .ravel()
+        for count, length, zoom, squeeze in zip(
+            (columns, rows), frame.stored, frame.zoom, (1 / frame.pixel_aspect, frame.pixel_aspect), strict=True
         )
     )
     mosaic = cv2.resize(frame.planes[0].take(y, 0).take(x, 1), (columns * SAMPLES, rows * SAMPLES))

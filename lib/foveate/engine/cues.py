@@ -32,6 +32,6 @@ class Watchers:
 
     def watch(self, batch: Batch) -> CueBatch:
         return {
-            number: [self._watchers[number].watch(frame) for frame in frames if frame.stepped]
+            number: [self._watchers[number].watch(frame.coarse) for frame in frames if frame.stepped]
             for number, frames in batch.items()
         }

@@ -23,7 +23,7 @@ class Fisheye(RayLens):
     """`pitch_deg` is where the axis points, -90 overhead and 0 on a wall; `fov_deg` is across the circle."""
 
     def __init__(self, frame: Frame, pitch_deg: float = OVERHEAD_DEG, fov_deg: float = 180) -> None:
-        circle = find_circle(frame.luma)
+        circle = find_circle(_luma(frame))
         self.centre_xy, self.radius_px = circle or _widest_circle(*frame.size)
         self._retry_s = math.inf if circle else frame.time_s + RETRY_S
         super().__init__(frame.size, self.radius_px / math.radians(fov_deg / 2), pitch_deg)
@@ -33,7 +33,7 @@ class Fisheye(RayLens):
         if frame.time_s < self._retry_s:
             return False
         self._retry_s = frame.time_s + RETRY_S
-        return find_circle(frame.luma) is not None
+        return find_circle(_luma(frame)) is not None
 
     def rays(self, xy: Array) -> Array:
         """A point outside the circle gets the nearest ray of the rim, so that views spend nothing on the border."""
@@ -65,6 +65,10 @@ def find_circle(luma: Array) -> Circle | None:
         x, y, radius = circle
         return (x * width / small.shape[1], y * height / small.shape[0]), radius * zoom
     return None
+
+
+def _luma(frame: Frame) -> Array:
+    return cv2.resize(frame.luma, frame.size) if frame.shrunk else frame.luma
 
 
 def _widest_circle(width: int, height: int) -> Circle:

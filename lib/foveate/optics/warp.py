@@ -21,6 +21,13 @@ SHARP_STRIDE = 1.5
 
 def warp(frame: Frame, to_frame: PixelMap, size: Size, wrap: int = 0) -> Array:
     """The picture as RGB. With `wrap`, x may run off either side of the frame."""
+    if frame.shrunk:
+        (across, down), in_size = frame.zoom, to_frame
+
+        def to_frame(x: Array, y: Array) -> tuple[Array, Array]:
+            x, y = in_size(x, y)
+            return x * across, y * down
+
     step = COARSEST_STEP
     grid = _grid(to_frame, size, step)
     stride = np.maximum(_strides(grid) / step, 1e-3)
@@ -29,7 +36,7 @@ def warp(frame: Frame, to_frame: PixelMap, size: Size, wrap: int = 0) -> Array:
     excess = bend / (8 * TOLERANCE_PX * max(stride.min(), 1))
     if excess > 1:
         # Beside a pole the map jumps, so it is computed for every pixel.
-        step = 1 if bend > frame.size[0] / 8 else max(step >> math.ceil(math.log(excess, 4)), 1)
+        step = 1 if bend > frame.stored[0] / 8 else max(step >> math.ceil(math.log(excess, 4)), 1)
         grid = _grid(to_frame, size, step)
 
     (luma,) = _sample([frame.luma], grid, step, size, stride, bool(wrap))

@@ -44,7 +44,8 @@ def colours_of(frame: Frame, xyxy: Array) -> Array:
     planes = [plane.view() for plane in frame.planes]
     for plane in planes:  # Numba then compiles once, as the arrays of the object store are read-only
         plane.flags.writeable = False
-    counts = _histograms(planes[0], planes[1], planes[2], *frame.size, np.array(xyxy, np.float64, order="C"))
+    stored_xyxy = np.array(xyxy * (frame.zoom * 2), np.float64, order="C")
+    counts = _histograms(planes[0], planes[1], planes[2], *frame.stored, stored_xyxy)
     return np.sqrt(counts.reshape(-1, BINS))
 
 

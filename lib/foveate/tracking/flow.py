@@ -18,6 +18,9 @@ FOREGROUND, TEMPLATE, LAST, DETECTED = range(4)
 OUTLIER = 40
 """Grey levels. A pixel that differs by more is hidden, and counts no further."""
 
+Layout = tuple[int, bool, float, float]
+"""Of a luma plane: its picture's width, whether x wraps around, and `Frame.zoom`."""
+
 _place = (np.arange(SIDE) + 0.5) / SIDE - 0.5
 WINDOW = np.exp(-0.5 * (_place**2 + _place[:, None] ** 2) / 0.3**2).astype(np.float32)
 
@@ -38,10 +41,11 @@ def _taps(low: float, high: float, count: int, limit: int, wrap: bool) -> tuple[
 
 
 @njit(cache=True, fastmath=True)
-def _sample(luma: Array, width: int, wrap: bool, xyxy: Array, out: Array) -> None:
+def _sample(luma: Array, layout: Layout, xyxy: Array, out: Array) -> None:
     """Fill `out` from around the box's centre, with the box itself spanning SIDE × SIDE of it."""
-    left, right, across = _taps(xyxy[0], xyxy[2], out.shape[1], width, wrap)
-    top, bottom, down = _taps(xyxy[1], xyxy[3], len(out), len(luma), False)
+    width, wrap, zoom_x, zoom_y = layout
+    left, right, across = _taps(xyxy[0] * zoom_x, xyxy[2] * zoom_x, out.shape[1], width, wrap)
+    top, bottom, down = _taps(xyxy[1] * zoom_y, xyxy[3] * zoom_y, len(out), len(luma), False)
     for j in range(len(out)):
         upper, lower = luma[top[j]], luma[bottom[j]]
         for i in range(out.shape[1]):
@@ -52,11 +56,11 @@ def _sample(luma: Array, width: int, wrap: bool, xyxy: Array, out: Array) -> Non
 
 
 @njit(cache=True, fastmath=True)
-def remember(luma: Array, width: int, wrap: bool, xyxy: Array, patches: Array, rows: Array, kept: Array) -> None:
+def remember(luma: Array, layout: Layout, xyxy: Array, patches: Array, rows: Array, kept: Array) -> None:
     """Take the templates of these rows from a frame, at their boxes. Each keeps the share `kept` of its weights."""
     for n in range(len(rows)):
         own = patches[rows[n]]
-        _sample(luma, width, wrap, xyxy[n], own[DETECTED])
+        _sample(luma, layout, xyxy[n], own[DETECTED])
         for j in range(own.shape[1]):
             for i in range(own.shape[2]):
                 own[LAST, j, i] = own[DETECTED, j, i]
@@ -67,7 +71,14 @@ def remember(luma: Array, width: int, wrap: bool, xyxy: Array, patches: Array, r
 
 
 @njit(cache=True, fastmath=True)
-def compare(luma: Array, width: int, wrap: bool, xyxy: Array, patches: Array, rows: Array) -> Array:
+def retake(luma: Array, layout: Layout, xyxy: Array, patches: Array, rows: Array) -> None:
+    """Take what `compare` goes by from another picture of the frame that `remember` was given."""
+    for n in range(len(rows)):
+        _sample(luma, layout, xyxy[n], patches[rows[n], DETECTED])
+
+
+@njit(cache=True, fastmath=True)
+def compare(luma: Array, layout: Layout, xyxy: Array, patches: Array, rows: Array) -> Array:
     """How the boxes of these rows differ from their last detection.
 
     Returns for each the correlation of the pixels inside it, which a change of light leaves near 1, and the share
@@ -76,7 +87,7 @@ def compare(luma: Array, width: int, wrap: bool, xyxy: Array, patches: Array, ro
     result, now = np.empty((len(rows), 2)), np.empty(PATCHES[1:], np.float32)
     for n in range(len(rows)):
         then = patches[rows[n], DETECTED]
-        _sample(luma, width, wrap, xyxy[n], now)
+        _sample(luma, layout, xyxy[n], now)
         changed = total = a = b = aa = bb = ab = 0.0
         for j in range(len(now)):
             for i in range(len(now)):
@@ -100,7 +111,7 @@ def _vertex(before: float, at: float, after: float) -> float:
 
 @njit(cache=True, fastmath=True)
 def _search(
-    luma: Array, width: int, wrap: bool, box: Array, radius_px: float, own: Array, prior: float
+    luma: Array, layout: Layout, box: Array, radius_px: float, own: Array, prior: float
 ) -> tuple[float, float, float]:
     """The offset in pixels from this box to the best match of its template, and their mismatch from 0 to 1."""
     step_x, step_y = max(box[2] - box[0], 1) / SIDE, max(box[3] - box[1], 1) / SIDE
@@ -108,7 +119,7 @@ def _search(
     across = 16 * min(int(radius_px / step_x + 1) // 8 + 1, 3)  # whole SIMD vectors of candidates
     reach_x, cap = across // 2, np.float32(OUTLIER)
     search = np.empty((SIDE + 2 * reach_y, SIDE + across), np.float32)
-    _sample(luma, width, wrap, box, search)
+    _sample(luma, layout, box, search)
     cost, total = np.zeros((2 * reach_y + 1, across), np.float32), 1e-6
     for j in range(SIDE):
         for i in range(SIDE):
@@ -132,10 +143,10 @@ def _search(
 
 
 @njit(cache=True, fastmath=True)
-def _learn(luma: Array, width: int, wrap: bool, box: Array, move_xy: Array, own: Array, rate: float) -> None:
+def _learn(luma: Array, layout: Layout, box: Array, move_xy: Array, own: Array, rate: float) -> None:
     """Blend what the box now holds into its template, and learn which pixels made this move with it."""
     now, cap = np.empty(PATCHES[1:], np.float32), np.float32(OUTLIER)
-    _sample(luma, width, wrap, box, now)
+    _sample(luma, layout, box, now)
     moved_x = BORDER + round(min(max(move_xy[0] * SIDE / max(box[2] - box[0], 1), -BORDER), BORDER))
     moved_y = BORDER + round(min(max(move_xy[1] * SIDE / max(box[3] - box[1], 1), -BORDER), BORDER))
     for j in range(SIDE):
@@ -153,8 +164,7 @@ def _learn(luma: Array, width: int, wrap: bool, box: Array, move_xy: Array, own:
 @njit(cache=True, fastmath=True)
 def follow(
     luma: Array,
-    width: int,
-    wrap: bool,
+    layout: Layout,
     xyxy: Array,
     expected_xy: Array,
     radius_px: Array,
@@ -177,21 +187,22 @@ def follow(
             continue
         for side in range(4):
             box[side] = xyxy[n, side] + move_xy[n, side % 2]
-        offset_x, offset_y, mismatch = _search(luma, width, wrap, box, radius_px[n], patches[n], prior)
+        offset_x, offset_y, mismatch = _search(luma, layout, box, radius_px[n], patches[n], prior)
         followed[n] = clear[n] / (1 + (mismatch / lost_mismatch[n]) ** 8)
         move_xy[n, 0] += followed[n] * offset_x
         move_xy[n, 1] += followed[n] * offset_y
         for side in range(4):
             box[side] = xyxy[n, side] + move_xy[n, side % 2]
-        _learn(luma, width, wrap, box, move_xy[n], patches[n], rate * followed[n] * (followed[n] > 0.2))
+        _learn(luma, layout, box, move_xy[n], patches[n], rate * followed[n] * (followed[n] > 0.2))
     return move_xy, followed
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from Numba's cache, so that no frame waits for that."""
     luma, patches = np.zeros((2, 2), np.uint8), np.zeros((1, *PATCHES), np.float32)
-    luma.flags.writeable = False
+    luma.flags.writeable, layout = False, (2, False, 1.0, 1.0)
     xyxy, rows, one = np.array([[0.0, 0, 2, 2]]), np.zeros(1, np.int64), np.ones(1)
-    remember(luma, 2, False, xyxy, patches, rows, one)
-    compare(luma, 2, False, xyxy, patches, rows)
-    follow(luma, 2, False, xyxy, np.zeros((1, 2)), one, one, patches, one, 1.0, 1.0)
+    remember(luma, layout, xyxy, patches, rows, one)
+    retake(luma, layout, xyxy, patches, rows)
+    compare(luma, layout, xyxy, patches, rows)
+    follow(luma, layout, xyxy, np.zeros((1, 2)), one, one, patches, one, 1.0, 1.0)

@@ -22,11 +22,18 @@ LONGEST_STEP_S = 1.0
 """No velocity holds for longer than this across a gap in the frames."""
 
 
-def picture_of(frame: Frame, wrap: int) -> tuple[Array, int, bool]:
+def picture_of(frame: Frame, wrap: int) -> tuple[Array, flow.Layout]:
     """The first arguments of the flow kernels. They compile once, for read-only arrays like the object store's."""
-    luma = frame.planes[0][: frame.size[1]]
+    luma = frame.planes[0][: frame.stored[1]]
     luma.flags.writeable = False
-    return luma, frame.size[0], bool(wrap)
+    return luma, (frame.stored[0], bool(wrap), *frame.zoom)
+
+
+def remember(frame: Frame, wrap: int, xyxy: Array, patches: Array, rows: Array, kept: Array) -> None:
+    """See `flow.remember`. A resting object is compared in the sub stream, which every frame has."""
+    flow.remember(*picture_of(frame, wrap), xyxy, patches, rows, kept)
+    if frame.periphery:
+        flow.retake(*picture_of(frame.periphery, wrap), xyxy, patches, rows)
 
 
 def hidden_shares(xyxy: Array, others_xyxy: Array, wrap: int) -> Array:
@@ -55,7 +62,7 @@ def predict(
     # A resting object stays where it is while its picture is the same, and while something else covers it.
     unchanged, covered = np.zeros(len(tracks), bool), resting & (dark | away)
     if len(rows := np.flatnonzero(resting & ~covered)):
-        correlation, changed = flow.compare(*picture, tracks["seen_xyxy"][rows], patches, rows).T
+        correlation, changed = flow.compare(*picture_of(frame.coarse, wrap), tracks["seen_xyxy"][rows], patches, rows).T
         unchanged[rows], covered[rows] = correlation > UNCHANGED, (correlation <= UNCHANGED) & (changed > COVERED)
         xyxy[unchanged] = tracks["seen_xyxy"][unchanged]
 

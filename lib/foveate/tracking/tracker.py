@@ -20,7 +20,7 @@ from foveate.tracking.confirmation import confidence, neighbours, overlaps, retu
 from foveate.tracking.correction import corrected, new_tracks
 from foveate.tracking.cuts import CutDetector
 from foveate.tracking.pairs import most_shared
-from foveate.tracking.prediction import picture_of, predict
+from foveate.tracking.prediction import predict, remember
 from foveate.tracking.tracks import IN_VIEW, TRACK, lengths, rests_hidden
 from foveate.tuning import Tuning
 
@@ -142,7 +142,7 @@ class Tracker:
         hit = corrected(then, found, chance, frame.time_s, self._size, self.wrap, tuning)
         share = np.maximum(1 - tuning.memory, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2
         self._colours[rows] = blended(self._colours[rows], colours, share)
-        flow.remember(*picture_of(frame, self.wrap), hit["xyxy"].copy(), self._patches, rows, weights_kept)
+        remember(frame, self.wrap, hit["xyxy"].copy(), self._patches, rows, weights_kept)
         hit["xyxy"] += since
         hit["seen_xyxy"], hit["unseen_s"] = shifted(hit["seen_xyxy"], snapshot.shift), self._time_s - frame.time_s
         self.tracks[rows] = hit
@@ -165,7 +165,7 @@ class Tracker:
         new = new_tracks(found, chance, snapshot.frame.time_s, self._size, self.wrap, self._tuning)
         new["id"], self._next_id = self._next_id + np.arange(len(new)), self._next_id + len(new)
         patches, rows = np.zeros((len(new), *flow.PATCHES), np.float32), np.arange(len(new))
-        flow.remember(*picture_of(snapshot.frame, self.wrap), new["xyxy"].copy(), patches, rows, np.zeros(len(new)))
+        remember(snapshot.frame, self.wrap, new["xyxy"].copy(), patches, rows, np.zeros(len(new)))
         new["xyxy"] = new["seen_xyxy"] = shifted(found.xyxy, snapshot.shift)
         self.tracks = np.concatenate([self.tracks, new])
         self._patches, self._colours = np.concatenate([self._patches, patches]), np.vstack([self._colours, colours])
