@@ -34,7 +34,6 @@ class DetectorSetup:
     """On a cluster: the model's hash, and a reference to its bytes."""
     device: str
     threads: int
-    labels: list[int]
 
 
 class Detector:
@@ -43,7 +42,7 @@ class Detector:
         if setup.sent is not None:
             digest, ref = setup.sent
             model = parcel.unpack(model, digest, lambda: ray.get(ref))
-        self._model, self._runtime = model, runtime.Detector(model, setup.device, setup.threads, setup.labels)
+        self._model, self._runtime = model, runtime.Detector(model, setup.device, setup.threads)
         self._told_s, self._telling = 0.0, threading.Lock()
 
     def provider(self) -> str:

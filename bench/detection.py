@@ -123,15 +123,16 @@ def people_by_size(
     rng, rows, positives = np.random.default_rng(size_px), [], 0
     for _ in range(canvases):
         canvas, truth, ignored = mosaic(frames, model, size_px, rng)
-        rows += hits(detector.detect(canvas[None])[0], truth, ignored)
+        [found] = detector.detect(canvas[None])
+        rows += hits(found[found.label == model.names.index("person")], truth, ignored)
         positives += len(truth)
     return np.array(rows).reshape(-1, 2), positives
 
 
 def main(data: Path, spec: str, precision: str) -> None:
     model = load_model(spec, precision=precision)
-    print(f"COCO AP50 {coco_ap50(data, model, Detector(model, 'auto', 1, model.labels(['all']))):.3f}")
-    detector, everything = Detector(model, "auto", 1, model.labels(["person"])), []
+    print(f"COCO AP50 {coco_ap50(data, model, Detector(model, 'auto', 1)):.3f}")
+    detector, everything = Detector(model, "auto", 1), []
     print("AP50 at px", *SIZES_PX, sep="\t")
     for scene in SCENES:
         frames = labelled_frames(data / "scenes" / scene)

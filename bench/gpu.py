@@ -87,8 +87,8 @@ def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str
 def check(spec: str, device: str, seconds: float) -> bool:
     plan = make_plan(make_settings("rtsp://camera.example", model=spec, device=device))  # live, and never opened
     device, model = plan.device or device, plan.model
-    detector = Detector(model, device, THREADS, plan.labels)
-    cpu = Detector(replace(model, precision="fp32"), "cpu", THREADS, plan.labels)
+    detector = Detector(model, device, THREADS)
+    cpu = Detector(replace(model, precision="fp32"), "cpu", THREADS)
     if detector.warning:
         print(detector.warning)
     print(f"Comparing {detector.provider} with the CPU, then timing it for {3 * seconds:g} s...", flush=True)

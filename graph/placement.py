@@ -69,7 +69,6 @@ class Placement:
         """Called between live ticks. Removes, changes and adds cameras, and leaves the others as they are."""
         before, self._plan, reporter = self._plan, plan, self._reporter
         self._recovery.reload(plan)
-        self.pool.reload(plan)
         for number in plan.active:
             reporter.update_camera(number, plan.names[number], plan.cameras[number], plan.sources[number].live)
         loads = self._loads(plan.active)

@@ -72,7 +72,6 @@ class Pool:
         """The members that share the next tick's calls."""
         self._plan, self._nodes, self._supervisor, self._reporter = plan, nodes, supervisor, reporter
         self._jobs: list[Job] = []
-        self._labels = set(plan.labels)
         self._sent = None
         if not nodes.embedded and not plan.function:
             digest, data = pack(plan.model)
@@ -90,15 +89,6 @@ class Pool:
             member.actor.kill()
         taken = {member.slot for member in self.members}
         self.members += [Member(slot, self._start(slot)) for slot in slots if slot not in taken]
-
-    def reload(self, plan: Plan) -> None:
-        """A detector reads only the classes that some camera asks for, so one more class restarts them all."""
-        restart, self._plan = not self._labels.issuperset(plan.labels), plan
-        self._labels.update(plan.labels)
-        if restart:
-            self.abandon(lambda _: True)
-            for actor in self.actors:
-                actor.start()
 
     def abandon(self, doomed: Callable[[Part], bool]) -> None:
         """Give up on each tick that has a part for which `doomed` is true. Its answer is then None."""
@@ -173,7 +163,7 @@ class Pool:
             return self._nodes.options(slot.node, gpu=slot.device != "cpu") | {"max_concurrency": CONCURRENCY}
 
         def setup(again: bool) -> DetectorSetup:
-            return DetectorSetup(self._plan.model, self._sent, slot.device, slot.threads, sorted(self._labels))
+            return DetectorSetup(self._plan.model, self._sent, slot.device, slot.threads)
 
         actor = Actor(Detector, setup, options)
         actor.allowed_s = FIRST_START_S

@@ -166,7 +166,7 @@ def test_a_config_loads_and_could_start(piece, home, monkeypatch):
     for name in settings.model, *(camera.source for camera in settings.cameras.values()):
         if Path(name).is_relative_to(home):
             stand_in(Path(name))
-    assert make_plan(settings).labels  # It opens no stream.
+    assert make_plan(settings).cameras  # It opens no stream.
 
 
 # The subscribers wait for messages: tests/sinks runs them against a real publisher and broker.

@@ -72,7 +72,7 @@ def _detector(size: int) -> Detector:
     graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value = sum((size // step) ** 2 for step in (8, 16, 32))
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(graph, path := Path(folder, "resized.onnx"))
-        return Detector(replace(model(), path=path, size=(size, size)), "cpu", 1, model().labels(["all"]))
+        return Detector(replace(model(), path=path, size=(size, size)), "cpu", 1)
 
 
 def detect(rgb: Array) -> Boxes:

@@ -74,7 +74,8 @@ class Looks:
     def _detect(self, small: np.ndarray, size: tuple[int, int]) -> sv.Detections:
         right, bottom = np.subtract(self.model.size, small.shape[1::-1]).tolist()
         canvas = cv2.copyMakeBorder(small, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(self.model.pad,) * 3)
-        found = detect_batch(self.model, self._session, self._labels, canvas[None])[0]
+        found = detect_batch(self.model, self._session, canvas[None])[0]
+        found = found[np.isin(found.label, self._labels)]
         self.calls += 1
         xyxy = (found.xyxy * np.tile(np.divide(size, small.shape[1::-1]), 2)).clip(0, size * 2)
         inside = (xyxy[:, 2:] > xyxy[:, :2]).all(1)

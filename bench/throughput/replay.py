@@ -99,7 +99,7 @@ class _Reader:
 def replay(sources: dict[str, Any], model: str, trials: list[Trial], duration_s: float | None = None) -> Iterator[Step]:
     """`sources` are the cameras of a config, all videos."""
     plan = make_plan(make_settings(sources, model=model, device="cpu"))
-    cameras, detector = dict(enumerate(plan.cameras)), Detector(plan.model, "cpu", 1, plan.labels)
+    cameras, detector = dict(enumerate(plan.cameras)), Detector(plan.model, "cpu", 1)
     known: dict[bytes, Boxes] = {}
 
     def detect(canvases: Array) -> list[Boxes]:

@@ -88,7 +88,7 @@ def test_a_provider_that_does_not_start_never_leaves_the_work_to_the_cpu(machine
     machine()
     monkeypatch.setenv("FOVEATE_CACHE", str(tmp_path))
     with pytest.raises(UsageError, match=f"does not run on {device}"):
-        Detector(load_model(export(tmp_path, "yolox")), device, 1, [0])
+        Detector(load_model(export(tmp_path, "yolox")), device, 1)
 
 
 def test_an_engine_is_kept_for_each_model_precision_gpu_and_tensorrt(machine, tmp_path):

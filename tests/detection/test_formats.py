@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foveate.boxes import iou
+from foveate.detection.format import by_class
 from foveate.detection.formats import FORMATS
 from foveate.detection.model import load_model
 from foveate.detection.runtime import Detector
@@ -20,8 +21,8 @@ PLANE_MEANS = {
 each_layout = pytest.mark.parametrize("layout", FORMATS)
 
 
-def detect(model, count=1, labels=None):
-    detector = Detector(model, "cpu", 1, labels or model.labels(None))
+def detect(model, count=1):
+    detector = Detector(model, "cpu", 1)
     return detector.detect(np.full((count, *model.size[::-1], 3), COLOUR, np.uint8))
 
 
@@ -60,11 +61,10 @@ def test_a_model_gets_the_colours_that_it_was_trained_on(tmp_path, layout):
     assert_objects(detect(model)[0], layout)
 
 
-@each_layout
-def test_only_the_asked_labels_come_back(tmp_path, layout):
-    model = load_model(export(tmp_path, layout))
-    assert_objects(detect(model, labels=[2, 5])[0], layout, OBJECTS[1:])
-    assert len(detect(model, labels=[7])[0]) == 0
+def test_a_box_comes_back_for_each_class_that_it_may_be():
+    found = by_class(np.array([[20.0, 20, 10, 10], [50, 50, 4, 4]]), np.array([[0.4, 0.01, 0.5], [0.02, 0, 0]]))
+    assert (found.label.tolist(), found.score.tolist()) == ([0, 2], [0.4, 0.5])
+    assert found.xyxy.tolist() == [[15, 15, 25, 25]] * 2
 
 
 @pytest.mark.parametrize(("about", "size"), [({}, (640, 640)), ({"imgsz": "[64, 96]"}, (96, 64))])

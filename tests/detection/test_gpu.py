@@ -48,12 +48,12 @@ def blind_in_fp16(folder):
 
 
 def test_a_real_model_passes_the_check_and_runs_in_fp16(nano):
-    detector = Detector(nano, "cuda", 1, [0], batch=1)
+    detector = Detector(nano, "cuda", 1, batch=1)
     assert (detector.precision, detector.warning) == ("fp16", None)
 
 
 def test_swapped_colours_fail_the_comparison(nano):
-    detector, rgb = Detector(nano, "cpu", 1, nano.labels(["all"])), sample_pictures(nano.size, nano.pad)
+    detector, rgb = Detector(nano, "cpu", 1), sample_pictures(nano.size, nano.pad)
     right = detector.detect(rgb)
     assert gpu.agreement(right, right) == 1
     assert gpu.agreement(right, detector.detect(rgb[..., ::-1])) < gpu.MIN_AGREEMENT
@@ -61,27 +61,27 @@ def test_swapped_colours_fail_the_comparison(nano):
 
 def test_a_model_that_loses_its_boxes_in_fp16_runs_in_fp32_and_says_so(tmp_path):
     model = load_model(blind_in_fp16(tmp_path))
-    detector = Detector(model, "cuda", 1, [0])
+    detector = Detector(model, "cuda", 1)
     assert (detector.precision, len(detector.detect(GREY)[0])) == ("fp32", len(CROWD))
     assert "only 0% of its confident boxes" in detector.warning
-    forced = Detector(replace(model, precision="fp16"), "cuda", 1, [0])
+    forced = Detector(replace(model, precision="fp16"), "cuda", 1)
     assert (forced.precision, len(forced.detect(GREY)[0])) == ("fp16", 0)
 
 
 def test_precision_fp32_is_never_converted(tmp_path):
-    detector = Detector(load_model(blind_in_fp16(tmp_path), precision="fp32"), "cuda", 1, [0])
+    detector = Detector(load_model(blind_in_fp16(tmp_path), precision="fp32"), "cuda", 1)
     assert (detector.precision, detector.warning, len(detector.detect(GREY)[0])) == ("fp32", None, len(CROWD))
 
 
 def test_a_model_that_finds_nothing_in_the_samples_is_not_trusted_in_fp16(tmp_path):
-    detector = Detector(load_model(export(tmp_path, "yolov8", OBJECTS[:0])), "cuda", 1, [0])
+    detector = Detector(load_model(export(tmp_path, "yolov8", OBJECTS[:0])), "cuda", 1)
     assert detector.precision == "fp32"
     assert "precision: fp16" in detector.warning
 
 
 def test_a_graph_that_does_not_start_in_fp16_runs_in_fp32(tmp_path, monkeypatch):
     monkeypatch.setattr(rewrite, "halved", lambda graph: onnx.ModelProto())
-    detector = Detector(load_model(export(tmp_path, "yolov8", CROWD)), "cuda", 1, [0])
+    detector = Detector(load_model(export(tmp_path, "yolov8", CROWD)), "cuda", 1)
     assert detector.precision == "fp32"
     assert "does not run" in detector.warning
 
@@ -90,16 +90,16 @@ def test_a_gpu_that_is_wrong_in_fp32_too_is_refused(tmp_path, monkeypatch):
     blind = Session(float_graph(load_model(export(tmp_path / "blind", "yolov8", OBJECTS[:0]))))
     monkeypatch.setattr(gpu, "_session", lambda *_: blind)
     with pytest.raises(UsageError, match=r"even in FP32.*--device cuda"):
-        Detector(load_model(export(tmp_path, "yolov8", CROWD)), "tensorrt", 1, [0])
+        Detector(load_model(export(tmp_path, "yolov8", CROWD)), "tensorrt", 1)
 
 
 def test_an_export_that_was_converted_to_fp16_runs_in_batches(nano, tmp_path):
     """Ultralytics' half=True uses this converter, with these options."""
     onnx.save(convert_float_to_float16(onnx.load(nano.path), keep_io_types=True), tmp_path / "half.onnx")
-    half = Detector(load_model(str(tmp_path / "half.onnx"), precision="fp16"), "cuda", 1, [0], batch=2)
+    half = Detector(load_model(str(tmp_path / "half.onnx"), precision="fp16"), "cuda", 1, batch=2)
     rgb = sample_pictures(nano.size, nano.pad)[:3]
     assert half.batch == 2
-    assert gpu.agreement(half.detect(rgb), Detector(nano, "cpu", 1, [0]).detect(rgb)) == 1
+    assert gpu.agreement(half.detect(rgb), Detector(nano, "cpu", 1).detect(rgb)) == 1
 
 
 @pytest.mark.parametrize("half", [False, True])
@@ -161,13 +161,13 @@ def test_a_free_batch_is_used_only_if_every_picture_gets_its_boxes(tmp_path, mon
         monkeypatch.setattr(rewrite, "widen_batch", lambda *_: False)
     else:
         monkeypatch.setattr(rewrite, "widen_batch", lambda *_: pytest.fail("it needs no edit"))
-    detector = Detector(ranked(tmp_path, filled), "cuda", 1, [0])
+    detector = Detector(ranked(tmp_path, filled), "cuda", 1)
     assert detector.batch == batch
     assert [len(found) for found in detector.detect(GREY.repeat(9, 0))] == [1] * 9
 
 
 def test_a_run_on_ray_is_told_once_that_its_detector_fell_back(tmp_path):
-    actor = actors.Detector(actors.DetectorSetup(load_model(blind_in_fp16(tmp_path)), None, "cuda", 1, [0]))
+    actor = actors.Detector(actors.DetectorSetup(load_model(blind_in_fp16(tmp_path)), None, "cuda", 1))
     grants = np.zeros(1, GRANT)
     grants["size"] = SIZE
     first, second = (actor.detect(Crops(grants, GREY.ravel())).warning for _ in range(2))

@@ -124,7 +124,7 @@ def test_int8_needs_no_cache_that_can_be_written(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     model = replace(load_model(export(tmp_path, "detr")), quantisable=True, cache=tmp_path / "file")
     monkeypatch.setattr(quantise, "quantised", lambda *_: float_graph(model))
-    assert Detector(model, "cpu", 1, [0]).precision == "int8"
+    assert Detector(model, "cpu", 1).precision == "int8"
 
 
 @pytest.fixture(scope="module")
@@ -150,13 +150,13 @@ def test_the_converted_default_needs_no_hub_and_can_be_copied_as_a_file(detr):
 
 
 def test_the_default_model_finds_cocos_objects_in_int8(data, detr):
-    detector = Detector(detr, "cpu", 1, detr.labels(["all"]))
+    detector = Detector(detr, "cpu", 1)
     assert detector.precision == "int8"
     assert coco_ap50(data, detr, detector) > 0.525  # FP32 has 0.535
 
 
 def test_the_int8_graph_is_cached_and_cannot_overflow_a_cpu_without_vnni(detr):
-    Detector(detr, "cpu", 1, [1])
+    Detector(detr, "cpu", 1)
     graph = onnx.load(int8_graph(detr)).graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     kernels = [weights[node.input[3]] for node in graph.node if node.op_type == "QLinearConv"]
@@ -166,16 +166,16 @@ def test_the_int8_graph_is_cached_and_cannot_overflow_a_cpu_without_vnni(detr):
 
 def test_a_gpu_and_precision_fp32_get_the_default_model_in_float(detr):
     assert not any(node.op_type.startswith("Q") for node in float_graph(detr).graph.node)
-    assert Detector(load_model("detr-resnet-50", precision="fp32"), "cpu", 1, [1]).precision == "fp32"
+    assert Detector(load_model("detr-resnet-50", precision="fp32"), "cpu", 1).precision == "fp32"
 
 
 def test_the_default_model_finds_people_of_its_detectable_size_and_confirms_few_wrongly(data, detr):
     plaza = labelled_frames(data / "scenes" / "plaza")
-    detector = Detector(detr, "cpu", 1, detr.labels(["person"]))
+    detector = Detector(detr, "cpu", 1)
     rows, positives = people_by_size(plaza, detr, detector, round(detr.detectable_px))
     assert average_precision(rows, positives) > 0.7
     assert rows[rows[:, 0] >= 0.4, 1].mean() > 0.8
 
     canvas = mosaic(plaza, detr, 40, np.random.default_rng(0))[0][None]
-    [one], [two] = detector.detect(canvas), Detector(detr, "cpu", 2, detr.labels(["person"])).detect(canvas)
+    [one], [two] = detector.detect(canvas), Detector(detr, "cpu", 2).detect(canvas)
     assert (one.xyxy.tolist(), one.score.tolist()) == (two.xyxy.tolist(), two.score.tolist())

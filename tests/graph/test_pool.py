@@ -49,14 +49,14 @@ def test_a_model_travels_whole_and_only_once(tmp_path, monkeypatch):
     grants = np.zeros(1, GRANT)
     grants["size"] = model.size
     crops = Crops(grants, np.random.default_rng(0).integers(256, size=3 * np.prod(model.size), dtype=np.uint8))
-    expected = Detector(DetectorSetup(model, None, "cpu", 1, model.labels(None))).detect(crops).found
+    expected = Detector(DetectorSetup(model, None, "cpu", 1)).detect(crops).found
     digest, data = pack(model)
     path.unlink()
     (path.parent / "weights").unlink()
 
     monkeypatch.setenv("FOVEATE_CACHE", str(tmp_path / "node"))
     assert unpack(model, digest, lambda: data).cache == tmp_path / "node"
-    found = Detector(DetectorSetup(model, (digest, "not fetched"), "cpu", 1, model.labels(None))).detect(crops).found
+    found = Detector(DetectorSetup(model, (digest, "not fetched"), "cpu", 1)).detect(crops).found
     assert len(found) and np.array_equal(found, expected)
 
 

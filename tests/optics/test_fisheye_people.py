@@ -25,6 +25,7 @@ def sliced(frame, lens, detector, tile_px):
         view, canvas = lens.view(tuple(tile), (width, height)), np.full((1, 416, 416, 3), 114, np.uint8)
         canvas[0, :height, :width] = view.cut(frame)
         (found,) = detector.detect(canvas)
+        found = found[found.label == 0]
         whole = found[((found.xyxy[:, :2] > 2) & (found.xyxy[:, 2:] < (width - 2, height - 2))).all(1)]
         parts.append(whole.at(view.to_source(whole.xyxy)))
     found = Boxes.join(parts)
@@ -48,7 +49,7 @@ def test_the_fisheye_lens_finds_twice_the_people_that_flat_slicing_does(data):
     labels = json.loads((data / "fisheye" / "ytb_000001.json").read_text())["annotations"]
     corners = np.array([cv2.boxPoints((b[:2], b[2:4], b[4])) for b in (label["bbox"] for label in labels)])
     truth = np.c_[corners.min(1), corners.max(1)]
-    detector = Detector(load_model(str(data / "models" / "yolox_nano.onnx")), "cpu", 1, [0])
+    detector = Detector(load_model(str(data / "models" / "yolox_nano.onnx")), "cpu", 1)
     found = {"flat": [], "fisheye": []}
     for name, counts in found.items():
         for tile_px in (416, 300):

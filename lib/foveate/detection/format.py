@@ -46,8 +46,8 @@ class Format:
     fits: Callable[[Trial], bool]
     classes: Callable[[Trial], int | None]
     """The model's number of classes, or None if the outputs don't show it."""
-    read: Callable[[Outputs, Size, Array], Boxes]
-    """The boxes of these labels, from about MIN_SCORE up, in the input's pixels."""
+    read: Callable[[Outputs, Size], Boxes]
+    """The boxes of every class, from about MIN_SCORE up, in the input's pixels."""
     pixels: Pixels
     detectable_px: float = 24
     """The smallest object that it detects reliably, in model pixels. The default was measured for YOLOX."""
@@ -60,11 +60,10 @@ class Format:
     """The inputs, other than the picture, that its exports may ask for."""
 
 
-def best(cxcywh: Array, scores: Array, labels: Array, weight: Array | float = 1) -> Boxes:
-    """Boxes from centres and sizes, each with the highest-scoring of `labels`. `scores` has a column per class."""
-    asked = scores if len(labels) == scores.shape[1] else scores[:, labels]
-    top = asked.argmax(1)
-    return Boxes(around(cxcywh[:, :2], cxcywh[:, 2:4]), asked[np.arange(len(top)), top] * weight, labels[top])
+def by_class(cxcywh: Array, scores: Array) -> Boxes:
+    """Boxes from centres and sizes. `scores` has a column per class, and a box comes once for each likely one."""
+    rows, labels = np.divmod(np.flatnonzero(scores >= MIN_SCORE), scores.shape[1])
+    return Boxes(around(cxcywh[rows, :2], cxcywh[rows, 2:4]), scores[rows, labels], labels)
 
 
 def only(outputs: Outputs) -> Array:

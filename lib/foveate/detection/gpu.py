@@ -11,7 +11,6 @@ from foveate.detection import devices, hub, rewrite
 from foveate.detection.batching import float_graph
 from foveate.detection.inference import detect_batch
 from foveate.detection.model import Model
-from foveate.detection.names import UNUSED
 from foveate.detection.pictures import sample_pictures
 from foveate.detection.session import Session, reason
 from foveate.errors import UsageError
@@ -79,10 +78,8 @@ def agreement(some: list[Boxes], others: list[Boxes]) -> float:
 
 
 def _detect(model: Model, session: Session, rgb: Array) -> list[Boxes]:
-    """Boxes of every class, since the classes that the run asks for may not be in these pictures."""
-    labels = np.flatnonzero(np.array(model.names) != UNUSED)
     batches = (rgb[first : first + session.batch] for first in range(0, len(rgb), session.batch))
-    return [found for batch in batches for found in detect_batch(model, session, labels, batch)]
+    return [found for batch in batches for found in detect_batch(model, session, batch)]
 
 
 def _session(model: Model, graph: ModelProto, device: str, precision: str, threads: int) -> Session:

@@ -22,16 +22,16 @@ def as_planes(model: Model, rgb: Array, batch: int) -> Array:
     return planes
 
 
-def detect_batch(model: Model, session: Session, labels: Array, rgb: Array) -> list[Boxes]:
-    """The boxes of these labels in each picture, best first. There may be no more pictures than the session's batch."""
+def detect_batch(model: Model, session: Session, rgb: Array) -> list[Boxes]:
+    """The boxes of every class in each picture, best first. There may be no more pictures than the session's batch."""
     rgb = trimmed(rgb, model.pad) if session.any_height else rgb
     outputs, size = session.run(as_planes(model, rgb, session.batch)), (rgb.shape[2], rgb.shape[1])
-    return [_read(model, {name: array[n] for name, array in outputs.items()}, size, labels) for n in range(len(rgb))]
+    return [_read(model, {name: array[n] for name, array in outputs.items()}, size) for n in range(len(rgb))]
 
 
-def _read(model: Model, outputs: Outputs, size: Size, labels: Array) -> Boxes:
+def _read(model: Model, outputs: Outputs, size: Size) -> Boxes:
     layout = FORMATS[model.format]
-    found = layout.read(outputs, size, labels)
+    found = layout.read(outputs, size)
     score = np.interp(found.score, *layout.calibration) if layout.calibration else found.score
     x0, y0, x1, y1 = found.xyxy.T
     width, height = x1 - x0, y1 - y0

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from foveate.boxes import Array, Boxes, Size, around
-from foveate.detection.format import MIN_SCORE, Format, Outputs, Pixels, Trial, are_shares, best, only
+from foveate.detection.format import MIN_SCORE, Format, Outputs, Pixels, Trial, are_shares, by_class, only
 
 
 def _is_ranked(trial: Trial) -> bool:
@@ -39,30 +39,30 @@ def _is_queries(trial: Trial, softmax: bool) -> bool:
     return not softmax and "pixel_mask" not in trial.inputs  # Deformable and Conditional DETR take other inputs
 
 
-def _read_ranked(outputs: Outputs, size: Size, labels: Array, relative: bool = False) -> Boxes:
+def _read_ranked(outputs: Outputs, size: Size, relative: bool = False) -> Boxes:
     table = only(outputs)
     xyxy = around(table[:, :2] * size, table[:, 2:4] * size) if relative else table[:, :4]
-    return Boxes(xyxy, table[:, 4], table[:, 5])[np.isin(table[:, 5], labels)]
+    return Boxes(xyxy, table[:, 4], table[:, 5])
 
 
-def _read_relative(outputs: Outputs, size: Size, labels: Array) -> Boxes:
+def _read_relative(outputs: Outputs, size: Size) -> Boxes:
     table = only(outputs)
-    return best(table[:, :4] * (*size, *size), table[:, 4:], labels)
+    return by_class(table[:, :4] * (*size, *size), table[:, 4:])
 
 
-def _read_softmax(outputs: Outputs, size: Size, labels: Array) -> Boxes:
+def _read_softmax(outputs: Outputs, size: Size) -> Boxes:
     logits = _logits(outputs)
     odds = np.exp(logits - logits.max(1, keepdims=True))
-    return best(outputs["pred_boxes"] * (*size, *size), odds, labels, 1 / odds.sum(1))
+    return by_class(outputs["pred_boxes"] * (*size, *size), odds[:, :-1] / odds.sum(1, keepdims=True))
 
 
-def _read_sigmoid(outputs: Outputs, size: Size, labels: Array) -> Boxes:
+def _read_sigmoid(outputs: Outputs, size: Size) -> Boxes:
     scores = (1 + np.tanh(_logits(outputs) / 2)) / 2
-    return best(outputs["pred_boxes"] * (*size, *size), scores, labels)
+    return by_class(outputs["pred_boxes"] * (*size, *size), scores)
 
 
-def _read_named(outputs: Outputs, size: Size, labels: Array) -> Boxes:
-    return Boxes(outputs["boxes"], outputs["scores"], outputs["labels"])[np.isin(outputs["labels"], labels)]
+def _read_named(outputs: Outputs, size: Size) -> Boxes:
+    return Boxes(outputs["boxes"], outputs["scores"], outputs["labels"])
 
 
 END_TO_END = Format(fits=_is_ranked, classes=lambda trial: None, read=_read_ranked, pixels=Pixels())

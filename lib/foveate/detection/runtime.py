@@ -19,7 +19,7 @@ GPU_BATCH = 8
 
 
 class Detector:
-    """Runs a model on a device (auto, cpu, cuda or tensorrt) with so many CPU threads, and reports these labels.
+    """Runs a model on a device (auto, cpu, cuda or tensorrt) with so many CPU threads, and reports every class.
 
     `batch` pictures run at once: by default one on a CPU, which gains nothing from more, and GPU_BATCH on a GPU.
     """
@@ -29,8 +29,8 @@ class Detector:
     warning: str | None = None
     """What the user should be told about how it runs. It is logged too."""
 
-    def __init__(self, model: Model, device: str, threads: int, labels: list[int], batch: int | None = None) -> None:
-        self._model, self._labels = model, np.unique(labels)
+    def __init__(self, model: Model, device: str, threads: int, batch: int | None = None) -> None:
+        self._model = model
         device = choose_device(device)
         try:
             if device == "cpu":
@@ -59,7 +59,7 @@ class Detector:
         if rgb.dtype != np.uint8 or rgb.shape[1:] != (*self._model.size[::-1], 3):
             raise ValueError(f"a model of size {self._model.size} can't take {rgb.dtype} {rgb.shape}")
         batches = (rgb[first : first + self.batch] for first in range(0, len(rgb), self.batch))
-        answers = self._workers.map(partial(detect_batch, self._model, self._session, self._labels), batches)
+        answers = self._workers.map(partial(detect_batch, self._model, self._session), batches)
         return [boxes for found in answers for boxes in found]
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from foveate.boxes import Array, Boxes, Size
-from foveate.detection.format import MIN_SCORE, Format, Outputs, Pixels, Trial, are_shares, best, only
+from foveate.detection.format import MIN_SCORE, Format, Outputs, Pixels, Trial, are_shares, by_class, only
 
 _PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 
@@ -33,7 +33,7 @@ def _is_yolox(trial: Trial, decoded: bool) -> bool:
     return _dense(table, trial.size) and bool((table[:, :2].max() > 16) == decoded and table[:, 4].min() < 1)
 
 
-def _read_objectness(outputs: Outputs, size: Size, labels: Array, decoded: bool = True) -> Boxes:
+def _read_objectness(outputs: Outputs, size: Size, decoded: bool = True) -> Boxes:
     table = only(outputs)
     likely = np.flatnonzero(table[:, 4] >= MIN_SCORE)
     rows = table[likely]
@@ -41,14 +41,13 @@ def _read_objectness(outputs: Outputs, size: Size, labels: Array, decoded: bool 
     if not decoded and (cells := _cells(size, len(table))) is not None:
         cells, raw = cells.take(likely, 0).T, cxcywh.T.copy()  # NumPy is slow along a short last axis
         cxcywh = (np.concatenate([raw[:2] + cells[:2], np.exp(raw[2:])]) * cells[2]).T
-    return best(cxcywh, rows[:, 5:], labels, rows[:, 4])
+    return by_class(cxcywh, rows[:, 5:] * rows[:, 4:5])
 
 
-def _read_columns(outputs: Outputs, size: Size, labels: Array) -> Boxes:
+def _read_columns(outputs: Outputs, size: Size) -> Boxes:
     table = only(outputs)
-    scores = table[4:] if len(labels) == len(table) - 4 else table[4 + labels]
-    rows = table[:, scores.max(0) >= MIN_SCORE].T
-    return best(rows, rows[:, 4:], labels)
+    rows = table[:, table[4:].max(0) >= MIN_SCORE].T
+    return by_class(rows, rows[:, 4:])
 
 
 V5 = Format(

@@ -13,7 +13,7 @@ from foveate.attention.policies import file_tick_s
 from foveate.boxes import Array, Size
 from foveate.detection.runtime import Detector
 from foveate.engine.cues import Watchers
-from foveate.engine.detectors import Detect, DetectFunction, LoadedModel, checked
+from foveate.engine.detectors import DetectFunction, LoadedModel, checked
 from foveate.engine.inputs import check_step
 from foveate.engine.local import LocalStages
 from foveate.engine.messages import Batch, CameraSetup, CueBatch
@@ -80,18 +80,18 @@ class Engine:
         check_policy(run)
         known = self._settings.cameras(cameras or {})
         self._model = model.model if isinstance(model, LoadedModel) else find_model(run, function, input_size)
+        self._model.labels(run.classes)  # so that a misspelt class is refused now, and not at the first step
         self._rules = self._settings.rules(known)
         known = with_rules(with_classes(known, run.classes, self._model), self._rules, self._model)
         self._label_of = {name: label for label, name in enumerate(self._model.names)}
         self._runtime: Detector | None = None
-        self._labels: set[int] = set()
         if isinstance(model, LoadedModel):
             detect = model.detect
         elif function:
             detect = checked(function, len(self._model.names))
         else:
-            detect = self._start_runtime([camera.classes for camera in known.values()] or [run.classes])
-        self._model.labels(run.classes)  # so that a misspelt class is refused now, and not at the first step
+            self._runtime = Detector(self._model, run.device, half_of_cores())
+            detect = self._runtime.detect
 
         self._stages = LocalStages(make_setup(run, self._model), {}, detect)
         self._watchers, self._reporter = Watchers(run.policy, {}), Reporter(self._model)
@@ -178,7 +178,8 @@ class Engine:
         if not self._closed:
             self._closed = True
             self._ticker.close()
-            self._stop_runtime()
+            if self._runtime:
+                self._runtime.close()
             self._keep_events(self._take())
         return [event for name in self._feeds for event in self._events.pop(name, [])]
 
@@ -215,8 +216,6 @@ class Engine:
         return with_rules(classified, self._rules, self._model)
 
     def _join(self, cameras: dict[str, Camera]) -> None:
-        if self._runtime:
-            self._stages.detector = self._start_runtime([camera.classes for camera in cameras.values()])
         run = self._settings.run
         for name, camera in cameras.items():
             number = next(self._numbers)
@@ -227,19 +226,6 @@ class Engine:
             self._reporter.change(number, "up", None)
             pose = completed(Reading(0, fixed_pose(camera)), camera, warnings.warn)
             self._feeds[name] = _Feed(number, Turns(file_tick_s(run.policy)), pose)
-
-    def _start_runtime(self, classes: list[list[str] | None]) -> Detect:
-        """The runtime reads only the classes that some camera asks for, so a camera that asks for more restarts it."""
-        labels = self._labels.union(*map(self._model.labels, classes))
-        if self._runtime is None or labels != self._labels:
-            runtime = Detector(self._model, self._settings.run.device, half_of_cores(), sorted(labels))
-            self._stop_runtime()
-            self._runtime, self._labels = runtime, labels
-        return self._runtime.detect
-
-    def _stop_runtime(self) -> None:
-        if self._runtime:
-            self._runtime.close()
 
     def _frame(self, feed: _Feed, picture: Array | Frame, time_s: float, photo: bool, turn: bool) -> Frame:
         """A frame with its role. An RGB picture is converted only if it is needed, as it is at its camera's `turn`."""

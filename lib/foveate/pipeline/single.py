@@ -106,7 +106,7 @@ class SingleProcess:
         plan = self._plan
         if plan.function:
             return plan.function
-        self._runtime = Detector(plan.model, plan.device or "cpu", half_of_cores(), plan.labels)
+        self._runtime = Detector(plan.model, plan.device or "cpu", half_of_cores())
         stack.callback(self._runtime.close)
         return self._runtime.detect
 
