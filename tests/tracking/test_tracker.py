@@ -1,3 +1,4 @@
+import json
 from itertools import permutations
 from types import SimpleNamespace
 
@@ -10,8 +11,10 @@ from foveate.boxes import Boxes, shared_areas
 from foveate.frame import Frame
 from foveate.saliency.cues import Cues
 from foveate.tracking.association import assign
+from foveate.tracking.classes import vote
 from foveate.tracking.pairs import touching
 from foveate.tracking.tracker import Tracker
+from foveate.tracking.tracks import TRACK
 from foveate.tuning import Tuning
 from tests.stage import box, ground, painted
 
@@ -145,3 +148,34 @@ def test_the_pairs_that_touch_are_all_those_that_share_an_area(a, b, wrap):
     table = np.zeros((len(a), len(b)))
     table[rows, columns] = shared
     assert (table == shared_areas(a, b, wrap)).all() and shared.all()
+
+
+def restored(rig, away_s, names=("person",), wanted=(True,)):
+    """A new rig with this one's memory, which has been through JSON, on a clock that starts again."""
+    new = Rig()
+    new.tracker.restore(json.loads(json.dumps(rig.tracker.memory(["person"]))), names, np.array(wanted), 0.1, away_s)
+    return new
+
+
+@pytest.mark.parametrize(("step", "away_s", "same"), [(6, 0.1, True), (6, 600, False), (0, 0.1, True), (0, 600, True)])
+def test_a_walker_is_remembered_through_a_moment_and_one_who_stands_through_any_break(step, away_s, same):
+    rig = Rig()
+    for n in range(-25, 0):
+        rig.sight(painted(GROUND, box(400 + step * n, 300)), box(400 + step * n, 300))
+    assert restored(rig, away_s).sight(painted(GROUND, box(400, 300)), box(400, 300)) == [1 if same else 2]
+
+
+def test_a_memory_follows_its_classes_by_name_and_an_empty_one_opens():
+    rig = Rig()
+    assert not len(restored(rig, 0.1).tracker.tracks)
+    rig.sight(painted(GROUND, box(400, 300)), box(400, 300))
+    assert restored(rig, 0.1, ("car", "person"), (True, True)).tracker.tracks["label"].tolist() == [1]
+    assert not len(restored(rig, 0.1, ("car", "person"), (True, False)).tracker.tracks)
+    assert not len(restored(rig, 0.1, ("car",)).tracker.tracks)
+
+
+def test_a_class_is_decided_by_all_detections_and_clear_ones_count_most():
+    tracks = np.zeros(1, TRACK)
+    for label, weight in [(2, 0.1)] * 5 + [(7, 0.4), (5, 0.45), (7, 0.4), (2, 0.1), (9, 0.2)]:
+        vote(tracks, np.array([label]), np.array([weight]))
+    assert tracks["label"].tolist() == [7]

@@ -16,6 +16,9 @@ from foveate.tracking.tracks import detection_probability, lengths
 EDGE_PX = 1.5
 """A box this near its look's edge is cut off by it."""
 REPEAT_IOU, OTHER_CLASS_IOU = 0.61, 0.75
+"""Two detections that overlap by more than this are one object: if they have one class, and if they have two."""
+OTHER_SCORE = 0.2
+"""A weaker detection of a class that was not asked for tells nothing."""
 
 
 @dataclass(slots=True)
@@ -37,6 +40,8 @@ class Sightings:
     found: Boxes
     ids: Array
     examined_xyxy: Array
+    others: Boxes
+    """The whole detections of classes that were not asked for."""
 
 
 def detection_chances(
@@ -55,8 +60,12 @@ def detection_chances(
     return chance[: len(tracks_xyxy)], chance[len(tracks_xyxy) :]
 
 
-def in_frame_pixels(scene: Scene, request: Request, rows: Array) -> tuple[Boxes, Boxes]:
-    """The detections in the frame's pixels: the whole ones, each once, and those cut off by a look's edge."""
+def in_frame_pixels(scene: Scene, request: Request, rows: Array, wanted: Array) -> tuple[Boxes, Boxes, Boxes]:
+    """The detections in the frame's pixels. `wanted` says for each label whether it was asked for.
+
+    Returns those of such labels that are whole, each once, those that a look's edge cut off, and the other whole ones.
+    """
+    rows = rows[wanted[rows["label"]] | (rows["score"] >= OTHER_SCORE)]
     size, wrap = scene.grid.size, scene.lens.wrap
     rows = rows[np.argsort(-rows["score"], kind="stable")]
     xyxy, limits, slack = np.zeros((len(rows), 4)), np.zeros((len(rows), 4)), np.zeros((len(rows), 1))
@@ -72,8 +81,13 @@ def in_frame_pixels(scene: Scene, request: Request, rows: Array) -> tuple[Boxes,
     shape = scene.masked.shape
     real = (sides(xyxy) >= 1).all(1) & ~scene.masked[row.clip(0, shape[0] - 1), column % shape[1]]
     boxes = Boxes(xyxy, rows["score"].astype(float), rows["label"].astype(np.int64))
-    whole = boxes[real & ~cut]
+    asked = wanted[boxes.label]
+    whole = boxes[real & asked & ~cut]
     first, second, overlap = overlapping(whole.xyxy, whole.xyxy, wrap)
     limit = np.where(whole.label[first] == whole.label[second], REPEAT_IOU, OTHER_CLASS_IOU)
     repeats = second[(first < second) & (overlap > limit)]
-    return whole[np.bincount(repeats, minlength=len(whole)) == 0], boxes[real & cut]
+    return (
+        whole[np.bincount(repeats, minlength=len(whole)) == 0],
+        boxes[real & asked & cut],
+        boxes[real & ~asked & ~cut],
+    )

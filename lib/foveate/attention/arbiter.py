@@ -16,6 +16,7 @@ from foveate.detection.model import Model
 from foveate.frame import Frame
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
+from foveate.tracking.memory import Memory
 from foveate.tracking.tracker import Tracker
 from foveate.tuning import Tuning
 
@@ -38,6 +39,14 @@ class Arbiter:
         self._claimed_in: dict[int, Coverage] = {}
         """By tick, the coverage that claimed each awaited request."""
         self._conditions = Conditions(camera)
+
+    def memory(self) -> Memory:
+        """The camera's tracks and what it has learnt of its scene, as plain data."""
+        return self.tracker.memory(self.model.names)
+
+    def restore(self, memory: Memory, time_s: float, away_s: float) -> None:
+        """Take up a memory before the first frame, which is at `time_s`. Nobody has watched for `away_s`."""
+        self.tracker.restore(memory, self.model.names, self._wanted, time_s, away_s)
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         if new_view := cues.new_view or not self.begun or self.scene.lens.is_outdated(frame):
@@ -90,7 +99,7 @@ class Arbiter:
             coverage.settle(tick, None, 0.0)
             return None
         scene, snapshot, looks = self.scene, request.snapshot, list(request.looks.values())
-        found, cut_off = in_frame_pixels(scene, request, rows[self._wanted[rows["label"]]])
+        found, cut_off, others = in_frame_pixels(scene, request, rows, self._wanted)
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
         ids = self.tracker.correct(
             snapshot, found, *detection_chances(scene, snapshot.xyxy, found, xyxy, scale, cut_off)
@@ -99,7 +108,7 @@ class Arbiter:
         examined_xyxy = coverage.settle(tick, moved, snapshot.frame.time_s)
         if not request.stale:
             self.policy.answered(looks, found, cut_off)
-        return Sightings(snapshot.frame, found, ids, examined_xyxy)
+        return Sightings(snapshot.frame, found, ids, examined_xyxy, others)
 
     def missed_share(self) -> float:
         """The share of all the ground seen that was never examined."""

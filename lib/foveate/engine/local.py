@@ -19,7 +19,7 @@ class LocalStages:
 
     def __init__(self, setup: Setup, cameras: Mapping[int, CameraSetup], detect: Detect, start_s: float = 0.0) -> None:
         self.group = CameraGroup(setup, cameras)
-        self._detect = detect
+        self.detector = detect
         self.detector_seconds = 0.0
         self._model = setup.model
         self._scheduler = Scheduler(setup.budget, setup.model.size, setup.tuning, start_s)
@@ -53,7 +53,7 @@ class LocalStages:
             return
         crops, began = split_crops(grants, pictures, 1), time.perf_counter()
         try:
-            self._answers[tick] = detect_crops(crops, self._model.size, self._model.pad, self._detect)
+            self._answers[tick] = detect_crops(crops, self._model.size, self._model.pad, self.detector)
         except Stopped:
             raise
         except BaseException as error:  # Ctrl-C too: the looks count as failed, and the tick ends in order.

@@ -4,18 +4,26 @@ import numpy as np
 
 from foveate.boxes import Array, Boxes, Size, around, centres, sides
 from foveate.tracking.association import box_variance, offsets
+from foveate.tracking.classes import vote
 from foveate.tracking.tracks import TRACK, cut_by_edge, lengths, visible_parts
 from foveate.tuning import Tuning
+
+CLEAR_PX = 100.0
+"""An object shows what it is better the more pixels it has, up to this length."""
+CUT_VOTE = 0.25
+"""The share of its vote that is left to a detection which the frame's edge cuts off."""
 
 
 def new_tracks(found: Boxes, chance: Array, time_s: float, size: Size, wrap: int, tuning: Tuning) -> Array:
     """A tentative track for each detection, without its id."""
     new = np.zeros(len(found), TRACK)
     new["xyxy"] = new["seen_xyxy"] = found.xyxy
-    new["label"], new["at_edge"] = found.label, cut_by_edge(found.xyxy, size, wrap)
+    new["at_edge"] = cut_by_edge(found.xyxy, size, wrap)
+    new["candidates"] = found.label[:, None]
+    vote(new, found.label, _clarity(found, chance, new["at_edge"]))
     new["variance"] = box_variance(found.score, tuning)
     new["size_variance"] = 4 * new["variance"]
-    new["label_lead"] = new["mean_score"] = found.score
+    new["mean_score"] = found.score
     new["born_s"] = new["seen_s"] = time_s
     new["looks"] = new["weight"] = np.maximum(chance, 0.3)
     new["presence"] = new["hits"] = 1
@@ -54,11 +62,7 @@ def corrected(
     grown = size_gain * resized[:, 1] * ~cut / np.maximum(since_s, 2 * tuning.memory_s)
     tracks["growth"] = (tracks["growth"] * np.exp(-since_s / (4 * tuning.memory_s)) + grown).clip(-1, 1)
 
-    tracks["label_lead"] = tuning.memory * tracks["label_lead"] + found.score * np.where(
-        found.label == tracks["label"], 1, -1
-    )
-    tracks["label"] = np.where(tracks["label_lead"] < 0, found.label, tracks["label"])
-    tracks["label_lead"] = abs(tracks["label_lead"])
+    vote(tracks, found.label, _clarity(found, chance, at_edge) * (1 - tracks["hidden"] / 2))
     weight = np.maximum(chance, found.score)
     tracks["weight"] = tracks["weight"] * tuning.memory**weight + weight
     tracks["mean_score"] += weight / tracks["weight"] * (found.score - tracks["mean_score"])
@@ -67,4 +71,11 @@ def corrected(
     tracks["at_edge"], tracks["seen_s"], tracks["presence"] = at_edge, time_s, 1
     tracks["drift"] = tracks["unseen_s"] = 0
     tracks["hits"] += 1
+    tracks["blinded"] = False
     return tracks
+
+
+def _clarity(found: Boxes, chance: Array, at_edge: Array) -> Array:
+    """The weight of each detection's vote for its class. One that is sure, large and whole counts most."""
+    pixels = np.minimum(lengths(found.xyxy) / CLEAR_PX, 1)
+    return found.score**2 * np.maximum(chance, found.score) * pixels * np.where(at_edge.any(1), CUT_VOTE, 1)

@@ -15,6 +15,8 @@ SIDE, BORDER = 20, 6
 PATCHES = (4, SIDE + 2 * BORDER, SIDE + 2 * BORDER)
 FOREGROUND, TEMPLATE, LAST, DETECTED = range(4)
 """The layers of a track's patches. The first two have no border, and use the top left corner."""
+EVEN_WEIGHT = 0.5
+"""The foreground weight of a pixel of which nothing is known yet."""
 OUTLIER = 40
 """Grey levels. A pixel that differs by more is hidden, and counts no further."""
 
@@ -67,7 +69,7 @@ def remember(luma: Array, layout: Layout, xyxy: Array, patches: Array, rows: Arr
         for j in range(SIDE):
             for i in range(SIDE):
                 own[TEMPLATE, j, i] = own[DETECTED, j + BORDER, i + BORDER]
-                own[FOREGROUND, j, i] = 0.5 + kept[n] * (own[FOREGROUND, j, i] - 0.5)
+                own[FOREGROUND, j, i] = EVEN_WEIGHT + kept[n] * (own[FOREGROUND, j, i] - EVEN_WEIGHT)
 
 
 @njit(cache=True, fastmath=True)

@@ -4,6 +4,7 @@ A track is *tentative* until its confidence reaches `min_score`, and then *confi
 likely to be right, and otherwise *lost*. A lost track waits for some seconds to be found again, and then ends.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -19,8 +20,9 @@ from foveate.tracking.colours import BINS, blended, colours_of
 from foveate.tracking.confirmation import confidence, neighbours, overlaps, returning, support
 from foveate.tracking.correction import corrected, new_tracks
 from foveate.tracking.cuts import CutDetector
+from foveate.tracking.memory import Memory, packed, unpacked
 from foveate.tracking.pairs import most_shared
-from foveate.tracking.prediction import predict, remember
+from foveate.tracking.prediction import LONGEST_STEP_S, predict, remember
 from foveate.tracking.tracks import IN_VIEW, TRACK, lengths, rests_hidden
 from foveate.tuning import Tuning
 
@@ -32,6 +34,10 @@ FAINT_S = 300.0
 From a score of 0.2, it stays for as long as its picture is the same, so that it is not reported again and again."""
 GROUND_DRIFT_S = 0.02
 """The ground's movement is not exact, so each length of it takes this much off the wait of a track out of view."""
+BRIEF_GAP_S = 2.0
+"""Moving objects are followed through a break of up to this long."""
+LINGERING_SPEED = 0.5
+"""In lengths a second. An object that is slower than this may still be there after a longer break."""
 
 
 class Conditions(Protocol):
@@ -70,6 +76,30 @@ class Tracker:
         self._min_score, self._tuning, self._next_id = min_score, tuning, first_id
         self._size, self._time_s, self._photo = (0, 0), 0.0, False
         self._cuts, self._cleared_s = CutDetector(), 0.0
+
+    def memory(self, class_names: Sequence[str]) -> Memory:
+        """All that `restore` needs, as plain data."""
+        own = {"next_id": self._next_id, "time_s": self._time_s, "size": list(self._size)}
+        return own | packed(self.tracks, self._patches, self._colours, class_names)
+
+    def restore(self, memory: Memory, class_names: Sequence[str], wanted: Array, time_s: float, away_s: float) -> None:
+        """Go on with the remembered tracks whose labels are `wanted`.
+
+        The next frame is at `time_s`, perhaps on another clock, and nobody has watched for `away_s`. After more than a
+        moment, only the objects that were standing about are waited for.
+        """
+        self._next_id, self._size = max(self._next_id, memory["next_id"]), tuple(memory["size"])
+        self.tracks, self._patches, self._colours = unpacked(memory, class_names)
+        self._keep(np.isin(self.tracks["label"], np.flatnonzero(wanted)))
+        if away_s > BRIEF_GAP_S:
+            speed = np.hypot(*self.tracks["course"].T) / lengths(self.tracks["xyxy"])
+            self._keep(self.tracks["confirmed"] & (speed < LINGERING_SPEED))
+            for name in "velocity", "course", "growth", "lost_s":
+                self.tracks[name] = 0
+            self.tracks["blinded"], self.tracks["drift"], away_s = True, 1, LONGEST_STEP_S
+        self._time_s = time_s - away_s
+        for name in "born_s", "seen_s":
+            self.tracks[name] += self._time_s - memory["time_s"]
 
     def snapshot(self, frame: Frame) -> Snapshot:
         return Snapshot(frame, self.tracks["id"].copy(), self.tracks["xyxy"].copy(), self.tracks["hits"].copy())
@@ -216,6 +246,7 @@ class Tracker:
             tracks["xyxy"][:, ::2] -= turns
             tracks["seen_xyxy"][:, ::2] -= turns
         xyxy = np.array(tracks["xyxy"])
+        tracks["foot_y"] = xyxy[:, 3] + tracks["hidden_legs"] * (xyxy[:, 3] - xyxy[:, 1])
         in_view = tracks["in_view"] = areas(clipped(xyxy, self._size, self.wrap)) / areas(xyxy)
         right = tracks["presence"] / (1 + tracks["variance"] / tuning.tolerance**2)
         alone = tracks["confidence"] / support(tracks, tuning)  # Neighbours make a track likelier, but not its box.

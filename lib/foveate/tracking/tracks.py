@@ -8,8 +8,11 @@ TRACK = np.dtype(
     [
         ("id", np.int64),
         ("label", np.int64),
-        ("label_lead", np.float64),  # by how much the scores for its label exceed those for other labels
+        ("candidates", np.int64, 3),  # the labels that its detections had
+        ("votes", np.float64, 3),  # for each of those
         ("xyxy", np.float64, 4),
+        ("hidden_legs", np.float64),  # how far it reaches below its box, in the box's heights
+        ("foot_y", np.float64),  # the row on which it stands
         ("velocity", np.float64, 2),  # over the ground lately, in pixels a second
         ("course", np.float64, 2),  # the same, from detection to detection over a longer time
         ("growth", np.float64),  # of the logarithm of its size, a second
@@ -22,6 +25,7 @@ TRACK = np.dtype(
         ("hidden", np.float64),  # the share of it that cannot be seen
         ("hidden_when_seen", np.float64),  # the share that seemed hidden though the detector found it
         ("unchanged", np.bool_),  # it rests, and its picture is that of its last detection
+        ("blinded", np.bool_),  # since then the camera has been dark or away, so another may stand in its place
         ("mean_score", np.float64),  # of its detections, with older ones counting less
         ("weight", np.float64),  # of that mean, in detections
         ("looks", np.float64),  # that found it, or should have
