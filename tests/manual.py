@@ -118,6 +118,8 @@ def stand_in(path):
             path.write_text(f"cameras: {{gate: {path.stem}.mp4}}", "utf-8")
         case "" if "MOT" in path.name:
             write_sequence(path)
+        case "" if path.name == "nvr":
+            stand_in(path / "2027-01-02/03/yard/15.00.mp4"), stand_in(path / "2027-01-02/03/gate/15.00.mp4")
         case "":
             stand_in(path / "DJI_0001.MP4"), stand_in(path / "DJI_0002.JPG")
         case _:

@@ -1,5 +1,7 @@
 """Small recordings of a yard, with sensor noise and a visitor."""
 
+import struct
+from datetime import timedelta
 from fractions import Fraction
 
 import av
@@ -44,6 +46,23 @@ def record(path, seconds, visit_s=(0, 0), rate=10, codec="libx264", metadata=Non
             picture.pts, picture.time_base = first_tick + tick, 1 / Fraction(rate)
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
+    return path
+
+
+def record_dav(path, start, times_s):
+    """A Dahua file, laid out as FFmpeg's demuxer reads it. Each frame carries its time, which is `times_s` on."""
+    with av.open(record(path.with_suffix(".ts"), len(times_s) / 10)) as container:
+        frames = [(bytes(packet), packet.is_keyframe) for packet in container.demux() if packet.size]
+    path.with_suffix(".ts").unlink()
+    with path.open("wb") as file:
+        for number, ((coded, key), time_s) in enumerate(zip(frames, times_s, strict=True)):
+            at, date = start + timedelta(seconds=time_s), 0
+            for value, bits in zip((at.year - 2000, *at.timetuple()[1:6]), (6, 4, 5, 5, 6, 6), strict=True):
+                date = date << bits | value
+            size_and_codec = bytes([0x80, 0, SIZE[0] // 8, SIZE[1] // 8, 0x81, 0, 2, 10]) * key
+            length, ms = len(size_and_codec + coded) + 32, round(1000 * time_s) & 0xFFFF
+            head = struct.pack("<4sB3x3IHBx", b"DHAV", 0xFC + key, number, length, date, ms, len(size_and_codec))
+            file.write(head + size_and_codec + coded + struct.pack("<4sI", b"dhav", length))
     return path
 
 

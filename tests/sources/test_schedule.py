@@ -1,7 +1,6 @@
 import shutil
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -15,7 +14,7 @@ from foveate.settings.load import make_settings
 from foveate.sources.feeds import Feeds
 from foveate.sources.open import inspect, read_frames
 from foveate.sources.schedule import Resumed
-from foveate.sources.wallclock import named_time, parse_time
+from foveate.sources.wallclock import parse_time
 from tests.servers import ffmpeg
 from tests.sources.recordings import assert_among, read, record
 
@@ -32,30 +31,6 @@ def night(tmp_path, clip):
     for name in NIGHT:
         shutil.copy(clip, tmp_path / name)
     return tmp_path
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("20270102_031500.mp4", "ch01_20270102031500.mp4", "VID_20270102_031500123.mp4", "2027-01-02 03-15-00.mkv"),
-        *("NVR_ch1_main_20270102031500_20270102033000.dav", "DJI_20270102031500_0001_D.MP4", "2027_0102_031500_F.MOV"),
-        *("gate-2027-01-02T03:15:00.ts", "2027-01-02_03h15m00s.mp4", "Screen Recording 2027-01-02 at 03.15.00.mov"),
-        *(
-            "2027-01-02/001/dav/03/03.15.00-03.30.00[R][0@0][0].dav",
-            "20270102/03-15-00.mp4",
-            "2001_20270102-031500.avi",
-        ),
-    ],
-)
-def test_recorders_names_give_their_time(name):
-    assert named_time(Path(name)) == datetime(2027, 1, 2, 3, 15)
-
-
-@pytest.mark.parametrize(
-    "name", ["20271302_031500.mp4", "20270102.mp4", "00020270102031500.mp4", "20270102/000123.mp4"]
-)
-def test_other_numbers_are_no_time(name):
-    assert named_time(Path(name)) is None
 
 
 @pytest.mark.parametrize(
@@ -95,12 +70,12 @@ def test_a_gap_between_files_is_a_gap_in_time_but_a_rounded_second_is_not(night,
     assert [frame.index for frame in frames if frame.after_gap] == [60]
 
 
-def test_time_never_goes_back_and_a_gopros_chapters_follow_on(tmp_path):
+def test_files_are_read_in_order_of_time_and_a_gopros_chapters_follow_on(tmp_path):
     for name, minute in {"GH010001": 15, "GH020001": 15, "GH030001": 15, "GH010002": 16, "GH010003": 10}.items():
         record(tmp_path / f"{name}.MP4", 3, metadata={"creation_time": f"2027-01-02T03:{minute}:00Z"})
     frames, zero_s = read(tmp_path)[0][::30], datetime(2027, 1, 2, 3, 15, tzinfo=UTC).timestamp()
-    assert [frame.time_s for frame in frames] == pytest.approx([0, 3, 6, 60, 63])
-    assert [frame.utc_s - zero_s for frame in frames] == pytest.approx([0, 3, 6, 60, -300], abs=1e-3)
+    assert [frame.time_s for frame in frames] == pytest.approx([0, 300, 303, 306, 360])
+    assert [frame.utc_s - zero_s for frame in frames] == pytest.approx([-300, 0, 3, 6, 60], abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -160,7 +135,7 @@ def test_duration_counts_from_the_start_of_the_stretch(clip):
     [
         ("night", {"from": "03:15"}, "write '2027-01-02 03:15:00' for the first, or 195 for the second"),
         ("night", {"from": "03:00", "to": "04:00"}, "03:00:00' and '2027-01-02 04:00:00' for .*, or 180 and 240"),
-        ("night", {"from": "2027-01-03 03:15"}, "lasts 1:00:02, and ends at 2027-01-02 04:15:03"),
+        ("night", {"from": "2027-01-03 03:15"}, "lasts 1:00:02, from 2027-01-02 03:15:00 .* to 2027-01-02 04:15:03"),
         ("clip", {"from": 5}, "nothing in it lies between `from` and `to`: it lasts 0:00:03"),
         ("clip", {"from": 2, "to": 1}, "nothing in it lies between"),
         ("clip", {"to": "2027-01-03 03:15"}, "hold no date and time"),
@@ -184,9 +159,3 @@ def test_any_text_is_a_moment_or_is_refused(text):
         assert "write it as" in str(error)
     else:
         assert (moment.timestamp() if isinstance(moment, datetime) else moment) >= 0
-
-
-def test_a_folder_of_very_many_videos_has_an_estimated_total(tmp_path, clip):
-    for number in range(105):
-        (tmp_path / f"{number}.mp4").hardlink_to(clip)
-    assert inspect(Camera(source=str(tmp_path))).frames == 105 * 30

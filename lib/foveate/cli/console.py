@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from foveate.cli.progress import Pace
 from foveate.pipeline.session import Session
 from foveate.report import Report
+from foveate.sources.address import printable
 from foveate.sources.stream import push_addresses
 from foveate.store.counts import DIRECTIONS
 from foveate.store.folder import GROUND, REPORT
@@ -41,7 +42,7 @@ class Console:
 
     def __enter__(self) -> Self:
         plan = self._session.plan
-        for notice in self._session.publisher.new_notices():
+        for notice in *map(printable, plan.notices), *self._session.publisher.new_notices():
             self._errors.print(notice)
         for name, camera, source in zip(plan.names, plan.cameras, plan.sources, strict=True):
             for address in push_addresses(camera) if source.live else ():

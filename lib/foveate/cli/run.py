@@ -53,6 +53,9 @@ def run(
         Text,
         typer.Option(metavar="Europe/Berlin", help="Time zone of file names, --from and --to. [default: local]"),
     ] = None,
+    channel: Annotated[
+        Text, typer.Option(metavar="NAME", help="The one camera to read, in a recorder's folder that holds several.")
+    ] = None,
     sequence_fps: Annotated[
         float | None, typer.Option(help="Read photos as the frames of a video of this rate.")
     ] = None,

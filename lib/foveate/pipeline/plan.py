@@ -16,6 +16,7 @@ from foveate.engine.messages import CameraSetup, Setup
 from foveate.engine.reporter import Reporter
 from foveate.engine.setup import check_policy, find_model, make_setup, with_classes, with_rules
 from foveate.errors import UsageError
+from foveate.pipeline.folders import with_channels
 from foveate.report import Memory
 from foveate.settings import Camera, Settings
 from foveate.settings.changes import needs_new_tracks
@@ -43,6 +44,8 @@ class Plan:
     """By camera: what it remembers of earlier runs."""
     continued: bool = False
     """Whether a later run can take up the memories. If so, a stop leaves visits and stays open."""
+    notices: tuple[str, ...] = ()
+    """What to tell the user of how the files will be read."""
 
     @property
     def model(self) -> Model:
@@ -108,6 +111,7 @@ def make_plan(settings: Settings, function: DetectFunction | None = None, input_
     The model is checked last, as it may need a download.
     """
     check_policy(settings)
+    settings, notices = with_channels(settings)
     sources = [inspect(camera) for camera in settings.cameras.values()]
     if settings.address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
         settings = settings.model_copy(update={"address": "auto"})
@@ -120,8 +124,10 @@ def make_plan(settings: Settings, function: DetectFunction | None = None, input_
     settings = settings.model_copy(update={"cameras": cameras})
     on_ray = len(sources) > 1 or sources[0].live or settings.address is not None
     detect = checked(function, len(model.names)) if function else None
+    notices += [f"{name}: {source.stretch}" for name, source in zip(cameras, sources, strict=True) if source.stretch]
+    setup = make_setup(settings, model)
     return Plan(
-        settings, list(cameras), list(cameras.values()), sources, make_setup(settings, model), device, on_ray, detect
+        settings, list(cameras), list(cameras.values()), sources, setup, device, on_ray, detect, notices=tuple(notices)
     )
 
 
@@ -130,6 +136,7 @@ def changed_plan(plan: Plan, settings: Settings) -> Plan:
 
     Every camera keeps its number, even one that is removed, in case it comes back.
     """
+    settings, _ = with_channels(settings)
     sources = [inspect(camera) for camera in settings.cameras.values()]
     cameras = _completed(settings, sources, plan.model)
     for (name, camera), source in zip(cameras.items(), sources, strict=True):
@@ -161,7 +168,7 @@ def _tick_bytes(camera: Camera, source: SourceInfo) -> float:
         for kind in [path for path in paths if is_photo(path)], [path for path in paths if not is_photo(path)]:
             with suppress(OSError, UsageError):  # Reading reports it.
                 for largest in nlargest(1, kind, key=os.path.getsize):
-                    infos.append(inspect(camera.model_copy(update={"source": str(largest)})))
+                    infos.append(inspect(Camera.model_validate({"source": str(largest)})))
     return max(1.5 * math.prod(info.size or (3840, 2160)) * math.ceil((info.fps or 10) / 5) for info in infos)
 
 

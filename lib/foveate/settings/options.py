@@ -64,6 +64,7 @@ class SourceOptions(TypedDict, total=False):
     from_: str | float | None
     to: str | float | None
     timezone: str | None
+    channel: str | None
     sequence_fps: float | None
     pixel_aspect: float | None
     poses: str | None

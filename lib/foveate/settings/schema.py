@@ -1,6 +1,7 @@
 """Every setting of a run, with its default. The config file, the flags and `foveate.run` all use these models."""
 
 import re
+from datetime import tzinfo
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -201,6 +202,8 @@ class Camera(Section):
     """The stretch of a recording to read. In a config, `from_` is written `from`."""
     timezone: Annotated[str, AfterValidator(_time_zone)] | None = None
     """The time zone of the times in file names, `from` and `to`. None: this machine's."""
+    channel: str | None = None
+    """Which camera to read, in a folder that holds the recordings of several. None: each is a camera of the run."""
     sequence_fps: float | None = Field(None, ge=0.001, le=1000)
     """Photos are the frames of a video of this rate."""
     pixel_aspect: float | None = Field(None, ge=0.25, le=4)
@@ -241,6 +244,10 @@ class Camera(Section):
     def file_fps(self) -> float | None:
         """`fps`, if it was set."""
         return self.fps if "fps" in self.model_fields_set else None
+
+    @property
+    def time_zone(self) -> tzinfo | None:
+        return zone_of(self.timezone) if self.timezone else None
 
     @property
     def is_cut(self) -> bool:

@@ -1,4 +1,4 @@
-"""Which files of a folder or a memory card are footage, and their order."""
+"""Which files of a folder or a memory card are footage, going by their names."""
 
 import errno
 import os
@@ -39,6 +39,10 @@ _THUMBNAIL = re.compile(r"(?<![a-z])thumb(nail)?s?(?![a-z])", re.IGNORECASE)
 
 def is_photo(path: Path) -> bool:
     return path.suffix.lower() in PHOTOS
+
+
+def is_gopros(path: Path) -> bool:
+    return bool(_GOPRO.fullmatch(path.stem))
 
 
 def footage(folder: Path, warn: Callable[[str], object]) -> list[Path]:

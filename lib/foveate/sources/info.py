@@ -32,6 +32,10 @@ class SourceInfo:
     """The Unix time in a video's header."""
     clock: datetime | None = None
     """The recorder's local time at the first frame, where its frames carry that."""
+    span_utc_s: tuple[float, float] | None = None
+    """The Unix times between which it is read, where its files are dated. Not all of that need have been recorded."""
+    stretch: str | None = None
+    """A sentence for the user on what will be read, if it is dated or cut."""
     telemetry: bool = False
     """Its first video may have poses, as a drone's does."""
 

@@ -15,20 +15,20 @@ from foveate.frame import Frame
 from foveate.geo.elevation import check_model
 from foveate.settings import Camera
 from foveate.sources.address import is_live
+from foveate.sources.channels import Channels, channels
+from foveate.sources.dating import Recording
 from foveate.sources.folder import UNSUPPORTED, footage, is_photo
 from foveate.sources.info import Part, SourceInfo, Tally
 from foveate.sources.photo import photo_info
-from foveate.sources.schedule import Resumed, origin_of, parts
+from foveate.sources.schedule import Resumed, check_length, described, origin_of, parts
 from foveate.sources.stills import Stills
+from foveate.sources.stretch import stretch_of
 from foveate.sources.telemetry import may_have_telemetry, video_poses
 from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.thermal import is_thermal
 from foveate.sources.video import video_frames, video_info
 
 __all__ = ["SourceInfo", "Warn", "inspect", "read_frames"]
-
-_MOST_VIDEOS_INSPECTED = 100
-"""Adding up the lengths of more would delay the start, so the rest is estimated from the files' sizes."""
 
 
 def inspect(camera: Camera) -> SourceInfo:
@@ -44,29 +44,31 @@ def inspect(camera: Camera) -> SourceInfo:
         if camera.is_cut:
             raise UsageError(f"{camera.source}: `from` and `to` are for recordings: `duration` limits a live run")
         return SourceInfo(live=True)
-    first, paths = _first_readable(_files(Path(camera.source), lambda _: None))
+    recordings = _recordings(camera, lambda _: None)
+    first, paths = _first_readable([one.path for one in recordings])
     videos, whole = [path for path in paths if not is_photo(path)], not (camera.is_cut or isinstance(camera, Resumed))
     first = replace(first, photo=first.photo and not videos and not camera.sequence_fps)
     with suppress(OSError, av.FFmpegError):  # What is wrong with a video is for its reader to report.
         first = replace(first, telemetry=any(map(may_have_telemetry, videos[:1])))
     if is_photo(paths[0]) and camera.sequence_fps:
         first = replace(first, fps=camera.sequence_fps)
-    elif len(paths) == 1 and whole:
+    elif len(paths) == 1 and whole and not videos:
         return first
-    scale = 1.0
-    if len(videos) > _MOST_VIDEOS_INSPECTED and whole:
-        sample = videos[:: len(videos) // _MOST_VIDEOS_INSPECTED + 1]
-        paths, scale = [*filter(is_photo, paths), *sample], _bytes(videos) / max(_bytes(sample), 1)
-    frames, duration_s, chosen, faults = 0.0, 0.0, 0, list[str]()
-    for part in parts(camera, paths, lambda _: None, faults.append):
-        if not part.frames:
-            return replace(first, duration_s=None, frames=None)
-        share = max(min(part.to_s, part.length_s) - max(part.from_s, 0), 0) / part.length_s
-        share *= 1 if is_photo(part.path) else scale
-        frames, duration_s, chosen = frames + share * part.frames, duration_s + share * part.length_s, chosen + 1
-    if faults and not chosen:
+    faults = list[str]()
+    if not (chosen := list(parts(camera, recordings, lambda _: None, faults.append))) and faults:
         raise UsageError(faults[0])
-    return replace(first, duration_s=duration_s, frames=round(frames))
+    stretch, span_utc_s = described(camera, stretch_of(camera, recordings), chosen)
+    first = replace(first, stretch=stretch, span_utc_s=span_utc_s, duration_s=None, frames=None)
+    if not all(part.frames for part in chosen):
+        return first
+    lengths_s = [max(min(part.to_s, part.length_s) - max(part.from_s, 0), 0) for part in chosen]
+    frames = sum(part.frames * length_s / part.length_s for part, length_s in zip(chosen, lengths_s, strict=True))
+    return replace(first, duration_s=sum(lengths_s), frames=round(frames))
+
+
+def channels_of(camera: Camera, warn: Warn = lambda _: None) -> Channels:
+    """The files of each camera that recorded into this source. Raises UsageError."""
+    return channels(camera, _files(Path(camera.source), warn))
 
 
 def read_frames(
@@ -80,7 +82,7 @@ def read_frames(
     source, faults, tally = Path(camera.source), list[str](), tally or Tally()
     stills, placed = Stills(camera, tally, warn), dict[str | None, bool]()
     try:
-        for part in parts(camera, _files(source, warn), warn, faults.append):
+        for part in parts(camera, _recordings(camera, warn), warn, faults.append):
             place: dict[str, Any] = {"origin": (origin := origin_of(part, camera))}
             if origin and camera.from_:
                 place["origin_start_s"] = round(part.start_s, 6)
@@ -117,17 +119,18 @@ def _frames(part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, 
         yield from stills.frames(part)
         return
     lens = camera.lens or video_info(path).lens  # A card may hold panoramas among flat videos.
-    own = camera.model_copy(update={"lens": lens})
+    own, stated_s = camera.model_copy(update={"lens": lens}), part.length_s
     for frame in video_frames(path, own, threads, video_poses(path, own, warn), part, tally, tell):
         yield replace(frame, lens=lens)
+    check_length(part, stated_s, tell)
 
 
-def _bytes(paths: list[Path]) -> int:
-    total = 0
-    for path in paths:
-        with suppress(OSError):  # Reading reports it.
-            total += path.stat().st_size
-    return total
+def _recordings(camera: Camera, warn: Warn) -> list[Recording]:
+    """A run makes a camera of each channel. Other callers get one channel after the other."""
+    found = channels_of(camera, warn)
+    if len(found) > 1:
+        warn(f"{camera.source}: it holds several cameras, which are read in turn: `channel` picks one of {[*found]}")
+    return [one if n else replace(one, apart=True) for own in found.values() for n, one in enumerate(own)]
 
 
 def _files(source: Path, warn: Warn) -> list[Path]:
