@@ -13,7 +13,7 @@ from pathlib import Path
 
 import orjson
 
-from bench.data import DEFAULT_MODEL, count, one_of, positive
+from bench.data import DEFAULT_MODEL, budget, count, one_of, positive
 from bench.throughput import accuracy, cost, headline, peers, scale, speed, tracks
 from bench.throughput.study import Findings, Study
 from foveate.attention.policies import POLICIES
@@ -30,10 +30,6 @@ EXPERIMENTS = {
     "ablation": accuracy.ablation,
     "scale": scale.scale,
 }
-
-
-def budget(text: str) -> float | None:
-    return None if text.casefold() == "none" else positive(text)
 
 
 def main(argv: list[str] | None = None) -> None:

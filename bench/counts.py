@@ -1,30 +1,54 @@
-"""How well crossings of five vertical lines are counted, against the labelled tracks of a scene.
+"""How well lines and zones count, against the labelled tracks of a scene or the known totals of a road.
 
-python -m bench.counts [--scenes plaza shop] [--budgets 5 10] [--model MODEL] [--lines X...]
+python -m bench.counts [--scenes plaza shop highway fast_road] [--budgets none 5] [--runs 5] [--model MODEL]
 """
 
 import argparse
-import tempfile
 from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 import foveate
-from bench.data import SMALL_MODEL, missing
+from bench.data import DATA, SMALL_MODEL, budget, count, missing
 from bench.throughput.scenes import CLASS_NUMBERS, Footage, load_scene
 from foveate.boxes import Array
-from foveate.errors import UsageError
-from foveate.store.folder import EVENTS, read_lines
+from foveate.errors import SourceError, UsageError
+from foveate.frame import Frame
+from foveate.settings import Camera
+from foveate.sources.open import read_frames
 
 LINES_X = 0.2, 0.38, 0.56, 0.7, 0.85
 """As shares of the width. In plaza, a lamp post and its sign hide whoever walks through 0.56."""
 CLEAR_WIDTHS = 0.25
 """A labelled box has changed sides once its middle is this much of its width past the line, so that the labels'
 own wobble is no crossing."""
+ZONE, ZONE_SLACK_PX = [[0.62, 0.35], [0.98, 0.35], [0.98, 0.75], [0.62, 0.75]], 20
+"""The zone's count is right if it lies between the labels' counts for it shrunk and grown by the slack."""
+HIGHWAY = DATA / "clips" / "highway.mp4"
+HIGHWAY_COUNTS = {0.55: 21, 0.67: 21, 0.8: 20, 0.9: 20}
+"""The vehicles that pass each share of its height, model-labelled from the masks of changedetection.net."""
+FAST_SPEED, FAST_FPS, FAST_SIZE = 5, 10, (960, 720)
+"""fast_road is the same traffic, played faster, at the rate of a live camera, and enlarged."""
 
 Counts = Counter[tuple[float, str]]
-"""By the line's x and the direction. The lines are drawn downwards, so `left` is towards the picture's right."""
+"""By the line's place and the direction. Lines are drawn downwards or to the right."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    frames: Callable[[int], Iterator[Frame]]
+    """It is given how many of the first to leave out, so that runs differ trivially."""
+    classes: list[str] | None
+    lines: dict[float, list[list[float]]]
+    truth: Counts
+    occupancy: list[tuple[int, int]] = field(default_factory=list)
+    """For each frame, the least and the most objects that may be said to be in `ZONE`."""
 
 
 def labelled(truth: Array, width: int, lines_x: list[float]) -> Counts:
@@ -42,49 +66,92 @@ def labelled(truth: Array, width: int, lines_x: list[float]) -> Counts:
     return counts
 
 
-def counted(footage: Footage, model: str, budget: float, lines_x: list[float]) -> Counts:
-    """The `cross` events of a real run."""
-    lines = {str(x): [[x, 0], [x, 1]] for x in lines_x}
-    with tempfile.TemporaryDirectory() as out:
-        settings = {"model": model, "budget": budget, "classes": footage.about.classes, "lines": lines, "out": out}
-        for _ in foveate.run(footage.video, **settings):
-            pass
-        events = list(read_lines(Path(out, EVENTS)))
-    return Counter((float(event["line"]), event["direction"]) for event in events if event["event"] == "cross")
+def occupancy_bounds(truth: Array, size: tuple[int, int], frames: int) -> list[tuple[int, int]]:
+    """For each frame, the labelled feet in the zone when it is shrunk, and when it is grown."""
+    zone, feet = shapely.Polygon(np.multiply(ZONE, size)), truth[:, 2:4] + truth[:, 4:6] * (0.5, 1)
+    least, most = (
+        np.bincount(truth[shapely.intersects_xy(zone.buffer(px), feet), 0].astype(int) - 1, minlength=frames).tolist()
+        for px in (-ZONE_SLACK_PX, ZONE_SLACK_PX)
+    )
+    return list(zip(least, most, strict=True))
 
 
-def row(name: str, budget: float, truth: Counts, found: Counts, lines_x: list[float]) -> str:
-    """Errors of one line and direction can't cancel those of another."""
-    cells = [", ".join(f"{found[x, way]}/{truth[x, way]}" for way in ("left", "right")) for x in lines_x]
-    wrong = (truth - found).total() + (found - truth).total()
-    share = f"{wrong} of {truth.total()} ({wrong / max(truth.total(), 1):.0%})"
-    return f"| {name} | {budget:g} | {' | '.join(cells)} | {share} |"
+def frames_of(video: Path, skipped: int) -> Iterator[Frame]:
+    return (frame for frame in read_frames(Camera(source=str(video))) if frame.index >= skipped)
+
+
+def fast_frames(skipped: int) -> Iterator[Frame]:
+    shown, first_s = 0, None
+    for frame in frames_of(HIGHWAY, skipped):
+        first_s = frame.time_s if first_s is None else first_s
+        if frame.time_s - first_s >= shown * FAST_SPEED / FAST_FPS - 1e-6:
+            yield replace(Frame.from_rgb(frame.rgb(size=FAST_SIZE)), index=shown, time_s=shown / FAST_FPS)
+            shown += 1
+
+
+def scene_trial(name: str, footage: Footage, lines_x: list[float]) -> Trial:
+    about, truth = footage.about, footage.truth()
+    truth = truth[np.isin(truth[:, 7], [CLASS_NUMBERS[kind] for kind in about.classes]) & (truth[:, 6] > 0)]
+    lines, bounds = (
+        {x: [[x, 0], [x, 1]] for x in lines_x},
+        occupancy_bounds(truth, (about.width, about.height), about.frames),
+    )
+    return Trial(
+        name, partial(frames_of, footage.video), about.classes, lines, labelled(truth, about.width, lines_x), bounds
+    )
+
+
+def trials(name: str, lines_x: list[float]) -> list[Trial]:
+    if frames := {"highway": partial(frames_of, HIGHWAY), "fast_road": fast_frames}.get(name):
+        truth = Counter({(y, "right"): vehicles for y, vehicles in HIGHWAY_COUNTS.items()})
+        return [Trial(name, frames, None, {y: [[0, y], [1, y]] for y in HIGHWAY_COUNTS}, truth)]
+    cameras = load_scene(name, Path("bench/results/scenes")).cameras
+    return [scene_trial(name, footage, lines_x) for footage in cameras.values()]
+
+
+def counted(trial: Trial, model: str, budget: float | None, skipped: int) -> tuple[Counts, list[bool]]:
+    """The `cross` events of one run, and for each labelled frame whether the zone's count was right."""
+    camera = {"lines": {str(at): line for at, line in trial.lines.items()}, "zones": {"zone": ZONE}}
+    events, right = [], []
+    with foveate.Engine(model, budget=budget, classes=trial.classes, cameras={"cam": camera}) as engine:
+        for frame in trial.frames(skipped):
+            events += engine.step({"cam": frame}, frame.time_s)["cam"].events
+            for least, most in trial.occupancy[frame.index : frame.index + 1]:
+                right.append(least <= sum(engine.status["cam"].zones["zone"].values()) <= most)
+        events += engine.close()
+    return Counter((float(event["line"]), event["direction"]) for event in events if event["event"] == "cross"), right
+
+
+def row(trial: Trial, budget: float | None, runs: list[tuple[Counts, list[bool]]]) -> str:
+    """Means over the runs. Errors of one line and direction can't cancel those of another."""
+    truth, total = trial.truth, sum((found for found, _ in runs), Counter())
+    lines = [
+        ", ".join(f"{total[at, way] / len(runs):.3g}/{truth[at, way]}" for way in ("left", "right"))
+        for at in trial.lines
+    ]
+    wrong = np.mean([(truth - found).total() + (found - truth).total() for found, _ in runs])
+    share = f"{wrong:.3g} of {truth.total()} ({wrong / max(truth.total(), 1):.1%})"
+    zone = f"{np.mean([np.mean(right) for _, right in runs]):.1%}" if trial.occupancy else ""
+    return f"| {trial.name} | {f'{budget:g}' if budget else 'none'} | {'; '.join(lines)} | {share} | {zone} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--scenes", nargs="+", default=["plaza", "shop"], help="MOT sequences or scenes of FOVEATE_DATA"
-    )
-    parser.add_argument("--budgets", nargs="+", type=float, default=[5, 10], help="detector calls a second")
-    parser.add_argument("--model", default=str(SMALL_MODEL))
-    parser.add_argument(
-        "--lines", nargs="+", type=float, default=list(LINES_X), metavar="X", help="shares of the width"
-    )
+    add = parser.add_argument
+    add("--scenes", nargs="+", default=["plaza", "shop", "highway", "fast_road"], help="these, or MOT sequences")
+    add("--budgets", nargs="+", type=budget, default=[None], help="detector calls a second, or none")
+    add("--runs", type=count, default=5, metavar="N", help="each drops one more first frame")
+    add("--model", default=str(SMALL_MODEL))
+    add("--lines", nargs="+", type=float, default=list(LINES_X), metavar="X", help="for scenes: shares of the width")
     given = parser.parse_args()
-    print("Each cell has counted/labelled crossings to the line's left, and then to its right.\n")
-    print(f"| Scene | Budget | {' | '.join(f'x = {x:g}' for x in given.lines)} | Miscounted |")
-    print("| --- " * (len(given.lines) + 3) + "|")
+    print("Each line has counted/labelled crossings to its left, and then to its right.\n")
+    print("| Scene | Budget | Lines | Miscounted | Frames with the zone's count right |\n" + "| --- " * 5 + "|")
     try:
-        for name in given.scenes:
-            for footage in load_scene(name, Path("bench/results/scenes")).cameras.values():
-                truth = footage.truth()
-                wanted = np.isin(truth[:, 7], [CLASS_NUMBERS[kind] for kind in footage.about.classes])
-                truth = labelled(truth[wanted & (truth[:, 6] > 0)], footage.about.width, given.lines)
-                for budget in given.budgets:
-                    found = counted(footage, given.model, budget, given.lines)
-                    print(row(name, budget, truth, found, given.lines), flush=True)
-    except UsageError as error:
+        for trial in (trial for name in given.scenes for trial in trials(name, given.lines)):
+            for calls in given.budgets:
+                runs = [counted(trial, given.model, calls, skipped) for skipped in range(given.runs)]
+                print(row(trial, calls, runs), flush=True)
+    except (UsageError, SourceError) as error:
         parser.exit(2, missing(error))
 
 

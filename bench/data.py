@@ -27,6 +27,11 @@ def positive(text: str) -> float:
     return float(text)
 
 
+def budget(text: str) -> float | None:
+    """An argument's type: calls a second, or none."""
+    return None if text.casefold() == "none" else positive(text)
+
+
 def count(text: str) -> int:
     """An argument's type: a whole number from 1."""
     return int(positive(str(int(text))))

@@ -5,53 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foveate.events.pictures import MARK
-from foveate.events.site import SiteEvents
-from foveate.frame import Frame
-from foveate.optics.lenses import LENSES
-from foveate.settings import Camera, Rule
-
-COLUMNS = [("id", int), ("label", int), ("xyxy", float, 4), ("score", float), ("confirmed", bool), ("shown", bool)]
-PLANES = Frame.from_rgb(np.full((500, 1000, 3), 90, np.uint8)).planes
-DOOR = {"lines": {"door": [[0.5, 0], [0.5, 1]]}}
-YARD = {"zones": {"yard": [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]}}
-
-
-def person(x, y=400, id=1, label=0, confirmed=True, shown=True):
-    """100 px tall, with the feet at x, y in a picture of 1000×500."""
-    return id, label, (x - 20, y - 100, x + 20, y), 0.8, confirmed, shown
-
-
-class Watch:
-    def __init__(self, lens="flat", rules=None, **camera):
-        self.site, self.lens, self.index, self.events = (
-            SiteEvents(made(rules, **camera), ("person", "car")),
-            lens,
-            0,
-            [],
-        )
-
-    def play(self, frames):
-        """Each frame, at 10 a second, is one track or a list of them."""
-        for tracks in frames:
-            frame = Frame(PLANES, (1000, 500), self.index, self.index / 10)
-            table = np.array(tracks if isinstance(tracks, list) else [tracks], COLUMNS)
-            self.events += self.site.update(table, frame, LENSES[self.lens](frame), {"time": frame.time_s})
-            self.index += 1
-        return self
-
-    def said(self, *names):
-        return [tuple(event.fields.get(name) for name in ("event", *names)) for event in self.events]
-
-    def alerts(self, *names):
-        return [row[1:] for row in self.said(*names) if row[0] == "alert"]
-
-
-def made(rules=None, **camera):
-    return Camera(source="made", alerts={name: Rule(**rule) for name, rule in (rules or {}).items()}, **camera)
-
-
-def walk(start, stop, **more):
-    return [person(x, **more) for x in range(start, stop, 10 if stop > start else -10)]
+from tests.events.watch import DOOR, YARD, Watch, made, person, walk
 
 
 def test_walking_to_the_pictures_right_over_a_line_drawn_downwards_is_left():
@@ -64,15 +18,108 @@ def test_walking_to_the_pictures_right_over_a_line_drawn_downwards_is_left():
 
 def test_a_stay_has_its_dwell_and_is_counted_while_it_lasts():
     watch = Watch(**YARD).play(walk(405, 605))
-    assert watch.site.occupancy() == {"yard": {"person": 1}}
+    assert watch.camera.occupancy() == {"yard": {"person": 1}}
     watch.play(walk(605, 405))
     assert watch.said("zone", "dwell") == [("enter", "yard", None), ("leave", "yard", 2.0)]
-    assert watch.site.occupancy() == {"yard": {}}
+    assert watch.camera.occupancy() == {"yard": {}}
 
 
-def test_an_object_whose_class_is_corrected_leaves_as_what_it_entered():
-    watch = Watch(**YARD).play([person(700), person(700, label=1), []])
-    assert watch.said("class") == [("enter", "person"), ("leave", "person")]
+def test_a_class_that_changes_moves_what_was_counted_before_anything_else_is():
+    watch = Watch(**DOOR, **YARD).play([*walk(405, 605), person(700, label=1), []])
+    assert watch.said("class") == [("enter", "person"), ("cross", "person"), ("relabel", "car"), ("leave", "car")]
+    [relabel], [end] = watch.of("relabel"), watch.of("end")
+    assert (relabel.fields["was"], end.fields["class"]) == ("person", "car")
+    assert [one["uid"] for one in relabel.fields["counted"]] == [e.fields["uid"] for e in watch.of("enter", "cross")]
+
+
+def test_a_class_that_flickers_is_not_told_and_one_that_holds_is():
+    watch = Watch(**YARD).play([person(700), person(700, label=1)] * 20)
+    assert (watch.said(), watch.camera.occupancy()) == ([("enter",)], {"yard": {"person": 1}})
+    watch.play([person(700, label=1)] * 15)
+    assert (watch.said(), watch.camera.occupancy()) == ([("enter",), ("relabel",)], {"yard": {"car": 1}})
+
+
+@pytest.mark.parametrize(
+    ("hidden", "now"), [({}, 1), ({"presence": 0.2}, 0), ({"in_view": 0.2}, 0), ({"xyxy": (0, 300, 40, 400)}, 0)]
+)
+def test_a_lost_object_keeps_its_stay_but_is_in_the_zone_now_only_if_it_is_thought_to_be_there(hidden, now):
+    watch = Watch(**YARD).play([person(700)] * 3 + [person(700, shown=False, **hidden)] * 30)
+    assert sum(watch.camera.occupancy()["yard"].values()) == now
+    assert watch.play([person(700), []]).said("dwell") == [("enter", None), ("leave", 3.3)]
+
+
+@pytest.mark.parametrize("confirmed", [True, False])
+def test_a_fast_object_enters_the_thin_zone_that_it_jumps_even_if_it_is_confirmed_only_later(confirmed):
+    strip = {"strip": [[0.5, 0], [0.51, 0], [0.51, 1], [0.5, 1]]}
+    watch = Watch(zones=strip, rules={"any": {"zone": "strip"}})
+    watch.play(walk(350, 800, 60, confirmed=confirmed) + walk(800, 990, 30))
+    assert watch.said("dwell") == [("enter", None), ("alert", 0), ("leave", 0)]
+
+
+def test_who_stops_just_past_a_line_is_counted_soon_and_only_once_however_the_box_then_sways():
+    watch = Watch(**DOOR).play(walk(405, 506) + [person(505)] * 15)
+    assert watch.said("direction") == [("cross", "left")]
+    assert len(watch.play(([person(495)] * 20 + [person(505)] * 20) * 3 + walk(505, 600)).said()) == 1
+    assert watch.play(walk(595, 490) + [person(495)] * 15).said("direction")[1:] == [("cross", "right")]
+
+
+def test_a_crossing_at_the_last_moment_raises_its_alert_with_pictures():
+    watch = Watch(rules={"gate": {"line": "door", "clip": True}}, **DOOR).play(walk(405, 506)).close()
+    assert [event.fields["event"] for event in watch.events] == ["start", "cross", "alert", "end"]
+    assert watch.events[2].pictures.keys() == {"picture", "view"} and watch.events[2].clip_s
+
+
+@pytest.mark.parametrize(("before", "first_x", "count"), [(30, 50, 1), (0, 50, 0), (30, 300, 0)])
+def test_an_arrival_crosses_a_line_at_the_edge_unless_it_was_there_at_the_start_or_appears_far_in(
+    before, first_x, count
+):
+    watch = Watch(lines={"edge": [[0.02, 0], [0.02, 1]]}).play([[]] * before + walk(first_x, 500))
+    assert watch.said("direction") == [("cross", "left")] * count
+
+
+def test_a_fast_departure_crosses_a_line_at_the_edge_with_its_step_out_of_view():
+    watch = Watch(lines={"edge": [[0.98, 0], [0.98, 1]]}).play(walk(700, 1000, 80))
+    assert watch.play([person(1020, shown=False, in_view=0)]).said("direction") == [("cross", "left")]
+
+
+@pytest.mark.parametrize("rule", [{"zone": "yard"}, {}])
+def test_an_outage_is_no_dwell_but_a_pause_runs_on_through_it(rule):
+    watch = Watch(rules={"loiter": rule | {"min_stay": 6}, "any": {"pause": 20}}, **YARD).play([person(700)] * 40)
+    watch.index += 250
+    watch.play([[person(700), person(100, id=2)]] * 30)
+    assert watch.alerts("rule", "id", "time", "dwell") == [("any", 1, 0, 0), ("any", 2, 29, 0), ("loiter", 1, 31.1, 6)]
+
+
+def test_a_camera_that_always_sends_a_frame_every_ten_seconds_has_no_outage():
+    watch = Watch(rules={"loiter": {"min_stay": 30}})
+    for _ in range(5):
+        watch.play([person(700)]).index += 99
+    assert watch.alerts("time") == [(30,)]
+
+
+def test_who_is_not_seen_again_after_an_outage_raises_no_alert_and_is_cut_off():
+    watch = Watch(rules={"loiter": {"zone": "yard", "min_stay": 4}}, **YARD).play([person(700)] * 40)
+    watch.index += 250
+    watch.play([person(700, shown=False)] * 10 + [[]])
+    assert watch.said("cut_off", "dwell") == [("enter", None, None), ("leave", True, 3.9)]
+    assert watch.of("end")[0].fields["cut_off"]
+
+
+@pytest.mark.parametrize(
+    ("bicycle", "rides"),
+    [
+        (lambda x: x + 5, "bicycle"),
+        (lambda x: x + 5 if x % 40 < 20 else None, "bicycle"),  # It is found half of the time.
+        (lambda x: 500, None),  # It is parked.
+        (lambda x: x // 70 * 70 + 35, None),  # A row of them is.
+    ],
+)
+def test_a_rider_is_named_and_can_be_left_out_but_who_walks_past_parked_bicycles_is_none(bicycle, rides):
+    rules = {"all": {"line": "door"}, "walkers": {"line": "door", "riders": False}}
+    watch = Watch(rules=rules, **DOOR).play(walk(305, 600), bicycle)
+    assert watch.alerts("rule", "rides") == [("all", rides)] + [("walkers", None)] * (not rides)
+    on_foot = Watch(riders=False, **DOOR, **YARD).play(walk(305, 600), bicycle)
+    assert on_foot.said() == ([] if rides else [("enter",), ("cross",)])
 
 
 def test_standing_on_an_edge_raises_one_event():
@@ -145,13 +192,13 @@ def test_a_rule_on_a_line_heeds_the_direction_and_asks_for_its_clip():
     watch = Watch(rules={"out": {"line": "door", "direction": "right", "clip": True, "clip_before": 1}}, **DOOR)
     watch.play(walk(400, 600) + walk(600, 400))
     assert watch.alerts("direction", "time") == [("right", 3.2)]
-    assert watch.events[-1].clip_s == pytest.approx((2.2, 8.2))
+    assert watch.events[-1].clip_s == pytest.approx((2.1, 8.2))
 
 
 def test_two_people_together_each_get_a_picture_that_marks_them():
     watch = Watch(rules={"any": {}}).play([[person(20), person(45, id=2)]])  # At the edge, both get the same crop.
     middles = []
-    for event in watch.events:
+    for event in watch.of("alert"):
         picture = cv2.imdecode(np.frombuffer(event.pictures["picture"], np.uint8), cv2.IMREAD_COLOR_RGB)
         columns = np.nonzero(abs(picture - np.array(MARK)).max(2) < 70)[1]
         middles.append((columns.min() + columns.max()) / 2 * 150 / 192)
@@ -161,7 +208,6 @@ def test_two_people_together_each_get_a_picture_that_marks_them():
 def test_new_settings_cut_off_only_the_stays_in_a_zone_that_changed():
     zones = YARD["zones"] | {"all": [[0, 0], [1, 0], [1, 1], [0, 1]]}
     watch = Watch(rules={"any": {"zone": "all"}}, zones=zones).play([person(700)] * 3)
-    watch.events = watch.site.configure(made({"any": {"zone": "all", "pause": 1}}, zones={"all": zones["all"]}), {})
-    watch.play([person(700)] * 30)
-    watch.events += watch.site.close({})
+    watch.events = watch.camera.configure(made({"any": {"zone": "all", "pause": 1}}, zones={"all": zones["all"]}))
+    watch.play([person(700)] * 30).close()
     assert watch.said("zone", "cut_off") == [("leave", "yard", True), ("leave", "all", True)]

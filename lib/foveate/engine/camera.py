@@ -60,8 +60,7 @@ class CameraState:
     def observe(self, frame: Frame, cues: Cues | None) -> None:
         """Take the next frame, with its cues if it is stepped."""
         self._release()
-        if frame.after_gap:  # Visits end with the last frame before it.
-            self._records.close()
+        self._records.begin(frame)
         if cues is not None:
             self._step(frame, cues)
             # It is copied because, in the object store, it would keep the frames of its whole tick there.
@@ -158,7 +157,7 @@ class CameraState:
 
     def _gauges(self) -> dict[str, Any]:
         scene = self._arbiter.scene
-        gauges: dict[str, Any] = {"size": scene.grid.size, "zones": self._records.zone_counts}
+        gauges: dict[str, Any] = {"size": scene.grid.size, "zones": self._records.events.occupancy()}
         gauges |= {"unusable": scene.unusable, "min_size": round(scene.min_size, 1)}
         if scene.time_s - self._gauged_s >= GAUGE_EVERY_S:
             self._gauged_s = scene.time_s

@@ -259,4 +259,11 @@ class Engine:
             warnings.warn(text, stacklevel=3)
 
     def _on_callers_clock(self, line: dict[str, Any]) -> dict[str, Any]:
-        return line | {"time": round(line["time"] + self._first_s, 6)} if self._first_s else line
+        if not (first_s := self._first_s):
+            return line
+        times = {name: round(line[name] + first_s, 6) for name in ("time", "picture_time") if name in line}
+        return (
+            line
+            | times
+            | ({"counted": list(map(self._on_callers_clock, line["counted"]))} if "counted" in line else {})
+        )

@@ -10,40 +10,38 @@ from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, centres
 from foveate.engine.between import predicted
 from foveate.engine.messages import Outcome
-from foveate.events.site import SiteEvents
-from foveate.events.visits import Visits
+from foveate.events.camera import CameraEvents
 from foveate.frame import Frame
 from foveate.geo.ground import locate
 from foveate.geo.surveyed import GroundLog
 from foveate.report import Record, utc_text
 from foveate.settings import Camera
-from foveate.tracking.tracks import TRACK, clearance
+from foveate.tracking.tracks import clearance
 
 WHOLE_CLEARANCE = 0.15
 """A box nearer than this to the frame's edge, in its own lengths, may be only a part of its object."""
 SIGHTING_SCORE, MOST_OVERLAP = 0.25, 0.5
 """A tentative track is not worth a person's time if it scores less, or if it lies further inside a surer one."""
-_ORDER = {"start": 0, "end": 2, "sighting": 2}
 
 
 class RecordBuilder:
     def __init__(self, name: str, camera: Camera, class_names: tuple[str, ...]) -> None:
         self._name, self._camera, self._class_names = name, camera, class_names
-        self._site, self._photo = SiteEvents(camera, class_names), False
-        self._visits, self._ground, self._news = Visits(), GroundLog(), Outcome()
+        self.events, self._ground, self._news = CameraEvents(camera, class_names), GroundLog(), Outcome()
         self._now: dict[str, Any] = {}
-        self._unjudged: Scene | None = None
-        """The scene, while the last frame is one between steps. Those raise no events."""
         self._warned = False
-
-    @property
-    def zone_counts(self) -> dict[str, dict[str, int]]:
-        """The confirmed objects now in each zone, by class."""
-        return self._site.occupancy()
+        self.configure(camera)
 
     def configure(self, camera: Camera) -> None:
         """Take new zones, lines and rules, between two frames."""
-        self._news.events += self._site.configure(camera, self._now)
+        self._news.events += self.events.configure(camera)
+
+    def begin(self, frame: Frame) -> float:
+        """Take the next frame, before any look at it is answered. Returns the time since the last."""
+        if frame.after_gap:  # Visits end with the last frame before it.
+            self.close()
+        self._now = self._stamp(frame)
+        return self.events.begin(frame, self._now)
 
     def record(
         self,
@@ -55,11 +53,8 @@ class RecordBuilder:
     ) -> Record:
         """Write a frame's record, with the boxes moved on by `elapsed_s`. There is no scene before the first step."""
         objects = self._shown(frame, scene, elapsed_s, ground_rate) if scene else []
-        self._now, self._photo = self._stamp(frame), frame.photo
         if scene and frame.role != "between":
             self._judge(frame, scene)
-        elif scene:
-            self._unjudged = scene
         record = {"camera": self._name, **_place(frame), **self._now, "objects": objects, "looks": looks}
         if frame.after_gap:
             record["after_gap"] = True
@@ -70,25 +65,22 @@ class RecordBuilder:
 
     def sighted(self, sightings: Sightings, scene: Scene) -> None:
         frame, found, ids = sightings.frame, sightings.found, sightings.ids
-        self._visits.forget(scene.tracker.rejoined)
+        self.events.forget(scene.tracker.rejoined)
         tracks = scene.tracker.tracks
         own = np.isin(ids, tracks["id"][tracks["overlap"] < MOST_OVERLAP]) & (found.score >= SIGHTING_SCORE)
         own |= np.isin(ids, tracks["id"][tracks["confirmed"] | tracks["waiting"]])
-        if len(found := found[own]):
-            wholes = (clearance(found.xyxy, frame.size, scene.lens.wrap) > WHOLE_CLEARANCE).tolist()
-            for one, whole in zip(self._objects(frame, scene, ids[own], found), wholes, strict=True):
-                self._visits.sighted(one | _place(frame), whole, frame, scene.lens)
-            self._visits.confirm(tracks["id"][tracks["confirmed"]].tolist())
+        if len(kept := found[own]):
+            wholes = (clearance(kept.xyxy, frame.size, scene.lens.wrap) > WHOLE_CLEARANCE).tolist()
+            confirmed = set(tracks["id"][tracks["confirmed"]].tolist())
+            for one, whole in zip(self._objects(frame, scene, ids[own], kept), wholes, strict=True):
+                self.events.sighted(one | _place(frame), whole, one["id"] in confirmed, frame, scene.lens)
+            self.events.look_for_riders(tracks, ids, found, Boxes.empty())
         if frame.pose is not None:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 
     def close(self) -> None:
-        """End every visit. Those objects have not left, so their events are marked as cut off, unless in a photo."""
-        if scene := self._unjudged:  # so that the visits last until the last frame
-            self._news.events += self._visits.update(scene.tracker.tracks, self._site.occupants(), self._now)
-            self._unjudged = None
-        self._news.events += self._site.close(self._now, cut_off=not self._photo)
-        self._news.events += self._visits.update(np.zeros(0, TRACK), {}, self._now, cut_off=not self._photo)
+        """End every visit."""
+        self._news.events += self.events.close()
         self._news.ground += self._ground.take(math.inf)
 
     def tell(self, outcome: Outcome) -> None:
@@ -111,11 +103,7 @@ class RecordBuilder:
 
     def _judge(self, frame: Frame, scene: Scene) -> None:
         """Raise a frame's events, and note the ground that it shows."""
-        tracks, self._unjudged = scene.tracker.tracks, None
-        on_site = self._site.update(tracks, frame, scene.lens, self._now)
-        visits = self._visits.update(tracks, self._site.occupants(), self._now)
-        # An object's own events lie between its start and its end.
-        self._news.events += sorted(visits + on_site, key=lambda event: _ORDER.get(event.fields["event"], 1))
+        self._news.events += self.events.update(scene.tracker.tracks, frame, scene.lens)
         self._ground.saw(frame, scene.lens, self._now)
         self._news.ground += self._ground.take(frame.time_s)
 

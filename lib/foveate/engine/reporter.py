@@ -1,6 +1,7 @@
 """Gathers each tick's outcomes into a `Report`, and keeps every camera's status and totals."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
@@ -114,9 +115,11 @@ class Reporter:
                     f"{entry.name}: a place has waited longer than its `revisit` of {entry.settings.revisit:g} s. "
                     "Raise the budget, or this camera's priority, revisit or min_size."
                 )
-        for fields in (event.fields for event in outcome.events if event.fields["event"] == "start"):
+        for fields in (event.fields for event in outcome.events if event.fields["event"] in ("start", "relabel")):
             status = self.cameras[self.numbers[fields["camera"]]]
-            status.found = status.found | {fields["class"]: status.found.get(fields["class"], 0) + 1}
+            found = Counter(status.found)
+            found.update({fields["class"]: 1} | ({fields["was"]: -1} if "was" in fields else {}))
+            status.found = {name: count for name, count in found.items() if count}
         report.records += outcome.records
         report.events += outcome.events
         report.ground += outcome.ground

@@ -1,12 +1,14 @@
 """What `Engine.step` gives for one camera."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from foveate.boxes import Array, Size
+from foveate.boxes import Array, Size, around, centres, sides
+from foveate.errors import UsageError
 from foveate.frame import Frame, resized
 from foveate.report import Record
 
@@ -55,17 +57,25 @@ class Tracks:
     def __len__(self) -> int:
         return len(self.id)
 
-    def crops(self, size: Size | None = None) -> list[Array]:
+    def crops(self, size: Size | None = None, margin: float = 0.0) -> list[Array]:
         """The RGB picture of each track, for a second model: as large as its box, or of `size` (width, height).
 
+        `margin` adds this share of the box's width and height on each side, as far as the frame goes.
         They are copied from the array that was given to `step`, so call this before you reuse that array.
         """
+        if not 0 <= margin < math.inf:
+            raise UsageError(f"margin is a share of the box's size, such as 0.1, and can't be {margin}")
         if not len(self):
             return []
         rgb = self._picture.rgb() if isinstance(self._picture, Frame) else self._picture
         height, width = rgb.shape[:2]
-        crops = []
-        for x0, y0, x1, y1 in self.xyxy.round().astype(int).tolist():
+        xyxy, crops = around(centres(self.xyxy), sides(self.xyxy) * (1 + 2 * margin)), []
+        across_seam = self.xyxy[:, 2:3] > width
+        xyxy = xyxy.clip(
+            np.where(across_seam, (-width, 0) * 2, 0),
+            np.where(across_seam, (2 * width, height) * 2, (width, height) * 2),
+        )
+        for x0, y0, x1, y1 in xyxy.round().astype(int).tolist():
             top = min(y0, height - 1)
             columns = np.arange(x0, x1) % width if x1 > x0 else [min(x0, width - 1)]
             crop = np.ascontiguousarray(rgb[top : max(y1, top + 1), columns])

@@ -1,61 +1,62 @@
 """Who crosses each line, and in which direction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from foveate.boxes import Array
-from foveate.events.positions import Change, Positions
+from foveate.events.pictures import Shot
+from foveate.events.positions import Positions
+
+SETTLING_S = 1.5
+"""An object that stops just past a line has crossed it once it has stayed on that side for this long."""
 
 
+@dataclass(slots=True)
+class Crossing:
+    """One that has not been raised yet."""
+
+    net: int
+    """Steps over the line to the right, minus those to the left. It is never 0."""
+    since_s: float
+    shot: Shot | None = None
+    """Taken at the step, for an alert: the object or the frame may be gone when it is raised."""
+
+    @property
+    def direction(self) -> str:
+        return "right" if self.net > 0 else "left"
+
+
+@dataclass(slots=True)
 class Line:
-    """Tests the step between a track's consecutive visible positions, so a hidden crossing counts when it reappears.
+    """Tests the step between a track's consecutive places, so a hidden crossing counts when the object reappears.
 
-    Steps back and forth over the line cancel out. The net crossing is raised once the object is clear of the line,
-    or when its track ends.
+    Steps back and forth over the line cancel out. The net crossing is raised once the object is clear of the line or
+    has settled beyond it, or when its track ends.
     """
 
-    def __init__(self, name: str, points: Sequence[tuple[float, float]]) -> None:
-        self.name, self.points = name, points
-        self._points = np.array(points, float)
-        self._pending: dict[int, int] = {}
-        """By track id: crossings to the right minus those to the left, not raised yet. No value is 0."""
-        self._confirmed: set[int] = set()
+    points: list[tuple[float, float]]
+    pending: dict[int, Crossing] = field(default_factory=dict)
+    """By track id."""
+    straddling: set[int] = field(default_factory=set)
+    """The tracks that were counted on settling, and still stand so near the line that only a clear step back counts."""
 
-    def update(self, now: Positions) -> list[Change]:
-        """Returns the `cross` events of one frame."""
-        net = np.sum([_crossings(now.before + turn, now.feet + turn, self._points) for turn in now.turns], 0)
-        for row in np.flatnonzero(net).tolist():
-            if total := self._pending.pop(now.ids[row], 0) + int(net[row]):
-                self._pending[now.ids[row]] = total
-        changes = self.end([track_id for track_id in self._pending if track_id not in now.alive])
-        self._confirmed = now.confirmed
-        rows = {track_id: now.ids.index(track_id) for track_id in self._pending if track_id in now.ids}
-        clear = [track_id for track_id, row in rows.items() if now.distance_px(row, self._points) > now.margins_px[row]]
-        return changes + self.end([track_id for track_id in clear if track_id in now.confirmed])
+    def update(self, now: Positions, shoot: Callable[[int, str], Shot | None]) -> list[int]:
+        """Takes one frame's steps, and returns the tracks whose crossing is due. `shoot` gets an id and a direction."""
+        points = np.array(self.points)
+        for track_id, cuts in now.crossings(points).items():
+            earlier = self.pending.pop(track_id, None)
+            if net := int(cuts.sum()) + (earlier.net if earlier else 0):
+                crossing = self.pending[track_id] = Crossing(net, now.time_s)
+                crossing.shot = shoot(track_id, crossing.direction)
+        near = (self.pending.keys() | self.straddling) & now.rows.keys() & now.confirmed
+        clear = {track_id for track_id in near if now.is_clear_of(now.rows[track_id], points)}
+        waited = {
+            track_id for track_id, crossing in self.pending.items() if now.time_s - crossing.since_s >= SETTLING_S
+        }
+        settled = (waited & now.confirmed) - self.straddling
+        self.straddling = ((self.straddling | settled) & now.alive) - clear
+        return [n for n in self.pending if n in clear or n in settled or n not in now.alive]
 
-    def end(self, track_ids: list[int] | None = None) -> list[Change]:
-        """Returns the crossings that these tracks, or all, have made and that were not raised yet."""
-        totals = {n: self._pending.pop(n) for n in (list(self._pending) if track_ids is None else track_ids)}
-        return [
-            (track_id, {"event": "cross", "line": self.name, "direction": "right" if total > 0 else "left"})
-            for track_id, total in totals.items()
-            if track_id in self._confirmed
-        ]
-
-
-def _crossings(before: Array, after: Array, points: Array) -> Array:
-    """For each step, its crossings of the polyline `points` to the right, minus those to the left.
-
-    A point that lies exactly on a line counts as left of it, so no crossing is counted twice or missed.
-    """
-    before, after = before[:, None], after[:, None]
-    sides = _is_right(points[:-1], points[1:], after).astype(int) - _is_right(points[:-1], points[1:], before)
-    ends = _is_right(before, after, points)
-    return (sides * (ends[:, :-1] != ends[:, 1:])).sum(1)
-
-
-def _is_right(start: Array, end: Array, point: Array) -> Array:
-    """Whether the point is on the right hand of someone who walks from start to end. In a picture, y points down."""
-    along, out = end - start, point - start
-    return along[..., 0] * out[..., 1] > along[..., 1] * out[..., 0]
+    def take(self, track_ids: Iterable[int]) -> dict[int, Crossing]:
+        return {track_id: self.pending.pop(track_id) for track_id in list(track_ids)}

@@ -1,106 +1,164 @@
 """One camera's zones, lines and alert rules, which turn its tracks into `enter`, `leave`, `cross` and `alert`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from foveate.boxes import Array
 from foveate.events.alerts import Alarm
+from foveate.events.clock import Clock
 from foveate.events.crossings import Line
-from foveate.events.pictures import pictures_of
-from foveate.events.positions import Change, Positions
+from foveate.events.pictures import Shot, shot_of
+from foveate.events.positions import Change, Positions, Trail, feet_of
+from foveate.events.visits import Visit
 from foveate.events.zones import Zone
 from foveate.frame import Frame
 from foveate.optics.view import Lens
 from foveate.report import Event
-from foveate.settings import Camera
+from foveate.settings import Camera, Rule
+from foveate.tracking.tracks import IN_VIEW
 
-Fields = dict[str, Any]
+PRESENT = 0.5
+"""A lost track counts as being in its zone while the probability that it is still there is above this."""
 
 
-class SiteEvents:
-    """Every method that returns events takes `stamp`: their `camera`, `time` and, if it is known, `utc`."""
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    """What the events of one moment are made from, apart from the site's own state."""
 
-    def __init__(self, camera: Camera, class_names: Sequence[str]) -> None:
-        self._class_names = class_names
-        self._zones: dict[str, Zone] = {}
-        self._lines: dict[str, Line] = {}
-        self._alarms: dict[str, Alarm] = {}
-        self._shown: dict[int, tuple[int, list[float], float]] = {}
-        """The frame's number, the box and the score with which each track was last shown."""
-        self._classes: dict[int, str] = {}
-        self._first_seen_s: dict[int, float] = {}
-        self._positions: Positions | None = None
-        self.configure(camera, {})
+    camera: Camera
+    clock: Clock
+    visits: Mapping[int, Visit]
+    """By track id."""
+    origin: str | None = None
+    photo: bool = False
 
-    def configure(self, camera: Camera, stamp: Fields) -> list[Event]:
+    def counts(self, track_id: int) -> bool:
+        """Whether zones and lines heed this track."""
+        visit = self.visits.get(track_id)
+        return visit is not None and visit.confirmed and (self.camera.riders or not visit.rides)
+
+    def concerns(self, rule: Rule, track_id: int) -> bool:
+        visit = self.visits[track_id]
+        return (not rule.classes or visit.class_name in rule.classes) and (rule.riders or not visit.rides)
+
+    def rules_on(self, line: str, direction: str) -> dict[str, Rule]:
+        rules = self.camera.alerts.items()
+        return {name: rule for name, rule in rules if rule.line == line and rule.direction in (None, direction)}
+
+
+@dataclass(slots=True)
+class Site:
+    zones: dict[str, Zone] = field(default_factory=dict)
+    lines: dict[str, Line] = field(default_factory=dict)
+    alarms: dict[str, Alarm] = field(default_factory=dict)
+    """By rule. One whose rule changes keeps its pause, and repeats no alert."""
+    trails: dict[int, Trail] = field(default_factory=dict)
+    """By track id."""
+    present: dict[str, list[int]] = field(default_factory=dict)
+    """By zone: the tracks that are in it now. A stay lasts longer, in case its object comes back."""
+
+    def configure(self, at: Occasion) -> list[Event]:
         """Takes new zones, lines and rules. Those that have not changed go on; stays in other zones are cut off."""
-        zones = {name: zone for name, zone in self._zones.items() if camera.zones.get(name) == zone.corners}
-        lines = {name: line for name, line in self._lines.items() if camera.lines.get(name) == line.points}
-        events = self._end(self._zones.keys() - zones, self._lines.keys() - lines, stamp, cut_off=True)
-        self._zones = {name: zones.get(name) or Zone(name, corners) for name, corners in camera.zones.items()}
-        self._lines = {name: lines.get(name) or Line(name, points) for name, points in camera.lines.items()}
-        self._alarms = {name: self._alarms.get(name) or Alarm(name, rule) for name, rule in camera.alerts.items()}
-        for name, alarm in self._alarms.items():
-            alarm.rule = camera.alerts[name]  # A changed rule keeps its pause, and repeats no alert.
+        camera = at.camera
+        zones = {name: zone for name, zone in self.zones.items() if camera.zones.get(name) == zone.corners}
+        lines = {name: line for name, line in self.lines.items() if camera.lines.get(name) == line.points}
+        self.alarms = {name: self.alarms.get(name) or Alarm() for name in camera.alerts}
+        events = self._end(self.zones.keys() - zones, self.lines.keys() - lines, at)
+        self.zones = {name: zones.get(name) or Zone(corners) for name, corners in camera.zones.items()}
+        self.lines = {name: lines.get(name) or Line(points) for name, points in camera.lines.items()}
+        self.present = {name: self.present.get(name, []) for name in self.zones}
         return events
 
-    def update(self, tracks: Array, frame: Frame, lens: Lens, stamp: Fields) -> list[Event]:
+    def update(self, tracks: Array, frame: Frame, lens: Lens, at: Occasion) -> list[Event]:
         """Returns the events of one frame. `tracks` is the tracker's table."""
-        if not (self._zones or self._lines or self._alarms) or not (len(tracks) or self._shown):
-            self._positions = None
+        if not (self.zones or self.lines or self.alarms) or not (len(tracks) or self.trails):
+            self.trails.clear()
             return []
-        now = self._positions = Positions.of(tracks, frame.time_s, frame.size, lens.wrap, self._positions)
-        self._note(tracks[tracks["shown"]], frame, lens.wrap)
-        changes = [change for line in self._lines.values() for change in line.update(now)]
-        changes += [change for zone in self._zones.values() for change in zone.update(now, self._classes)]
-        events = [Event(self._fields(change, stamp)) for change in changes]
-        for alarm in self._alarms.values():
-            for change in alarm.update(now, self._zones, changes, self._first_seen_s, self._classes):
-                _, box, score = self._shown[change[0]]
-                fields = self._fields(change, stamp) | {"score": round(score, 4)}
-                fields |= {"origin": frame.origin} if frame.origin else {}
-                span_s = max(frame.time_s - alarm.rule.clip_before, 0), frame.time_s + alarm.rule.clip_after
-                clip_s = span_s if alarm.rule.clip and not frame.photo else None
-                events.append(Event(fields, pictures_of(frame, lens, np.array(box)), clip_s))
-        for track_id in self._shown.keys() - now.alive:
-            del self._shown[track_id], self._classes[track_id], self._first_seen_s[track_id]
+
+        def shoot(track_id: int) -> Shot:
+            return shot_of(frame, lens, np.array(self.trails[track_id].box), marked=True)
+
+        def shoot_for_rules(line: str, track_id: int, direction: str) -> Shot | None:
+            return shoot(track_id) if at.rules_on(line, direction) else None
+
+        now = Positions.of(tracks, self.trails, at.clock.watched_s, frame.size, lens.wrap, frame.index)
+        counted, events = set(filter(at.counts, now.confirmed)), []
+        for name, line in self.lines.items():
+            events += self._crossed(name, line.update(now, partial(shoot_for_rules, name)), at)
+        believed = tracks[(tracks["shown"] | (tracks["presence"] > PRESENT)) & (tracks["in_view"] > IN_VIEW)]
+        for name, zone in self.zones.items():
+            events += [self._event(change, at, zone=name) for change in zone.update(now, counted)]
+            inside = believed["id"][zone.holds(feet_of(believed, frame.size, lens.wrap))].tolist()
+            self.present[name] = [n for n in inside if n in zone.stays and zone.stays[n].announced]
+        for name, rule in at.camera.alerts.items():
+            if rule.line is None:
+                events += self._stayed(name, rule, now, shoot, at)
+        self.trails = {track_id: trail for track_id, trail in self.trails.items() if track_id in now.alive}
         return events
 
-    def close(self, stamp: Fields, cut_off: bool = True) -> list[Event]:
-        """Returns the last events, for when the camera is watched no longer."""
-        return self._end(set(self._zones), set(self._lines), stamp, cut_off)
+    def close(self, at: Occasion) -> list[Event]:
+        """Returns the last events of every track."""
+        events = self._end(self.zones, self.lines, at)
+        self.trails.clear()
+        return events
 
-    def occupants(self) -> dict[str, set[int]]:
-        """The ids of the tracks now in each zone, confirmed or not."""
-        return {name: set(zone.stays) for name, zone in self._zones.items()}
+    def occupancy(self, visits: Mapping[int, Visit]) -> dict[str, dict[str, int]]:
+        """How many objects of each class are in each zone now."""
+        return {name: dict(Counter(visits[n].told_as or "" for n in ids)) for name, ids in self.present.items()}
 
-    def occupancy(self) -> dict[str, dict[str, int]]:
-        """How many objects of each class have entered each zone and not left it."""
-        return {
-            name: dict(Counter(stay.entered_as for stay in zone.stays.values() if stay.entered_as))
-            for name, zone in self._zones.items()
-        }
+    def _crossed(self, line: str, track_ids: Iterable[int], at: Occasion) -> list[Event]:
+        events = []
+        for track_id, crossing in self.lines[line].take(track_ids).items():
+            if not at.counts(track_id):
+                continue
+            place = {"line": line, "direction": crossing.direction}
+            events.append(self._event((track_id, {"event": "cross"}), at, **place))
+            for name, rule in at.rules_on(line, crossing.direction).items():
+                if at.concerns(rule, track_id) and self.alarms[name].fires(rule, at.clock.real_s):
+                    late_s = at.clock.watched_s - crossing.since_s
+                    events.append(self._alert(name, track_id, place, crossing.shot, at, late_s))
+        return events
 
-    def _note(self, shown: Array, frame: Frame, wrap: int) -> None:
-        width, height = frame.size
-        boxes = shown["xyxy"].clip(0, (width, height, width + wrap, height)).round(1)
-        columns = shown["id"].tolist(), shown["label"].tolist(), boxes.tolist(), shown["score"].tolist()
-        for track_id, label, box, score in zip(*columns, strict=True):
-            self._shown[track_id], self._classes[track_id] = (frame.index, box, score), self._class_names[label]
-            self._first_seen_s.setdefault(track_id, frame.time_s)
+    def _stayed(self, name: str, rule: Rule, now: Positions, shoot: Callable[[int], Shot], at: Occasion) -> list[Event]:
+        """The alerts of a rule on a zone or on the whole view. The object must be in sight, for its picture."""
+        if rule.zone is None:
+            stays = {n: (trail.first_s, now.time_s) for n, trail in sorted(self.trails.items()) if n in now.confirmed}
+        else:
+            stays = {n: (s.entered_s, s.inside_s) for n, s in self.zones[rule.zone].stays.items() if s.announced}
+        alarm, place, events = self.alarms[name], {} if rule.zone is None else {"zone": rule.zone}, []
+        for n, dwell_s in alarm.due(rule, stays).items():
+            in_sight = n in now.rows and n in at.visits and not at.visits[n].missing
+            if in_sight and at.concerns(rule, n) and alarm.fires(rule, at.clock.real_s):
+                alarm.raised[n] = stays[n][0]
+                events.append(self._alert(name, n, place | {"dwell": dwell_s}, shoot(n), at))
+        return events
 
-    def _end(self, zones: set[str], lines: set[str], stamp: Fields, cut_off: bool) -> list[Event]:
-        crossings = [change for name in sorted(lines) for change in self._lines[name].end()]
-        leaves = [change for name in sorted(zones) for change in self._zones[name].end(list(self._zones[name].stays))]
-        if cut_off:
-            leaves = [(track_id, fields | {"cut_off": True}) for track_id, fields in leaves]
-        return [Event(self._fields(change, stamp)) for change in crossings + leaves]
+    def _alert(
+        self, name: str, track_id: int, place: dict[str, Any], shot: Shot | None, at: Occasion, late_s: float = 0.0
+    ) -> Event:
+        """`late_s` is the time since what it is about."""
+        rule, time_s = at.camera.alerts[name], at.clock.stamp["time"]
+        fields = self._event((track_id, {"event": "alert", "rule": name}), at, **place).fields
+        fields |= {"score": round(self.trails[track_id].score, 4)} | ({"origin": at.origin} if at.origin else {})
+        span_s = max(time_s - late_s - rule.clip_before, 0), time_s + rule.clip_after
+        return Event(fields, shot.jpegs if shot else {}, span_s if rule.clip and not at.photo else None)
 
-    def _fields(self, change: Change, stamp: Fields) -> Fields:
+    def _end(self, zones: Iterable[str], lines: Iterable[str], at: Occasion) -> list[Event]:
+        events = [event for name in sorted(lines) for event in self._crossed(name, self.lines[name].pending, at)]
+        for name in sorted(zones):
+            zone, self.present[name] = self.zones[name], []
+            cut_off = {} if at.photo else {"cut_off": True}
+            events += [self._event(change, at, zone=name, **cut_off) for change in zone.end(zone.stays)]
+        return events
+
+    def _event(self, change: Change, at: Occasion, **place: Any) -> Event:
         track_id, own = change
-        index, box, _ = self._shown[track_id]
-        subject = {"id": track_id, "class": self._classes[track_id], "frame": index, "box": box}
-        return {"event": own["event"], **stamp, **subject, **own}
+        trail, visit = self.trails[track_id], at.visits[track_id]
+        subject = {"id": track_id, **visit.description, "frame": trail.frame, "box": list(trail.box)}
+        unseen = {"cut_off": True} if own["event"] == "leave" and visit.missing else {}
+        return Event({"event": own["event"], **at.clock.stamp, **subject, **place, **own, **unseen})

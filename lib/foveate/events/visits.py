@@ -1,4 +1,4 @@
-"""Turns tracks into events: one start and one end for each confirmed object, with its zones and best picture."""
+"""What is known of one object from its first sighting to its end: its class, its zones and its best picture."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,19 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from foveate.boxes import Array
-from foveate.events.pictures import pictures_of
+from foveate.events.clock import Stamp
+from foveate.events.pictures import CLOSE_UP_LENGTHS, CLOSE_UP_PX, Jpeg, shot_of
+from foveate.events.riders import Riding
 from foveate.frame import Frame
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m
 from foveate.report import Event, utc_text
-from foveate.tracking.tracks import has_moved
 
-BETTER_BY, WHOLE, TWICE_AS_CERTAIN, NOWHERE_M = 0.1, 0.3, 0.2, 1e4
-"""A picture's merit is its score, plus bonuses for a box that is not cut off and for each halving of `error_m`."""
+WHOLE, TWICE_AS_LARGE, TWICE_AS_CERTAIN, NOWHERE_M = 0.4, 0.3, 0.2, 1e4
+"""A picture's merit is its score, plus bonuses for a box that is not cut off, for each doubling of its length in the
+source's pixels, and for each halving of `error_m`."""
+BETTER_BY = 0.1
+"""The gain in merit for which new pictures are encoded."""
 STILL_LENGTHS = 1.0
 STILL_M, PARALLAX = 2.0, 0.1
 """A still object's ground position may drift by this much, plus this fraction of the distance that the camera flew."""
+MOST_COUNTED = 100
+"""After this many entries, exits and crossings, an object keeps its class, as a `relabel` lists them all."""
+_COUNTED_FIELDS = "event", "time", "utc", "uid", "zone", "line", "direction"
 
 
 @dataclass(slots=True)
@@ -26,95 +32,89 @@ class Visit:
     start_s: float
     last_s: float
     """When it was last shown. The time for which a track is lost before it ends is not part of the visit."""
+    class_name: str
+    """As the tracker has it now."""
+    told_as: str | None = None
+    """The class in its events so far, or None before its `start`."""
+    agreed_s: float = 0.0
+    """When those two were last the same."""
+    counted: list[dict[str, Any]] = field(default_factory=list)
+    """Its events that added to a total."""
+    riding: Riding | None = None
     best: dict[str, Any] = field(default_factory=dict)
     """The fields of its best sighting."""
-    pictures: dict[str, bytes] = field(default_factory=dict)
-    """The JPEGs of that sighting, until they are sent."""
-    merit: float = -math.inf
+    pictures: dict[str, Jpeg] = field(default_factory=dict)
+    """Those of that sighting, until they are sent."""
+    merit: float | None = None
     score: float = 0.0
-    zones: set[str] = field(default_factory=set)
+    zones: list[str] = field(default_factory=list)
     confirmed: bool = False
-    started: bool = False
+    missing: bool = False
+    """It has not been seen since an outage, so if it ends now, nobody saw it go."""
     moved: bool = False
     """Whether it has moved in the picture, relative to the ground around it."""
     moving: bool = False
     """Whether it is moving when it is confirmed, even if it has not gone far yet."""
-    first: tuple[dict[str, Any], Pose] | None = None
-    """Its first place on the ground, and the camera's pose then."""
+    first: tuple[float, float, float, float] | None = None
+    """The latitude and longitude of its first place on the ground, and those of the camera then."""
     strayed: bool | None = None
     """Whether it has left that place. None until it has a second ground position."""
-
-    def place(self, geo: dict[str, Any], pose: Pose) -> None:
-        if self.first is None:
-            self.first = geo, pose
-        elif not self.strayed:
-            start, camera = self.first
-            gone_m = math.hypot(*offset_m(start["lat"], start["lon"], geo["lat"], geo["lon"]))
-            flown_m = math.hypot(*offset_m(camera.lat, camera.lon, pose.lat, pose.lon))
-            self.strayed = gone_m > STILL_M + PARALLAX * flown_m
 
     @property
     def still(self) -> bool:
         """Whether it has not moved. Ground positions overrule the picture, where parallax can look like movement."""
         return not (self.moved or self.moving) or self.strayed is False
 
+    @property
+    def rides(self) -> str | None:
+        return self.riding.rides if self.riding else None
 
-class Visits:
-    def __init__(self) -> None:
-        self._visits: dict[int, Visit] = {}
+    @property
+    def description(self) -> dict[str, Any]:
+        """The fields of any of its events that say what it is."""
+        return {"class": self.class_name} | ({"rides": self.rides} if self.rides else {})
 
     def sighted(self, fields: dict[str, Any], whole: bool, frame: Frame, lens: Lens) -> None:
-        """Keep this sighting if it is its object's best. `whole` means that the frame's edge does not cut it."""
-        if (visit := self._visits.get(fields["id"])) is None:
-            visit = self._visits[fields["id"]] = Visit(frame.time_s, frame.time_s)
-        visit.score, geo = max(visit.score, fields["score"]), fields.get("geo")
+        """Keep this sighting if it is the best. `whole` means that the frame's edge does not cut it."""
+        self.score, self.missing, geo = max(self.score, fields["score"]), False, fields.get("geo")
         if geo and frame.pose and whole and geo["basis"] == "ground":
-            visit.place(geo, frame.pose)
-        merit = fields["score"] + WHOLE * whole - TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
-        if merit >= visit.merit + BETTER_BY:
-            visit.best, visit.merit = fields | {"picture_time": round(frame.time_s, 6)}, merit
-            visit.best |= {} if frame.utc_s is None else {"picture_utc": utc_text(frame.utc_s)}
-            visit.pictures = pictures_of(frame, lens, np.array(fields["box"]))
+            self._place(geo, frame.pose)
+        x0, y0, x1, y1 = fields["box"]
+        length_px = min(
+            math.sqrt(max((x1 - x0) * (y1 - y0) * math.prod(frame.zoom), 1)), CLOSE_UP_PX[1] / CLOSE_UP_LENGTHS
+        )
+        merit = fields["score"] + WHOLE * whole + TWICE_AS_LARGE * math.log2(length_px)
+        merit -= TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
+        if self.merit is None or merit >= self.merit + BETTER_BY:
+            shot = shot_of(frame, lens, np.array(fields["box"]))
+            self.best = fields | {"picture_box": shot.picture_box, "picture_time": round(frame.time_s, 6)}
+            self.best |= {} if frame.utc_s is None else {"picture_utc": utc_text(frame.utc_s)}
+            self.merit, self.pictures = merit, shot.jpegs
 
-    def forget(self, track_ids: list[int]) -> None:
-        """Drop these tentative tracks without an event, as they turned out to be objects that are already tracked."""
-        for track_id in track_ids:
-            self._visits.pop(track_id, None)
-
-    def confirm(self, track_ids: list[int]) -> None:
-        for track_id in self._visits.keys() & track_ids:
-            self._visits[track_id].confirmed = True
-
-    def update(
-        self, tracks: Array, zones: dict[str, set[int]], now: dict[str, Any], cut_off: bool = False
-    ) -> list[Event]:
-        """The events of one frame. `zones` has the ids of the tracks in each, and `now` holds the frame's own fields.
-
-        With `cut_off`, the missing tracks ended because tracking stopped, not because the objects left.
-        """
-        if not self._visits:
-            return []
-        rows = {track_id: row for row, track_id in enumerate(tracks["id"].tolist())}
-        far = abs(tracks["travel"]).max(1) > STILL_LENGTHS
-        moved, moving, shown, events = far.tolist(), has_moved(tracks).tolist(), tracks["shown"].tolist(), []
-        for track_id, visit in list(self._visits.items()):
-            if (row := rows.get(track_id)) is not None:
-                visit.moved, visit.moving = visit.moved or moved[row], moving[row] and not visit.started
-                visit.confirmed |= bool(tracks["confirmed"][row])
-                visit.last_s = now["time"] if shown[row] else visit.last_s
-                visit.zones.update(name for name, inside in zones.items() if track_id in inside)
-            if visit.confirmed and not visit.started:  # even one that is already gone
-                visit.started = True
-                events.append(self._event("start", visit, now))
-            if row is None:
-                events.append(self._event("end" if visit.started else "sighting", self._visits.pop(track_id), now))
-                events[-1].fields.update({"cut_off": True} if cut_off else {})
-        return events
-
-    def _event(self, kind: str, visit: Visit, now: dict[str, Any]) -> Event:
-        fields = {"event": kind, **now, **visit.best, "score": visit.score}
-        fields |= {"zones": sorted(visit.zones), "still": visit.still}
+    def event(self, kind: str, stamp: Stamp, cut_off: bool = False) -> Event:
+        """Its `start`, `end` or `sighting`, with the pictures that have not been sent."""
+        fields = {"event": kind, **stamp, **self.best, **self.description, "score": self.score}
+        fields |= {"zones": list(self.zones), "still": self.still}
         if kind != "start":
-            fields["duration"] = round(visit.last_s - visit.start_s, 3)
-        event, visit.pictures = Event(fields, visit.pictures), {}
-        return event
+            fields["duration"] = round(self.last_s - self.start_s, 3)
+        pictures, self.pictures, self.told_as = self.pictures, {}, self.class_name
+        return Event(fields | ({"cut_off": True} if cut_off else {}), pictures)
+
+    def relabel(self, stamp: Stamp) -> Event:
+        """The event that moves all that it has been counted for to its new class."""
+        fields = {"event": "relabel", **stamp, "id": self.best["id"], **self.description, "was": self.told_as}
+        self.told_as = self.class_name
+        return Event(fields | {"counted": list(self.counted)})
+
+    def count(self, fields: dict[str, Any]) -> None:
+        """Note one of its events of zones, lines and rules."""
+        if fields["event"] != "alert" and not fields.get("cut_off") and len(self.counted) < MOST_COUNTED:
+            self.counted.append({name: fields[name] for name in _COUNTED_FIELDS if name in fields})
+
+    def _place(self, geo: dict[str, Any], pose: Pose) -> None:
+        if self.first is None:
+            self.first = geo["lat"], geo["lon"], pose.lat, pose.lon
+        elif not self.strayed:
+            gone_m = math.hypot(*offset_m(*self.first[:2], geo["lat"], geo["lon"]))
+            flown_m = math.hypot(*offset_m(*self.first[2:], pose.lat, pose.lon))
+            self.strayed = gone_m > STILL_M + PARALLAX * flown_m

@@ -61,10 +61,6 @@ class Plan:
         return [number for number, name in enumerate(self.names) if name in self.settings.cameras]
 
     @property
-    def labels(self) -> list[int]:
-        return sorted({label for camera in self.cameras for label in self.model.labels(camera.classes)})
-
-    @property
     def file_tick_s(self) -> float:
         thorough = self.settings.budget is None and any(source.telemetry for source in self.sources)
         return file_tick_s(self.settings.policy, thorough)

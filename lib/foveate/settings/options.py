@@ -22,6 +22,7 @@ class CameraOptions(TypedDict, total=False):
     mask: Polygon | Sequence[Polygon]
     zones: Mapping[str, Polygon]
     lines: Mapping[str, Polygon]
+    riders: bool
     hfov: float | None
     pitch: float | None
     pose: Mapping[str, float] | None
@@ -36,6 +37,7 @@ class RuleOptions(TypedDict, total=False):
     zone: str | None
     line: str | None
     direction: Literal["left", "right"] | None
+    riders: bool
     min_stay: float
     pause: float
     clip: bool

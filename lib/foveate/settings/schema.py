@@ -156,6 +156,7 @@ class Rule(Section):
     zone: str | None = None
     line: str | None = None
     direction: Annotated[Literal["left", "right"], AnyCase] | None = None
+    riders: bool = True
     min_stay: float = Field(0, ge=0)
     pause: float = Field(0, ge=0)
     """Seconds after an alert in which this rule raises no other on that camera."""
@@ -222,6 +223,8 @@ class Camera(Section):
     mask: Annotated[list[Polygon], Field(max_length=MAX_POLYGONS), BeforeValidator(_one_or_many)] = []
     zones: dict[Name, Polygon] = Field({}, max_length=MAX_POLYGONS)
     lines: dict[Name, Line] = Field({}, max_length=MAX_POLYGONS)
+    riders: bool = True
+    """Whether its zones and lines count people who ride."""
     alerts: dict[str, Rule] = {}
     """The run's rules that apply to this camera. It is filled in from `Settings.alerts`."""
     hfov: float | None = Field(None, gt=0, le=360)
