@@ -36,6 +36,8 @@ class Pose:
     """The telemetry measures its height from the take-off point."""
     altitude_m: float | None = None
     """Above sea level. With `terrain`, it uses the same datum as that model's elevations."""
+    ellipsoid_altitude_m: float | None = None
+    """Above the WGS 84 ellipsoid, which lies up to 106 m from sea level."""
     altitude_error_m: float = HEIGHT_ERROR_M
     terrain: Path | None = None
     """The elevation model that rays meet. Without one, they meet level ground at `height_m` below the camera."""

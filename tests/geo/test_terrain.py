@@ -6,10 +6,12 @@ import av
 import cv2
 import numpy as np
 import pytest
+import rasterio
 import shapely
 
 from foveate.errors import UsageError
 from foveate.frame import Frame
+from foveate.geo.elevation import patch_around
 from foveate.geo.ground import footprint, locate, pixels_per_metre, shown_ground
 from foveate.optics.flat import Flat
 from foveate.pose import Pose
@@ -176,12 +178,52 @@ def test_beyond_the_model_the_ground_is_level_and_the_error_says_so(models):
     assert geo["error_m"] > 100
 
 
+@pytest.mark.parametrize(
+    ("marks", "file"),
+    [((-9999, -9999), {}), ((-32768, 32767), {"dtype": "int16"}), ((-3.4e38, -9999), {"pixel": 1})],
+)
+def test_undeclared_marks_for_missing_data_are_not_blended_into_the_ground(tmp_path, marks, file):
+    def holed(east, north):
+        return np.select([np.hypot(east - 40, north) < 20, np.hypot(east + 40, north) < 6], marks, BASE_M)
+
+    patch = patch_around(elevation_model(tmp_path / "holed.tif", holed, **file), *HOME)
+    assert patch.range_m == pytest.approx((BASE_M, BASE_M), abs=0.01)
+    assert patch.elevation_m(*degrees(40, 0)) is None and patch.elevation_m(*degrees(0, 40)) == pytest.approx(BASE_M)
+
+
+@pytest.mark.parametrize(("crs", "same", "other"), [("EPSG:4326", 0, 1), ("EPSG:4979", 1, 0)])
+def test_an_altitude_counts_only_above_the_models_own_datum(tmp_path, crs, same, other):
+    path = elevation_model(tmp_path / "slope.tif", slope, crs=crs, pixel=1e-4)
+    same, other = (("altitude_m", "ellipsoid_altitude_m")[n] for n in (same, other))
+
+    def height_and_error_m(height_m=None, **altitudes_m):
+        pose = placed(replace(from_home(height_m, 0, -45), **altitudes_m), path, warnings=(warnings := []))
+        assert len(warnings) == (same not in altitudes_m)
+        return pose.height_m, pose.altitude_error_m
+
+    assert height_and_error_m(**{same: BASE_M + 100, other: BASE_M + 148}) == pytest.approx((100, 1), abs=1.1)
+    assert height_and_error_m(100, **{other: BASE_M + 148}) == pytest.approx((100, 10), abs=0.5)
+    height_m, error_m = height_and_error_m(**{other: BASE_M + 148})
+    assert abs(height_m - 100) < error_m
+
+
 def test_a_file_that_is_no_elevation_model_is_refused_before_the_run(models, tmp_path):
     cv2.imwrite(str(tmp_path / "plain.tif"), np.zeros((4, 4), np.float32))
     (tmp_path / "text.tif").write_text("ncols 2")
     elevation_model(tmp_path / "shade.tif", lambda east, north: 0 * east, dtype="uint8")
     elevation_model(tmp_path / "feet.tif", slope, (37.8, -122.4), "EPSG:2227")
-    causes = {"none": "no file", "plain": "where on Earth", "text": "damaged", "shade": "picture", "feet": "or feet"}
+    with (
+        rasterio.open(models[slope]) as model,
+        rasterio.open(tmp_path / "photo.tif", "w", **model.profile | {"count": 3}),
+    ):
+        pass
+    causes = {"photo": "picture"} | {
+        "none": "no file",
+        "plain": "where on Earth",
+        "text": "damaged",
+        "shade": "picture",
+        "feet": "or feet",
+    }
     for name, cause in causes.items():
         with pytest.raises(UsageError, match=cause):
             inspect(Camera(source="rtsp://camera.example/", terrain=tmp_path / f"{name}.tif"))

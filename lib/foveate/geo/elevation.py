@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from foveate.boxes import Array
@@ -41,6 +42,8 @@ class Patch:
     """The lowest and the highest elevation."""
     error_m: float
     """How far the real ground may be above or below the model."""
+    above_ellipsoid: bool
+    """Whether the file says that its elevations are above the ellipsoid. Otherwise they are above the sea."""
 
     def cell_of(self, lat: float, lon: float) -> tuple[float, float]:
         """The fractional column and row of a place."""
@@ -78,26 +81,42 @@ def _patch(path: Path, lat: float, lon: float) -> Patch:
         )
         cell_m = min(max(pixel_m / 2, CELL_M[0]), CELL_M[1])
         side = 2 * math.ceil(REACH_M / cell_m)
-        grid = np.full((side, side), np.nan, np.float32)
-        reproject(
-            band(file, 1),
-            grid,
-            dst_transform=Affine(cell_m, 0, -side * cell_m / 2, 0, -cell_m, side * cell_m / 2),
-            dst_crs=f"+proj=aeqd +lat_0={lat} +lon_0={lon} +datum=WGS84 +units=m",
-            src_nodata=_missing_value(file),
-            dst_nodata=np.nan,
-            resampling=Resampling.bilinear,
-        )
-        grid = ((grid * file.scales[0] + file.offsets[0]) * metres_per_unit).astype(np.float32)
-    grid[~((grid > ELEVATIONS_M[0]) & (grid < ELEVATIONS_M[1]))] = np.nan
+
+        def resampled(how: Resampling, missing: float | None) -> Array:
+            values = np.full((side, side), np.nan)
+            reproject(
+                band(file, 1),
+                values,
+                dst_transform=Affine(cell_m, 0, -side * cell_m / 2, 0, -cell_m, side * cell_m / 2),
+                dst_crs=f"+proj=aeqd +lat_0={lat} +lon_0={lon} +datum=WGS84 +units=m",
+                src_nodata=missing,
+                dst_nodata=np.nan,
+                resampling=how,
+            )
+            return values
+
+        def metres(values: Array) -> Array:
+            return (values * file.scales[0] + file.offsets[0]) * metres_per_unit
+
+        def marks(missing: float | None) -> tuple[Array, Array]:
+            """Each cell's most extreme value, and whether that is no elevation."""
+            low, high = resampled(Resampling.min, missing), resampled(Resampling.max, missing)
+            too_low = metres(low) <= ELEVATIONS_M[0]
+            return np.where(too_low, low, high), too_low | (metres(high) >= ELEVATIONS_M[1])
+
+        # A mark for missing data is often left undeclared, and must not be blended into the ground beside it.
+        values, marked = marks(missing := file.nodata)
+        if missing is None and marked.any():
+            _, marked = marks(missing := float(values[marked][0]))
+        grid = metres(resampled(Resampling.bilinear, missing)).astype(np.float32)
+        reach = (
+            2 * math.ceil(pixel_m / cell_m) + 1
+        )  # Only one mark can be declared, so any other spoils its surroundings.
+        grid[cv2.dilate(marked.view(np.uint8), np.ones((reach, reach), np.uint8)) > 0] = np.nan
+        above_ellipsoid = "ellipsoidal height" in file.crs.to_wkt(version="WKT2_2019").lower()
     rises_m = (float(np.fmax.reduce(abs(np.diff(grid, axis=axis)), None, initial=0)) for axis in (0, 1))
     range_m = float(np.fmin.reduce(grid, None)), float(np.fmax.reduce(grid, None))
-    return Patch(lat, lon, grid, cell_m, math.hypot(*rises_m) / cell_m, range_m, max(pixel_m / 6, 1))
-
-
-def _missing_value(file: Any) -> float | None:
-    """SRTM's mark for a void is often left undeclared, and must not be blended into the ground beside it."""
-    return -32768 if file.nodata is None and file.dtypes[0] == "int16" else file.nodata
+    return Patch(lat, lon, grid, cell_m, math.hypot(*rises_m) / cell_m, range_m, max(pixel_m / 6, 1), above_ellipsoid)
 
 
 @contextmanager
@@ -116,7 +135,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, float]]:
                 raise UsageError(
                     f"terrain: {path} does not say where on Earth it lies: export it as a GeoTIFF with a CRS"
                 )
-            if file.dtypes[0] == "uint8":
+            if file.dtypes[0] == "uint8" or file.count > 2:  # A second band may be a mask.
                 raise UsageError(
                     f"terrain: {path} is a picture, such as a map or a hillshade: give a file of elevations"
                 )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from foveate.optics.rays import rotation
 from foveate.pose import Pose, is_fix
@@ -96,7 +97,8 @@ def _pose(sent: dict[str, float]) -> Pose | None:
     # A tilt that was never sent is taken as level. One that is out of range is anything but.
     tilt = [state.get(f"full_{name}", sent.get(name, 0)) for name in ("pitch", "roll")]
     angles, hfov_deg = _angles(state, tilt), state.get("hfov") or None
-    return Pose(state["lat"], state["lon"], height_m, *angles, hfov_deg, altitude_m=state.get("altitude"))
+    pose = Pose(state["lat"], state["lon"], height_m, *angles, hfov_deg)
+    return replace(pose, altitude_m=state.get("altitude"), ellipsoid_altitude_m=state.get("ellipsoid_altitude"))
 
 
 def _angles(state: dict[str, float], tilt: list[float]) -> tuple[float | None, float | None, float]:

@@ -95,7 +95,7 @@ def reading_at(readings: Sequence[Reading], time_s: float, reach_s: float, lag_s
 def _between(a: Pose, b: Pose, share: float, time_error: float) -> Pose:
     """The pose at this fraction of the way from a to b. `time_error` is a fraction of that interval too."""
     fields = {"lat": a.lat + share * (b.lat - a.lat), "lon": signed_deg(a.lon + share * signed_deg(b.lon - a.lon))}
-    for name in "height_m", "altitude_m":
+    for name in "height_m", "altitude_m", "ellipsoid_altitude_m":
         if (start := getattr(a, name)) is not None and (to := getattr(b, name)) is not None:
             fields[name] = start + share * (to - start)
     angles = {name: (getattr(a, name), getattr(b, name)) for name in ("yaw_deg", "pitch_deg", "roll_deg")}
