@@ -80,9 +80,11 @@ def read_frames(
     broken, SourceError is raised after the last frame.
     """
     source, faults, tally = Path(camera.source), list[str](), tally or Tally()
-    stills, placed = Stills(camera, tally, warn), dict[str | None, bool]()
+    placed: dict[str | None, bool] = {}
     try:
-        for part in parts(camera, _recordings(camera, warn), warn, faults.append):
+        recordings = _recordings(camera, warn)
+        stills = Stills(camera, tally, warn, [one.path for one in recordings if is_photo(one.path)])
+        for part in parts(camera, recordings, warn, faults.append):
             place: dict[str, Any] = {"origin": (origin := origin_of(part, camera))}
             if origin and camera.from_:
                 place["origin_start_s"] = round(part.start_s, 6)

@@ -36,6 +36,16 @@ def read_rgb(path: str | Path) -> Array:
         return _rgb(image, path)
 
 
+def read_small(path: Path, side_px: int) -> Array:
+    """As `read_rgb`, shrunk to this longer side. A JPEG is decoded at a fraction of its size, which is far quicker."""
+    with _opened(path) as image:
+        scale = min(side_px / max(image.size), 1)
+        image.draft("RGB", (round(scale * image.width), round(scale * image.height)))
+        rgb = _rgb(image, path)
+    scale = min(side_px / max(rgb.shape), 1)
+    return cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
 def read_pages(path: Path) -> Iterator[tuple[Array, float | None]]:
     """Each picture of a photo's file as `read_rgb` gives it, and in an animation for how many seconds it is shown."""
     with _opened(path) as image:

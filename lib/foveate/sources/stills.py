@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from foveate.boxes import Array
 from foveate.frame import Frame, resized
+from foveate.pose import Pose
 from foveate.settings import Camera
 from foveate.sources.info import Part, Tally
 from foveate.sources.photo import photo_info, read_pages
 from foveate.sources.telemetry import photo_pose
-from foveate.sources.telemetry.readings import Warn
+from foveate.sources.telemetry.overlap import OverlapCheck
+from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.timing import Slots
 
 ALIKE_IN_A_ROW, ALIKE = 5, 0.9
@@ -21,8 +24,9 @@ ALIKE_IN_A_ROW, ALIKE = 5, 0.9
 
 
 class Stills:
-    def __init__(self, camera: Camera, tally: Tally, warn: Warn) -> None:
+    def __init__(self, camera: Camera, tally: Tally, warn: Warn, photos: list[Path]) -> None:
         self._camera, self._tally, self._warn = camera, tally, warn
+        self._overlaps = OverlapCheck(photos, self._flat_pose, camera.terrain_error_m)
         self._thinning = Slots(camera.file_fps, 0, math.inf)
         self._last: Array | None = None
         self._alike = 0
@@ -37,6 +41,8 @@ class Stills:
             return
         lens = camera.lens or info.lens  # A card may hold panoramas among flat photos.
         pose, utc_s = photo_pose(part.path, camera.model_copy(update={"lens": lens}), self._warn)
+        if pose and not (camera.pose or camera.sequence_fps):
+            pose = self._overlaps.checked(part.path, pose, once(self._warn, camera, part.path))
         stretch, time_s = Slots(None, part.from_s, part.to_s), 0.0
         for index, (rgb, shown_s) in enumerate(read_pages(part.path)):
             shown_s = 1 / camera.sequence_fps if camera.sequence_fps else shown_s
@@ -50,6 +56,11 @@ class Stills:
                         self._compare(frame)
                     yield replace(frame, pose=pose, utc_s=utc_s, pixel_aspect=camera.pixel_aspect or 1)
             time_s = part.length_s
+
+    def _flat_pose(self, path: Path) -> Pose | None:
+        """None for a panorama."""
+        is_flat = (self._camera.lens or photo_info(path).lens) == "flat"
+        return photo_pose(path, self._camera, lambda _: None)[0] if is_flat else None
 
     def _compare(self, frame: Frame) -> None:
         """Warns once if the photos look like the frames of a video."""
