@@ -51,7 +51,7 @@ class Driver:
     def __init__(self, plan: Plan, stopping: Callable[[], bool], watched: Watched, warnings: list[str]) -> None:
         self.error: Exception | None = None
         self._plan, self._stopping = plan, lambda: stopping() or cluster.broken() is not None
-        self._wanted_plan = plan
+        self._wanted_plan, self._finished = plan, False
         self._reporter = reporter = plan.reporter()
         reporter.report.warnings += warnings
         self._recovery = Recovery(plan, reporter)
@@ -84,6 +84,7 @@ class Driver:
                 self._take_new_plan()
                 if self._stopping():
                     return
+            self._finished = True
 
     def reload(self, plan: Plan) -> None:
         """See `Reloadable` in pipeline/runner.py."""
@@ -109,8 +110,9 @@ class Driver:
                 actor.kill()
         if isinstance(self._pool, FunctionPool):
             self._pool.close()
-        frames_lost = not (hurried or self._stopping())
-        self._recovery.end_visits(list(self._reporter.cameras), frames_lost)
+        if not (hurried or self._stopping()):
+            self._recovery.note_arbiter_lost(list(self._reporter.cameras))
+        self._reporter.close(self._plan.continued and not self._finished)
         return [self._report()]
 
     def _scheduler_setup(self, again: bool) -> SchedulerSetup:

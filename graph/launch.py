@@ -20,7 +20,7 @@ from typing import IO
 
 import psutil
 
-from foveate.engine.open_visits import OpenVisits
+from foveate.engine.memory import ended
 from foveate.errors import DetectorError, GraphError
 from foveate.graph import head
 from foveate.graph.channel import (
@@ -67,7 +67,7 @@ class DriverProcess:
         self._cause: BaseException | None = None
         """What the user's function last raised. A pipe does not carry an error's cause."""
         self._plan, self._stopping, self._watched = plan, stopping, watched
-        self._wishes, self._visits = Wishes(), OpenVisits()
+        self._wishes, self._memories = Wishes(), dict(plan.memories)
         self._last: Report | None = None
         self._inbox: queue.Queue[Report | Ended] = queue.Queue(2)  # so a run of files waits for a slow caller
         self._ended, self._gone = False, threading.Event()
@@ -112,10 +112,13 @@ class DriverProcess:
         with suppress(queue.Empty):
             while not self._ended:
                 reports += self._take(CLOSING_S)
-        # There are open visits only if the driver died or hung.
-        stamps = [{"camera": name, "time": status.time_s} for name, status in self._last.cameras.items()]
-        if events := [event for stamp in stamps for event in self._visits.end(stamp)]:
-            reports.append(replace(self._last, records=[], events=events, video={}, ground=[], warnings=[]))
+        # Visits are still open if the driver died or hung. A run that can be continued leaves them so.
+        last = replace(self._last, records=[], events=[], memories={}, video={}, ground=[], warnings=[])
+        for name, memory in () if self._plan.continued else self._memories.items():
+            events, last.memories[name] = ended(memory)
+            last.events += events
+        if last.events:
+            reports.append(last)
         return reports
 
     def reload(self, plan: Plan) -> None:
@@ -135,8 +138,10 @@ class DriverProcess:
                 self.error.__cause__ = self._cause
             return []
         self._last = message
-        for event in message.events:
-            self._visits.note_event(event.fields)
+        self._memories |= message.memories
+        for camera, record in {record["camera"]: record for record in message.records}.items():
+            if camera in self._memories:
+                self._memories[camera] = self._memories[camera].until(record)
         return [message]
 
     def _listen(self, warnings: list[str]) -> None:

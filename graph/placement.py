@@ -77,7 +77,7 @@ class Placement:
             staying = [n for n in group.numbers if n in loads and loads[n].fits(group.node)]
             leaving = [n for n in group.numbers if n not in staying]
             self._configure(group, staying)
-            self._recovery.end_visits(leaving)
+            self._recovery.note_arbiter_lost(leaving)
             self._unplaced |= loads.keys() & leaving
         for number in set(before.active) - loads.keys():
             reporter.retire_camera(number)
@@ -144,7 +144,7 @@ class Placement:
         for number in self._running(group):
             live = self._plan.sources[number].live
             self._reporter.change(number, "down" if live else "failed", why)
-        self._recovery.end_visits(group.numbers)
+        self._recovery.note_arbiter_lost(group.numbers)
         self._unplaced.update(self._running(group))
 
     def _place_detectors(self) -> None:

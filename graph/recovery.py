@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace
 
 from foveate.engine.messages import CameraSetup, Outcome
-from foveate.engine.open_visits import OpenVisits
 from foveate.engine.reporter import Reporter
 from foveate.pipeline.plan import Plan
 from foveate.sources.feeds import News
@@ -13,7 +12,7 @@ from foveate.sources.feeds import News
 
 class Recovery:
     def __init__(self, plan: Plan, reporter: Reporter) -> None:
-        self._plan, self._reporter, self._visits = plan, reporter, OpenVisits()
+        self._plan, self._reporter = plan, reporter
         self._next_index: dict[int, int] = {}
         self._recorded_at: dict[int, float] = {}
         self._unrecorded: Counter[int] = Counter()
@@ -34,14 +33,10 @@ class Recovery:
             number = self._reporter.numbers[record["camera"]]
             self._recorded_at[number] = time.monotonic()
             self._unrecorded[number] -= 1
-            self._visits.note_record(record)
-        for event in outcome.events:
-            self._visits.note_event(event.fields)
 
     def camera_setup(self, number: int) -> CameraSetup:
-        """The camera's setup for a new arbiter, with a first id above all that were used."""
-        setup = self._plan.camera_setup(number)
-        return replace(setup, first_id=max(setup.first_id, self._visits.next_id(setup.name)))
+        """The camera's setup for a new arbiter, with its latest memory."""
+        return replace(self._plan.camera_setup(number), memory=self._reporter.memory(self._plan.names[number]))
 
     def note_reader_lost(self, numbers: list[int]) -> None:
         for number in numbers:
@@ -55,10 +50,6 @@ class Recovery:
             n: (self._next_index.get(n, 0), cameras[n].time_s + now - self._recorded_at.get(n, now)) for n in numbers
         }
 
-    def end_visits(self, numbers: list[int], frames_lost: bool = True) -> None:
-        """End these cameras' open visits, which their arbiter can no longer do."""
-        for number in numbers:
-            status = self._reporter.cameras[number]
-            status.dropped += self._unrecorded.pop(number, 0) * frames_lost
-            status.zones = {zone: {} for zone in status.zones}
-            self._reporter.report.events += self._visits.end(self._reporter.stamp(number))
+    def note_arbiter_lost(self, numbers: list[int]) -> None:
+        """Count the frames of these cameras that their arbiter had, and gave no record of."""
+        self._reporter.lose({number: self._unrecorded.pop(number, 0) for number in numbers})

@@ -40,7 +40,7 @@ class Workers:
         there = partial(options, node)
 
         def for_arbiter(again: bool) -> GroupSetup:
-            recovery.end_visits(self.numbers)
+            recovery.note_arbiter_lost(self.numbers)
             return self._arbiter_setup()
 
         def for_reader(again: bool) -> ReaderSetup:

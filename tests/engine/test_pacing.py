@@ -103,7 +103,7 @@ def test_a_quiet_camera_has_a_picture_for_the_live_page_and_needs_no_frame_that_
     shown = []
     for frame in frames[32:]:  # as for an arbiter that was restarted
         engine._ticker.step(({0: [frame]}, engine._watchers.watch({0: [frame]})), frame.time_s, previewed={"gate": 320})
-        report = engine._take()
+        report = engine._reporter.take()
         assert [record["frame"] for record in report.records] == [frame.index]
         shown += [frame.index] * len(report.previews)
     assert shown == list(range(40, 50))

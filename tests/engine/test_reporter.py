@@ -1,9 +1,8 @@
-"""The totals, the warnings of overload, and the visits that outlive a tracker."""
+"""The totals, and the warnings of overload."""
 
 import pytest
 
 from foveate.engine.messages import Outcome
-from foveate.engine.open_visits import OpenVisits
 from foveate.engine.overload import PACE_SPAN_S, PaceMonitor
 from foveate.engine.reporter import Reporter
 from foveate.report import Report
@@ -33,18 +32,3 @@ def test_a_missed_revisit_is_reported_once_but_not_blamed_on_an_outage():
     assert not step(0, 0) and not step(100, 100) and not step(101, 0)
     assert len([text for second in range(1, 30) for text in step(101 + second, second)]) == 1
     assert reporter.cameras[0].longest_unexamined_s == 29
-
-
-def test_an_end_whose_start_was_never_told_is_a_sighting():
-    OpenVisits().note_event(fields := {"event": "end", "camera": "gate", "id": 4})
-    assert fields["event"] == "sighting"
-
-
-def test_a_visit_that_a_restart_ends_lasts_from_its_first_sighting():
-    visits = OpenVisits()
-    for time_s in range(3, 10):
-        visits.note_record({"camera": "gate", "time": time_s, "objects": [{"id": 4, "unseen": 0.5}]})
-        if time_s == 6:
-            visits.note_event({"event": "start", "camera": "gate", "id": 4, "class": "person", "time": 6})
-    (end,) = visits.end({"camera": "gate", "time": 9})
-    assert (end.fields["duration"], visits.next_id("gate")) == (6.5, 5)

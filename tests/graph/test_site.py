@@ -155,25 +155,31 @@ def test_twenty_reloads_cost_an_unchanged_camera_no_frame_and_no_track(site):
         config["cameras"].pop("dock", None)
         config["cameras"] |= {"dock": camera} if camera else {}
 
-    def yard():
-        return [record for record in run.lines("frames") if record["camera"] == "yard"]
+    def records_of(camera):
+        return [record for record in run.lines("frames") if record["camera"] == camera]
 
-    before, memory = len(yard()), []
+    def tracked(count):
+        return sum(one["confirmed"] for record in records_of("dock")[count:] for one in record["objects"]) >= 4
+
+    before, memory = len(records_of("yard")), []
     for turn in range(4):
         for place, camera in enumerate(steps):
-            # The first round waits for a new track at each step but the line's, and the others for the connection.
-            kind = "up" if turn else "start"
-            count = len(events(run, "dock", kind))
+            # The first round waits for the track at each step, and the others for the connection.
+            ups = len(events(run, "dock", "up"))
             save(site, lambda config, camera=camera: put(config, camera))
-            if place in ((0,) if turn else (0, 2, 3)):
-                run.until(lambda kind=kind, count=count: len(events(run, "dock", kind)) > count)
+            count = len(records_of("dock"))
+            if camera and not turn:
+                run.until(lambda count=count: tracked(count))
+            elif not place:
+                run.until(lambda ups=ups: len(events(run, "dock", "up")) > ups)
         memory.append(memory_mb(run))
     assert memory[-1] < 1.05 * memory[0]
-    records = yard()[before:]
+    records = records_of("yard")[before:]
     assert [record["frame"] for record in records] == list(range(records[0]["frame"], records[-1]["frame"] + 1))
     assert len(events(run, "yard", "start", "end", "down")) == 1
     kinds = [(event["event"], event.get("cut_off")) for event in events(run, "dock", "start", "alert", "leave", "end")]
-    assert kinds[:5] == [("start", None), ("alert", None), ("leave", True), ("end", True), ("start", None)]
+    assert kinds[:4] == [("start", None), ("alert", None), ("leave", True), ("end", True)]
+    assert events(run, "dock", "end")[0]["duration"] > 2.5  # It lasted through all the changes of the first round.
     wait_for(lambda: dict(list(site.heard))["foveate/dock/status"] == b"")
 
 

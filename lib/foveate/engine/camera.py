@@ -12,6 +12,7 @@ from foveate.attention.bids import BID, Urgency
 from foveate.attention.policies import policy_class
 from foveate.boxes import Array
 from foveate.engine.between import rate_of
+from foveate.engine.memory import SPARE_IDS, Reminder, packed, unpacked
 from foveate.engine.messages import CameraSetup, Outcome, Setup
 from foveate.engine.records import RecordBuilder
 from foveate.events.pictures import jpeg
@@ -31,8 +32,11 @@ class CameraState:
 
     def __init__(self, number: int, camera: CameraSetup, setup: Setup) -> None:
         self._number, self._name, self.settings = number, camera.name, camera.settings
-        self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, camera.first_id)
-        self._records = RecordBuilder(camera.name, camera.settings, setup.model.names)
+        self._memory = memory = unpacked(camera.memory)
+        memory.next_id = max(memory.next_id, camera.first_id)
+        self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, memory.next_id)
+        self._records = RecordBuilder(camera.name, camera.settings, setup.model.names, memory.events)
+        self._reminder = Reminder(memory.next_id) if camera.may_break else None
         self._frame: Frame | None = None
         self._kept: tuple[Array, Array, Array] | None = None
         """The planes that stand in for those of unchanged frames."""
@@ -41,8 +45,7 @@ class CameraState:
         self._ground_rate: Array | None = None
         self._looks: list[dict[str, Any]] = []
         self._rounds = 0
-        self._interrupted = False
-        """It was closed in the middle of a photo. That photo gets no record, so a resumed run looks at it again."""
+        self._closed = False
         self._gauged_s = -np.inf
         self._recent_looks: deque[dict[str, Any]] = deque(maxlen=60)
         self._preview: Preview | None = None
@@ -107,12 +110,18 @@ class CameraState:
             if sightings := self._arbiter.answer(tick, own):
                 self._records.sighted(sightings, self._arbiter.scene)
 
-    def close(self) -> None:
-        """End every visit. Only `report` may follow."""
-        self._interrupted = self._frame is not None and self._frame.photo
+    def close(self, end_visits: bool = False) -> None:
+        """Only `report` may follow. Unless its visits are ended, its memory lets another go on with them."""
+        interrupted = self._frame is not None and self._frame.photo
+        if interrupted:  # The photo gets no record and no events, so that a resumed run looks at it again.
+            self._frame = None
+            self._records.events.forget(self._arbiter.tracker.tracks["id"].tolist())
         self._release()
-        self._records.close()
-        self._gauged_s = np.inf if self._interrupted else -np.inf
+        self._records.close(end_visits)
+        self._note_tracks()
+        if end_visits or interrupted:
+            self._memory.arbiter = {}
+        self._closed, self._gauged_s = True, np.inf if interrupted else -np.inf
 
     def report(self, outcome: Outcome, previewed: dict[str, int]) -> None:
         """End the tick, and move what is new into the outcome."""
@@ -122,15 +131,35 @@ class CameraState:
         may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long
         outcome.resting &= self._kept is not None and not (self._unsettled or self.waiting or may_alert)
         self._release(previewed.get(self._name, 0))
+        told = len(outcome.events)
         self._records.tell(outcome)
-        if self._interrupted:
-            outcome.records.pop()
+        if self._closed or self._memory_due(eventful=len(outcome.events) > told):
+            outcome.memories[self._name] = packed(self._memory)
         if self._arbiter.begun:
             outcome.gauges[self._number] = self._gauges()
         if self._preview is not None:
             outcome.previews[self._name], self._preview = self._preview, None
 
+    def _memory_due(self, eventful: bool) -> bool:
+        """Whether to send the memory with this outcome. If so, it is brought up to date."""
+        now_s = self._memory.events.clock.real_s
+        tracks, quiet = self._arbiter.tracker.tracks, self._kept is not None
+        if self._reminder is None or not (self._reminder.due(tracks, now_s, quiet) or eventful):
+            return False
+        self._note_tracks(SPARE_IDS)
+        self._reminder = Reminder(self._memory.next_id, now_s)
+        return True
+
+    def _note_tracks(self, spare_ids: int = 0) -> None:
+        if self._arbiter.begun:  # Until then, the memory still has the tracks from before the break.
+            self._memory.arbiter = self._arbiter.memory()
+            self._memory.next_id = self._memory.arbiter.pop("next_id") + spare_ids
+
     def _step(self, frame: Frame, cues: Cues) -> None:
+        memory, now_s = self._memory, self._memory.events.clock.real_s
+        if memory.arbiter and not self._arbiter.begun:
+            self._arbiter.restore(memory.arbiter | {"next_id": memory.next_id}, frame.time_s, now_s - memory.arbiter_s)
+        memory.arbiter_s = now_s
         gap_s = frame.time_s - self._arbiter.scene.time_s if self._arbiter.begun else 0.0
         self._ground_rate, self._unsettled = rate_of(cues.shift, gap_s), True
         self._arbiter.observe(frame, cues)

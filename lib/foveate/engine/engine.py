@@ -17,7 +17,6 @@ from foveate.engine.detectors import DetectFunction, LoadedModel, checked
 from foveate.engine.inputs import check_step
 from foveate.engine.local import LocalStages
 from foveate.engine.messages import Batch, CameraSetup, CueBatch
-from foveate.engine.open_visits import OpenVisits
 from foveate.engine.pacing import Pacers, Turns, with_role
 from foveate.engine.reporter import Reporter
 from foveate.engine.setup import check_policy, find_model, make_setup, with_classes, with_rules
@@ -96,7 +95,7 @@ class Engine:
         self._stages = LocalStages(make_setup(run, self._model), {}, detect)
         self._watchers, self._reporter = Watchers(run.policy, {}), Reporter(self._model)
         self._pacers = Pacers(run.policy, {})
-        self._ticker, self._ids = Ticker(self._stages, self._reporter), OpenVisits()
+        self._ticker = Ticker(self._stages, self._reporter)
         self._feeds: dict[str, _Feed] = {}
         self._numbers = itertools.count()
         self._own_settings = dict(known)
@@ -167,7 +166,7 @@ class Engine:
         number = self._feeds.pop(name).number
         self._ticker.end(number)
         self._ticker.step(None, 0.0, bid=False)
-        self._keep_events(self._take())
+        self._keep_events(self._reporter.take())
         self._watchers.remove(number)
         self._pacers.remove(number)
         self._reporter.remove_camera(number)
@@ -178,9 +177,10 @@ class Engine:
         if not self._closed:
             self._closed = True
             self._ticker.close()
+            self._reporter.close()
             if self._runtime:
                 self._runtime.close()
-            self._keep_events(self._take())
+            self._keep_events(self._reporter.take())
         return [event for name in self._feeds for event in self._events.pop(name, [])]
 
     @property
@@ -219,7 +219,7 @@ class Engine:
         run = self._settings.run
         for name, camera in cameras.items():
             number = next(self._numbers)
-            self._stages.group.add(number, CameraSetup(name, camera, self._ids.next_id(name)))
+            self._stages.group.add(number, CameraSetup(name, camera, memory=self._reporter.memory(name)))
             self._watchers.add(number, camera)
             self._pacers.add(number, camera)
             self._reporter.add_camera(number, name, camera)
@@ -242,15 +242,7 @@ class Engine:
         latest_s = max((frame.time_s for own in batch.values() for frame in own), default=0.0)
         self._ticker.step((batch, cues), latest_s, bid=bid)
         self._stages.check()
-        return self._take()
-
-    def _take(self) -> Report:
-        report = self._reporter.take()
-        for record in report.records:
-            self._ids.note_record(record)
-        for event in report.events:
-            self._ids.note_event(event.fields)
-        return report
+        return self._reporter.take()
 
     def _keep_events(self, report: Report) -> None:
         for event in report.events:

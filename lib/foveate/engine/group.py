@@ -32,7 +32,7 @@ class CameraGroup:
         self._cameras[number] = CameraState(number, camera, self._setup)
 
     def configure(self, cameras: Mapping[int, CameraSetup]) -> Outcome:
-        """From now on serve these cameras, and no others. Returns the events of the visits and stays that this ends."""
+        """From now on serve these cameras, and no others. Those that go leave their memories in the outcome."""
         outcome = Outcome()
         for number, state in list(self._cameras.items()):
             if number in cameras and not needs_new_tracks(state.settings, cameras[number].settings):
@@ -43,10 +43,8 @@ class CameraGroup:
                 self._ending.discard(number)
             state.report(outcome, previewed={})
         for number in cameras.keys() - self._cameras.keys():
-            # A track that was in no record yet has only just told its id, by ending.
-            own = [event.fields for event in outcome.events if event.fields["camera"] == cameras[number].name]
-            first_id = max([cameras[number].first_id, *(fields["id"] + 1 for fields in own)])
-            self.add(number, replace(cameras[number], first_id=first_id))
+            camera = cameras[number]
+            self.add(number, replace(camera, memory=outcome.memories.get(camera.name, camera.memory)))
         return outcome
 
     def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
@@ -76,7 +74,7 @@ class CameraGroup:
         outcome = Outcome()
         for number, camera in list(self._cameras.items()):
             if self._input.last or (number in self._ending and not camera.waiting):
-                camera.close()
+                camera.close(end_visits=number in self._ending)
                 del self._cameras[number]  # so that no late answer can open a visit again
                 self._ending.discard(number)
             camera.report(outcome, self._input.previewed)

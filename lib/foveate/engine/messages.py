@@ -40,6 +40,9 @@ class CameraSetup:
     first_id: int = 1
     """The id of its first track. It is above 1 for a camera that was started before, so that no id repeats."""
     memory: Memory | None = None
+    """What it goes on from, if it was started before."""
+    may_break: bool = False
+    """Whether it may have to go on after a crash. If not, it sends its memory only when it is closed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,7 @@ class TickInput:
     ended: list[int] = field(default_factory=list)
     """Cameras that will send no more frames. Each is closed once its looks have been answered."""
     last: bool = False
-    """The run is over: every camera is closed now, answered or not."""
+    """The run is over: every camera is closed now, answered or not. Its visits stay open in its memory."""
     previewed: dict[str, int] = field(default_factory=dict)
     """The width of each picture to make for the live page, by camera name."""
 
@@ -70,6 +73,7 @@ class Outcome:
     events: list[Event] = field(default_factory=list)
     ground: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    memories: dict[str, Memory] = field(default_factory=dict)
     gauges: dict[int, dict[str, Any]] = field(default_factory=dict)
     """New values for fields of `CameraStatus`, by camera number."""
     previews: dict[str, Preview] = field(default_factory=dict)

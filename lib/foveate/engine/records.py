@@ -10,7 +10,7 @@ from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, centres
 from foveate.engine.between import predicted
 from foveate.engine.messages import Outcome
-from foveate.events.camera import CameraEvents
+from foveate.events.camera import CameraEvents, EventState
 from foveate.frame import Frame
 from foveate.geo.ground import locate
 from foveate.geo.surveyed import GroundLog
@@ -25,9 +25,9 @@ SIGHTING_SCORE, MOST_OVERLAP = 0.25, 0.5
 
 
 class RecordBuilder:
-    def __init__(self, name: str, camera: Camera, class_names: tuple[str, ...]) -> None:
+    def __init__(self, name: str, camera: Camera, class_names: tuple[str, ...], state: EventState) -> None:
         self._name, self._camera, self._class_names = name, camera, class_names
-        self.events, self._ground, self._news = CameraEvents(camera, class_names), GroundLog(), Outcome()
+        self.events, self._ground, self._news = CameraEvents(camera, class_names, state), GroundLog(), Outcome()
         self._now: dict[str, Any] = {}
         self._warned = False
         self.configure(camera)
@@ -36,12 +36,12 @@ class RecordBuilder:
         """Take new zones, lines and rules, between two frames."""
         self._news.events += self.events.configure(camera)
 
-    def begin(self, frame: Frame) -> float:
-        """Take the next frame, before any look at it is answered. Returns the time since the last."""
+    def begin(self, frame: Frame) -> None:
+        """Take the next frame, before any look at it is answered."""
         if frame.after_gap:  # Visits end with the last frame before it.
-            self.close()
+            self.close(end_visits=True)
         self._now = self._stamp(frame)
-        return self.events.begin(frame, self._now)
+        self.events.begin(frame, self._now)
 
     def record(
         self,
@@ -65,7 +65,7 @@ class RecordBuilder:
 
     def sighted(self, sightings: Sightings, scene: Scene) -> None:
         frame, found, ids = sightings.frame, sightings.found, sightings.ids
-        self.events.forget(scene.tracker.rejoined)
+        self.events.forget(scene.tracker.rejoined)  # They were no objects of their own.
         tracks = scene.tracker.tracks
         own = np.isin(ids, tracks["id"][tracks["overlap"] < MOST_OVERLAP]) & (found.score >= SIGHTING_SCORE)
         own |= np.isin(ids, tracks["id"][tracks["confirmed"] | tracks["waiting"]])
@@ -74,13 +74,12 @@ class RecordBuilder:
             confirmed = set(tracks["id"][tracks["confirmed"]].tolist())
             for one, whole in zip(self._objects(frame, scene, ids[own], kept), wholes, strict=True):
                 self.events.sighted(one | _place(frame), whole, one["id"] in confirmed, frame, scene.lens)
-            self.events.look_for_riders(tracks, ids, found, Boxes.empty())
+            self.events.look_for_riders(tracks, ids, found, sightings.others)
         if frame.pose is not None:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 
-    def close(self) -> None:
-        """End every visit."""
-        self._news.events += self.events.close()
+    def close(self, end_visits: bool) -> None:
+        self._news.events += self.events.close() if end_visits else []
         self._news.ground += self._ground.take(math.inf)
 
     def tell(self, outcome: Outcome) -> None:

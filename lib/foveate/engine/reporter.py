@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
@@ -11,11 +12,14 @@ import numpy as np
 
 from foveate.boxes import Array, Size
 from foveate.detection.model import Model
+from foveate.engine.memory import ended
 from foveate.engine.messages import Outcome
 from foveate.engine.overload import RevisitMonitor
 from foveate.optics.tiles import tiles
-from foveate.report import CameraStatus, Event, Record, Report, utc_text
+from foveate.report import CameraStatus, Event, Memory, Record, Report, utc_text
 from foveate.settings import Camera
+
+_OVER = "done", "failed", "removed"
 
 
 @dataclass(slots=True)
@@ -24,12 +28,12 @@ class _Entry:
     settings: Camera
     live: bool
     revisits: RevisitMonitor = field(default_factory=RevisitMonitor)
-    utc: str | None = None
-    """Of a live camera's last record."""
+    last: Record = field(default_factory=dict)
+    """Its last record."""
 
 
 class Reporter:
-    def __init__(self, model: Model, live: bool = False) -> None:
+    def __init__(self, model: Model, live: bool = False, memories: Mapping[str, Memory] | None = None) -> None:
         """In a `live` run, a camera whose `revisit` is not kept is warned of at once."""
         self.report = Report()
         """The next one, being filled."""
@@ -37,6 +41,8 @@ class Reporter:
         self.numbers: dict[str, int] = {}
         self._model, self._live = model, live
         self._entries: dict[int, _Entry] = {}
+        self._memories = dict(memories or {})
+        """The latest of each camera that there has ever been, by name."""
 
     def add_camera(self, number: int, name: str, settings: Camera, live: bool = False) -> None:
         self.cameras[number], self.numbers[name] = CameraStatus(), number
@@ -53,6 +59,7 @@ class Reporter:
 
     def retire_camera(self, number: int) -> None:
         """Mark a camera that a reloaded config no longer has. Its totals stay in the reports."""
+        self.end_visits(number)
         self.change(number, "down", "it was removed from the config")
         status = self.cameras[number]
         status.state, status.reason, status.zones = "removed", None, {}
@@ -60,6 +67,25 @@ class Reporter:
     def remove_camera(self, number: int) -> None:
         """Forget a camera whose last report has been taken."""
         del self.cameras[number], self.numbers[self._entries.pop(number).name]
+
+    def memory(self, name: str) -> Memory | None:
+        """What a camera goes on from, if it is started again now."""
+        memory, entry = self._memories.get(name), self._entries.get(self.numbers.get(name, -1))
+        return memory.until(entry.last) if memory and entry and entry.last else memory
+
+    def end_visits(self, number: int) -> None:
+        """End what is open in the memory of a camera that nothing tracks any longer."""
+        entry, status = self._entries[number], self.cameras[number]
+        status.zones = {zone: {} for zone in status.zones}
+        if memory := self.memory(entry.name):
+            events, left = ended(memory, entry.settings)
+            self.add(Outcome(events=events, memories={entry.name: left}))
+
+    def close(self, continued: bool = False) -> None:
+        """End every camera's visits. In a run that may be `continued`, only those of cameras that are over."""
+        for number, status in self.cameras.items():
+            if not continued or status.state in _OVER:
+                self.end_visits(number)
 
     def take(self) -> Report:
         """All that has happened since the last call."""
@@ -82,7 +108,7 @@ class Reporter:
     def change(self, number: int, state: Any, reason: str | None) -> None:
         """Set a camera's state. That is an event if the camera is live, or has failed."""
         status = self.cameras[number]
-        if (before := status.state) in ("done", "failed", "removed"):
+        if (before := status.state) in _OVER:
             return
         status.state, status.reason = state, reason
         if state != before and (self._entries[number].live or state == "failed"):
@@ -124,19 +150,21 @@ class Reporter:
         report.events += outcome.events
         report.ground += outcome.ground
         report.warnings += outcome.warnings
+        report.memories |= outcome.memories
+        self._memories |= outcome.memories
         report.previews |= outcome.previews
 
     def stamp(self, number: int) -> dict[str, Any]:
         """The fields that say where and when, for an event that no frame raised: those of the camera's last record."""
         entry = self._entries[number]
         stamp = {"camera": entry.name, "time": self.cameras[number].time_s}
-        return stamp | ({"utc": entry.utc or utc_text(time.time())} if entry.live else {})
+        return stamp | ({"utc": entry.last.get("utc") or utc_text(time.time())} if entry.live else {})
 
     def _count(self, record: Record) -> None:
         number = self.numbers[record["camera"]]
         entry, status = self._entries[number], self.cameras[number]
+        entry.last = record
         if entry.live:
-            entry.utc = record["utc"]
             entry.revisits.note_gap(status.time_s, record["time"])
             status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
         status.frames += 1

@@ -70,7 +70,7 @@ class Ticker(Generic[Frames]):
         self._ended.append(number)
 
     def close(self, wait: bool = True) -> None:
-        """End the visits of every camera."""
+        """Close every camera, and collect its memory. `Reporter.close` must follow."""
         self._round(None, wait, bid=False, last=True)
 
     def _round(

@@ -1,6 +1,6 @@
 """Turns one camera's tracks into all its events, in order. What it must remember for that is plain data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,7 @@ RELABEL_S = 1.0
 
 @dataclass(slots=True)
 class EventState:
-    """Its times, and those of its parts, are the `Clock`'s. Give any new field a default, so that old memories load."""
+    """Its times, and those of its parts, are the `Clock`'s."""
 
     clock: Clock = field(default_factory=Clock)
     visits: dict[int, Visit] = field(default_factory=dict)
@@ -56,8 +56,8 @@ class CameraEvents:
         self._catch_up()
         return self._in_order(self._site.configure(self._occasion()), [])
 
-    def begin(self, frame: Frame, stamp: Stamp) -> float:
-        """Move the clock on to a frame, which may be the first of another run. Returns the time since the last."""
+    def begin(self, frame: Frame, stamp: Stamp) -> None:
+        """Move the clock on to a frame, which may be the first of another run."""
         clock, self.state.origin, self.state.photo = self._clock, frame.origin, frame.photo
         gap_s = clock.gap_to(stamp)
         if clock.stamp and (moved_s := round(stamp["time"] - clock.stamp["time"] - gap_s, 6)):
@@ -66,8 +66,7 @@ class CameraEvents:
         if clock.advance(stamp, gap_s, self._camera.min_stay or 0):
             self._catch_up()
             for visit in self._visits.values():
-                visit.missing = True
-        return gap_s
+                visit.missing |= visit.last_s == clock.watched_s
 
     def sighted(self, fields: dict[str, Any], whole: bool, confirmed: bool, frame: Frame, lens: Lens) -> None:
         """Take a detection, as an object of a record. `whole` means that the frame's edge does not cut it."""
@@ -95,10 +94,11 @@ class CameraEvents:
                 elif mount and offset is not None:
                     visit.riding = riders.Riding(mount, travel.tolist(), offset.tolist())
 
-    def forget(self, track_ids: list[int]) -> None:
-        """Drop these tentative tracks without an event, as they turned out to be objects that are already tracked."""
-        for track_id in track_ids:
-            self._visits.pop(track_id, None)
+    def forget(self, track_ids: Iterable[int]) -> None:
+        """Drop those of these tracks that have had no `start`, without an event."""
+        for track_id in self._visits.keys() & track_ids:
+            if not self._visits[track_id].told_as:
+                del self._visits[track_id]
 
     def update(self, tracks: Array, frame: Frame, lens: Lens) -> list[Event]:
         """The events of one frame. `tracks` is the tracker's table."""

@@ -71,11 +71,17 @@ class Plan:
 
     def camera_setup(self, number: int) -> CameraSetup:
         name = self.names[number]
-        return CameraSetup(name, self.cameras[number], self.first_ids.get(name, 1), self.memories.get(name))
+        return CameraSetup(
+            name,
+            self.cameras[number],
+            self.first_ids.get(name, 1),
+            self.memories.get(name),
+            self.on_ray or self.continued,
+        )
 
     def reporter(self) -> Reporter:
         """A reporter that knows these cameras."""
-        reporter = Reporter(self.model, self.live)
+        reporter = Reporter(self.model, self.live, self.memories)
         for number, name in enumerate(self.names):
             reporter.add_camera(number, name, self.cameras[number], self.sources[number].live)
         return reporter

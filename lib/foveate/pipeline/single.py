@@ -84,6 +84,7 @@ class SingleProcess:
 
     def close(self, hurried: bool) -> list[Report]:
         self._ticker.close()
+        self._reporter.close(self._plan.continued)
         if self._videos:
             self._collect_video()
             add_video(self._reporter.report, self._videos.close())
