@@ -67,12 +67,14 @@ def labelled(truth: Array, width: int, lines_x: list[float]) -> Counts:
 
 
 def occupancy_bounds(truth: Array, size: tuple[int, int], frames: int) -> list[tuple[int, int]]:
-    """For each frame, the labelled feet in the zone when it is shrunk, and when it is grown."""
+    """For each frame, the labelled feet in the zone when it is shrunk, and when it is grown.
+
+    Rows that are not counted, such as reflections and people behind glass, raise only the second.
+    """
     zone, feet = shapely.Polygon(np.multiply(ZONE, size)), truth[:, 2:4] + truth[:, 4:6] * (0.5, 1)
-    least, most = (
-        np.bincount(truth[shapely.intersects_xy(zone.buffer(px), feet), 0].astype(int) - 1, minlength=frames).tolist()
-        for px in (-ZONE_SLACK_PX, ZONE_SLACK_PX)
-    )
+    sure = shapely.intersects_xy(zone.buffer(-ZONE_SLACK_PX), feet) & (truth[:, 6] > 0)
+    possible = shapely.intersects_xy(zone.buffer(ZONE_SLACK_PX), feet)
+    least, most = (np.bincount(truth[rows, 0].astype(int) - 1, minlength=frames).tolist() for rows in (sure, possible))
     return list(zip(least, most, strict=True))
 
 
@@ -91,14 +93,10 @@ def fast_frames(skipped: int) -> Iterator[Frame]:
 
 def scene_trial(name: str, footage: Footage, lines_x: list[float]) -> Trial:
     about, truth = footage.about, footage.truth()
-    truth = truth[np.isin(truth[:, 7], [CLASS_NUMBERS[kind] for kind in about.classes]) & (truth[:, 6] > 0)]
-    lines, bounds = (
-        {x: [[x, 0], [x, 1]] for x in lines_x},
-        occupancy_bounds(truth, (about.width, about.height), about.frames),
-    )
-    return Trial(
-        name, partial(frames_of, footage.video), about.classes, lines, labelled(truth, about.width, lines_x), bounds
-    )
+    wanted, counts = np.isin(truth[:, 7], [CLASS_NUMBERS[kind] for kind in about.classes]), truth[:, 6] > 0
+    lines, crossings = {x: [[x, 0], [x, 1]] for x in lines_x}, labelled(truth[wanted & counts], about.width, lines_x)
+    bounds = occupancy_bounds(truth[wanted | ~counts], (about.width, about.height), about.frames)
+    return Trial(name, partial(frames_of, footage.video), about.classes, lines, crossings, bounds)
 
 
 def trials(name: str, lines_x: list[float]) -> list[Trial]:

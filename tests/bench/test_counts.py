@@ -14,5 +14,5 @@ def test_the_labels_wobble_is_no_crossing_and_errors_of_two_directions_do_not_ca
 
 
 def test_feet_near_the_zones_edge_may_be_counted_or_not():
-    truth = np.array([[frame, 1, x - 5, 470, 10, 30] for frame, x in enumerate([590, 610, 630, 650], 1)])
+    truth = np.array([[frame, 1, x - 5, 470, 10, 30, 1] for frame, x in enumerate([590, 610, 630, 650], 1)])
     assert occupancy_bounds(truth, (1000, 1000), 5) == [(0, 0), (0, 1), (0, 1), (1, 1), (0, 0)]
