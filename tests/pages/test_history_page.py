@@ -72,11 +72,11 @@ def local(page, minute):
     )
 
 
-def check_filters(page, rows, of_the_car):
+def check_filters(page, rows, expected):
     for label, value, number in (
-        ("Camera", "gate", of_the_car["all"]),
-        ("Class", "car", of_the_car["all"]),
-        ("Zone or line", LONG, of_the_car["zone"]),
+        ("Camera", "gate", expected["all"]),
+        ("Class", "car", expected["all"]),
+        ("Zone or line", LONG, expected["zone"]),
         ("Zone or line", "door (line)", 1),
     ):
         page.get_by_label(label, exact=True).select_option(label=value)
@@ -85,7 +85,7 @@ def check_filters(page, rows, of_the_car):
         page.get_by_role("button", name="Clear").click()
     page.get_by_label("From", exact=True).fill(local(page, 10))
     page.get_by_label("To", exact=True).fill(local(page, 12))
-    expect(rows).to_have_count(3)
+    expect(rows).to_have_count(expected["then"])
     page.get_by_role("button", name="Clear").click()
     page.get_by_label("Zone or line").select_option(label="door (line)")
     expect(rows).to_have_count(1)
@@ -111,7 +111,7 @@ def test_the_history_reaches_into_the_archives_and_an_event_opens_with_its_pictu
     expect(rows.first).to_contain_text("cut off")
     assert not cut_off(page.locator(".events .item .clip, .counts"))
     page.get_by_text("Filters").click()
-    check_filters(page, rows, {"all": 4, "zone": 2})
+    check_filters(page, rows, {"all": 4, "zone": 2, "then": 3})
     rows.click()
     expect(page.locator("dialog .facts .pill")).to_have_text(["new", "entered", "alert", "crossed"])
     page.wait_for_function("() => [...document.querySelectorAll('dialog img')].map(i => i.naturalWidth) == '64,96'")
@@ -121,12 +121,13 @@ def test_the_history_reaches_into_the_archives_and_an_event_opens_with_its_pictu
 def test_the_report_and_the_review_have_the_same_filters(night, visit, review):
     night.close()
     page = visit((night.folder / "report.html").as_uri(), width=390)
-    check_filters(page, page.locator(".card"), {"all": 1, "zone": 1})
+    # Nobody leaves, so all who came by then are still in view.
+    check_filters(page, page.locator(".card"), {"all": 1, "zone": 1, "then": 13})
     expect(page.locator(".card")).to_contain_text(LONG)
     assert not cut_off(page.locator(".card span"))
     page.locator(".card").click()
     assert_clip_plays(page)
     page = visit(review(night.folder, "0"))
     page.get_by_text("Filters").click()
-    check_filters(page, page.locator(".item"), {"all": 1, "zone": 1})
+    check_filters(page, page.locator(".item"), {"all": 1, "zone": 1, "then": 13})
     assert_clip_plays(page)

@@ -38,13 +38,15 @@ def test_the_report_has_the_totals_of_zones_lines_and_rules(publish, visit):
     )
 
 
-def test_a_find_in_a_dated_recording_shows_its_time_of_day_and_its_place_in_the_file(publish, visit):
+def test_a_find_in_a_dated_recording_shows_when_it_came_and_left_and_its_place_in_the_file(publish, visit):
     publisher, dated = publish(), {"origin": "night/ch1.mp4", "utc": "2030-05-01T03:15:00.000Z"}
     publisher.write(report([record(0) | dated], [event(76, "end", **dated)]))
     publisher.close()
     page = visit((publisher.folder / "report.html").as_uri())
-    local = page.evaluate("new Date('2030-05-01T03:16:15Z').toLocaleTimeString()")
-    expect(page.locator(".card")).to_contain_text(f"{local} · ch1.mp4 · 1:15")
+    came, left = (page.evaluate(f"new Date('2030-05-01T03:16:{s}Z').toLocaleTimeString()") for s in (15, 16))
+    expect(page.locator(".card")).to_contain_text(f"{came} – {left} · ch1.mp4")
+    page.locator(".card").click()
+    expect(page.locator(".facts")).to_contain_text("night/ch1.mp4 · 1:15")
 
 
 def test_a_merged_find_is_on_the_timeline_of_each_camera_that_saw_it(publish, visit):
@@ -56,8 +58,7 @@ def test_a_merged_find_is_on_the_timeline_of_each_camera_that_saw_it(publish, vi
     publisher.close()
     page = visit((publisher.folder / "report.html").as_uri())
     expect(page.locator(".card")).to_have_count(1)
-    marked = "each => each.getContext('2d').getImageData(0, 0, each.width, each.height).data.some(Boolean)"
-    assert [canvas.evaluate(marked) for canvas in page.locator("td canvas").all()] == [True, True]
+    assert [lane.locator(".visit").count() for lane in page.locator(".lane").all()] == [1, 1]
 
 
 def test_a_run_that_found_nothing_says_so_and_fits_a_phone(publish, visit):

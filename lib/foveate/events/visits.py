@@ -94,7 +94,7 @@ class Visit:
     def event(self, kind: str, stamp: Stamp, cut_off: bool = False) -> Event:
         """Its `start`, `end` or `sighting`, with the pictures that have not been sent."""
         fields = {"event": kind, **stamp, **self.best, **self.description, "score": self.score}
-        fields |= {"zones": list(self.zones), "still": self.still}
+        fields |= {"zones": list(self.zones), "still": self.still, "first_time": round(self.start_s, 6)}
         if kind != "start":
             fields["duration"] = round(self.last_s - self.start_s, 3)
         pictures, self.pictures, self.told_as = self.pictures, {}, self.class_name

@@ -88,13 +88,48 @@ def picture_times(event: Fields) -> dict[str, Any]:
     return {"utc": utc, "time_s": time_s, "origin_time_s": into_s}
 
 
+def visit_times(events: Iterable[Fields], camera: str) -> dict[str, Any]:
+    """When the first of these tracks came and the last one left: in UTC where that is known, and in `camera`'s time.
+
+    While one is still in view, there is no time of leaving. `cut_off` says that it was not seen to go.
+    """
+    visits = [(event, *_visit(event)) for event in events]
+    own = [(came_s, left_s) for event, came_s, left_s, _, _ in visits if event["camera"] == camera]
+    dated = [(came_utc, left_utc) for *_, came_utc, left_utc in visits if came_utc]
+    gone = all(event["event"] != "start" for event, *_ in visits)
+    last = max(visits, key=lambda visit: (visit[4] or "", visit[2]))[0]
+    return {
+        "came_utc": min(dated)[0] if dated else None,
+        "left_utc": max(left for _, left in dated) if dated and gone else None,
+        "came_s": min(own)[0],
+        "left_s": max(left_s for _, left_s in own) if gone else None,
+        "cut_off": bool(last.get("cut_off")),
+    }
+
+
+def _visit(event: Fields) -> tuple[float, float, Any, Any]:
+    """When a track came and was last seen, in its camera's time and in UTC."""
+    first, picture, duration_s = event["first"], picture_times(event), event.get("duration", 0)
+    # Runs before `first_time` tell only that it was there by its first event and by its first picture.
+    latest_s = min(first["time"] - first.get("duration", 0), first.get("picture_time", picture["time_s"]))
+    came_s = max(round(event.get("first_time", latest_s), 3), 0)
+    times_s = came_s, round(came_s + duration_s, 3)
+    came_utc, left_utc = (picture["utc"] and later(picture["utc"], at_s - picture["time_s"]) for at_s in times_s)
+    return *times_s, came_utc, left_utc
+
+
 def shown(judged: Reviewed, passages: Mapping[str, list[Fields]]) -> dict[str, Any]:
     """A find as the report and the review take it. What is false or empty is left out, to keep the pages small.
 
     `passages` holds each track's crossings and alerts, by its key.
     """
     find = judged.find
-    fields = _track(find.best) | {"key": find.key, "name": judged.name, "group": judged.group, "geo": find.geo}
+    fields = _track(find.best, find.events) | {
+        "key": find.key,
+        "name": judged.name,
+        "group": judged.group,
+        "geo": find.geo,
+    }
     fields |= {"keys": find.members, "frames": [event["frame"] for event in find.events], "cameras": find.cameras}
     fields["zones"] = sorted({zone for event in find.events for zone in event.get("zones", ())})
     said: dict[str, Any] = {"verdict": judged.verdict, "open": judged.open}
@@ -108,15 +143,18 @@ def shown(judged: Reviewed, passages: Mapping[str, list[Fields]]) -> dict[str, A
         said[name] = list(dict.fromkeys(event[field_name] for event in own if isinstance(event.get(field_name), str)))
     if len(find.members) > 1:
         tracks = zip(find.members, find.events, strict=True)
-        said["tracks"] = [_track(event) | {"key": key, "verdict": judged.verdict_of(key)} for key, event in tracks]
+        said["tracks"] = [
+            _track(event, [event]) | {"key": key, "verdict": judged.verdict_of(key)} for key, event in tracks
+        ]
     return fields | {name: value for name, value in said.items() if value}
 
 
-def _track(event: Fields) -> dict[str, Any]:
+def _track(event: Fields, visits: Iterable[Fields]) -> dict[str, Any]:
     fields = {name: event[name] for name in ("class", "score", "camera")}
-    optional = "picture", "view", "origin", "still", "duration", "geo"
+    optional = "picture", "view", "origin", "still", "duration", "geo", "run"
     fields |= {name: event[name] for name in optional if event.get(name)}
-    return fields | picture_times(event)
+    times = visit_times(visits, event["camera"]).items()
+    return fields | picture_times(event) | {name: at for name, at in times if at is not None and at is not False}
 
 
 def _judged(find: Find, remarks: Remarks) -> Reviewed:

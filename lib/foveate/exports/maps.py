@@ -11,7 +11,7 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 from zipfile import ZipFile
 
-from foveate.exports.finds import Reviewed, picture_times
+from foveate.exports.finds import Reviewed, picture_times, visit_times
 from foveate.sinks.sink import to_json
 from foveate.store import folder as disk
 from foveate.store.lines import Ground, checked
@@ -22,13 +22,14 @@ GROUND = ("ground.geojson", "ground.kml", "ground.csv")
 COLUMNS = (
     *("name", "class", "score", "lat", "lon", "error_m", "basis", "verdict", "note"),
     *("cameras", "tracks", "camera", "origin", "origin_time_s", "frame", "picture", "utc", "time_s", "disputed"),
+    *("came_utc", "left_utc", "came_s", "left_s", "cut_off"),
 )
 UNFINISHED = "This run did not read all of its footage. "
 
 Row = dict[str, Any]
 _DESCRIBED = (
     *("name", "verdict", "disputed", "note", "score", "lat", "lon", "error_m"),
-    *("utc", "origin", "origin_time_s", "area_m2"),
+    *("came_utc", "left_utc", "utc", "origin", "origin_time_s", "area_m2"),
 )
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COLOURS = {"unreviewed": "0000ff", "confirmed": "00ff00", "examined": "00c000", "missed": "0080ff"}
@@ -74,6 +75,8 @@ def describe(reviewed: Reviewed) -> Row:
     row |= {"cameras": ", ".join(find.cameras), "tracks": len(find.members)}
     row |= {name: best.get(name) for name in ("camera", "origin", "frame", "picture")}
     row |= {"origin_time_s": None, **picture_times(best), "disputed": "yes" if reviewed.disputed else None}
+    row |= visit_times(find.events, best["camera"])
+    row["cut_off"] = "yes" if row["cut_off"] else None
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
 
 

@@ -11,9 +11,9 @@ from foveate.sinks.sink import to_json
 
 SCRIPTS = {
     "access": ("parts", "access"),
-    "live": ("parts", "filters", "camera", "drawing", "history", "live"),
-    "report": ("parts", "filters", "finds", "map", "report"),
-    "review": ("parts", "filters", "finds", "map", "changes", "review"),
+    "live": ("parts", "clock", "filters", "camera", "drawing", "history", "live"),
+    "report": ("parts", "clock", "filters", "finds", "timeline", "player", "map", "report"),
+    "review": ("parts", "clock", "filters", "finds", "timeline", "player", "map", "changes", "review"),
 }
 
 

@@ -38,6 +38,14 @@ class Filters {
     }
   }
 
+  /** Sets the times to the whole minutes or seconds that cover this stretch. */
+  choose(from, to) {
+    const text = (seconds) => (this.byDate ? wallText(seconds).slice(0, 16) : clock(seconds));
+    [this.fields.From.value, this.fields.To.value] = [text(from), text(Math.max(from, Math.ceil(to) - 1))];
+    this.node.closest("details")?.toggleAttribute("open", true);
+    this.read();
+  }
+
   clear() {
     for (const field of Object.values(this.fields)) field.value = "";
     this.read();
@@ -46,11 +54,11 @@ class Filters {
   read() {
     const { From, To, ...menus } = this.fields;
     const chosen = Object.fromEntries(Object.values(menus).filter((menu) => menu.value).map((menu) => menu.value.split(/:(.*)/s)));
-    const seconds = ({ value }) => (this.byDate ? Date.parse(value) / 1000 : value.split(":").reduce((sofar, part) => sofar * 60 + Number(part), 0));
+    const seconds = ({ value }) => (this.byDate ? wallTimes(value) : [value.split(":").reduce((sofar, part) => sofar * 60 + Number(part), 0)]);
     const given = (field) => field.value && field.validity.valid;
-    if (given(From)) chosen.from = seconds(From);
+    if (given(From)) chosen.from = Math.min(...seconds(From));
     // The last minute or second that is typed is included whole.
-    if (given(To)) chosen.to = seconds(To) + (this.byDate ? 60 : 1);
+    if (given(To)) chosen.to = Math.max(...seconds(To)) + (this.byDate ? 60 : 1);
     const number = Object.keys((this.chosen = chosen)).length;
     this.title.textContent = number ? `Filters (${number} set)` : "Filters";
     this.clearButton.hidden = !number;

@@ -14,15 +14,43 @@ const isFound = (find) => ["confirmed", "unreviewed"].includes(find.group);
 const inPhoto = (find) => find.origin_time_s === null;
 /** Where a video player shows it. */
 const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time_s);
-/** Its time of day where that is known, and its place in a recording. The folders are left out, for lack of room. */
-const shortly = (find) => dots(find.utc && timeOfDay(find.utc), find.origin?.split("/").pop(),
-  (find.origin || !(DATA.summary.live && find.utc)) && playedAt(find));
+/** When a track came and when it left, as Unix times if `dated`, and else in its camera's time. */
+const inView = (track, dated) => (dated ? [track.came_utc, track.left_utc ?? track.came_utc].map(unixTime) : [track.came_s, track.left_s ?? track.came_s]);
+const cameAt = (track) => (track.came_utc ? timeOfDay(track.came_utc) : !inPhoto(track) && clock(track.came_s));
+function leftAt({ came_utc: came, left_utc: left, left_s: seconds }) {
+  if (left) return (dayOf(left) === dayOf(came) ? timeOf : dayAndTimeOf)(left);
+  return seconds !== undefined && clock(seconds);
+}
+/** When it was in view, and its file. The folders are left out, for lack of room. */
+function shortly(find) {
+  const file = find.origin?.split("/").pop();
+  if (file && !find.came_utc) return dots(file, playedAt(find));
+  return dots([cameAt(find), !inPhoto(find) && leftAt(find)].filter(Boolean).join(" – "), file);
+}
+const ORDERS = { best: "Best first", time: "By time" };
+/** Those without a date come last, by camera. */
+const byTime = (a, b) => Boolean(b.came_utc) - Boolean(a.came_utc) || (a.came_utc ? unixTime(a.came_utc) - unixTime(b.came_utc) : a.camera.localeCompare(b.camera) || a.came_s - b.came_s);
 
-/** The filters of a list of finds. */
+/** The filters of a list of finds, and its order. */
 class FindFilters extends Filters {
-  constructor(finds, onchange) {
-    super(finds.length ? finds.every((find) => find.utc) : DATA.summary.live, onchange);
+  order = "best";
+
+  constructor({ finds, summary, stretches = {} }, onchange) {
+    super(summary.live || finds.some((find) => find.came_utc) || Object.values(stretches).some((rows) => rows.some((row) => row.from_utc)), onchange);
+    this.orderNode = choice(ORDERS, this.order, (order) => ((this.order = order), onchange()));
     this.offerFinds(finds);
+  }
+
+  /** The finds that pass, in the chosen order. */
+  apply(finds) {
+    const passing = finds.filter((find) => this.passes(find));
+    return this.order === "time" ? passing.sort(byTime) : passing;
+  }
+
+  /** A filter by the time of day can't tell whether these pass. */
+  undated(finds) {
+    const number = this.byDate && (this.chosen.from ?? this.chosen.to) ? finds.filter((find) => !find.came_utc).length : 0;
+    return number > 0 && banner(`The time filter leaves out ${plural(number, "find")} from footage without a date.`);
   }
 
   offerFinds(finds) {
@@ -33,35 +61,40 @@ class FindFilters extends Filters {
   passes(find) {
     const { camera, class: kind, zone, line, from, to } = this.chosen;
     const inSpan = (track) => {
-      const at = this.byDate ? Date.parse(track.utc) / 1000 : track.time_s;
-      return at >= (from ?? -Infinity) && at < (to ?? Infinity);
+      const [came, left] = inView(track, this.byDate);
+      return (track.left_s === undefined && !Number.isNaN(came) ? Infinity : left) >= (from ?? -Infinity) && came < (to ?? Infinity);
     };
     return (!camera || find.cameras.includes(camera)) && (!kind || find.class === kind) && (!zone || find.zones.includes(zone))
       && (!line || find.lines?.includes(line)) && ((from ?? to) === undefined || (find.tracks ?? [find]).some(inSpan));
   }
 }
 
+const watchButton = (track, data, ...more) => canWatch(track, data) && el("button.watch", { onclick: () => watch(track, data) }, "Watch", ...more);
+/** A merged find is watched from its first arrival. */
+const firstTrack = (find) => (find.tracks ?? [find]).toSorted(byTime)[0];
+
 /** Each track of a merged find, since the merge may be wrong. `split` takes a track out of it. */
-function trackStrip(find, split) {
+function trackStrip(find, data, split) {
   const card = (track) => el(".track.panel", el(".pair", shot(track.picture, track.key), shot(track.view, "Wider view")),
     el(".row.wrap", el("span.quiet", dots(percent(track.score), shortly(track))),
       find.verdicts && (verdictPill(track.verdict) || pill("not reviewed", "warn")),
-      split && el("button", { onclick: () => split(track) }, "Split off")));
+      watchButton(track, data), split && el("button", { onclick: () => split(track) }, "Split off")));
   return el("section.tracks", el("h3", `${find.tracks.length} tracks were merged into this find`), find.tracks.map(card));
 }
 
-/** `mapped`: other finds of the run have a place. */
-function findDetail(find, mapped, split) {
+/** `data` is what the page knows of the run. `mapped`: other finds of the run have a place. */
+function findDetail(find, data, mapped, split) {
   const { geo } = find;
   const where = geo && [
     el("code", coordinates(geo)), ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
-  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"), find.tracks && trackStrip(find, split), find.clips?.map(clip),
+  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"), find.tracks && trackStrip(find, data, split), find.clips?.map(clip),
     el("dl.facts.panel.padded",
       fact(find.group !== "sighting" ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && !inPhoto(find) && ", not moving"),
       fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),
-      fact(find.origin ? "In the file" : "In the stream",
-        dots(find.origin, playedAt(find), !inPhoto(find) && find.duration > 0 && `seen for ${span(find.duration)}`)),
-      fact("Time", find.utc && dateTime(find.utc)),
+      inPhoto(find) ? fact("Time", find.came_utc && dateTime(find.came_utc)) : [
+        fact("Came", find.came_utc ? dateTime(find.came_utc) : cameAt(find), watchButton(firstTrack(find), data, data.served && " ", data.served && el("kbd", "W"))),
+        fact(find.cut_off ? "Still there when the footage stops" : "Left", leftAt(find), !find.tracks && find.duration > 0 && `, after ${span(find.duration)}`)],
+      fact(inPhoto(find) ? "Photo" : "This picture", dots(find.origin, find.origin || !find.utc ? playedAt(find) : timeOfDay(find.utc))),
       fact("Zones", find.zones.join(", ")),
       fact("Lines crossed", find.lines?.join(", ")),
       fact(geo?.basis === "camera" ? "Position of the drone, not of the find" : "Latitude, longitude", where || (mapped && el("span.warn", "Unknown: it is on no map")))));

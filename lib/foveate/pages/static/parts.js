@@ -32,7 +32,6 @@ const dots = (...parts) => parts.filter(Boolean).join(" · ");
 const css = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 const fileUrl = (path) => path && `./${path.split("/").map(encodeURIComponent).join("/")}`;
-const dateTime = (utc) => new Date(utc).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 const byClass = (found) =>
   Object.entries(found).sort((a, b) => b[1] - a[1]).map(([kind, number]) => `${count(number)} ${kind}`).join(", ");
 
@@ -42,15 +41,6 @@ function clock(seconds) {
   const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}`;
   return `${minutes}:${two(seconds % 60)}`;
 }
-
-/** With its date, unless that is today. */
-function timeOfDay(utc) {
-  const date = new Date(utc);
-  return date.toDateString() === new Date().toDateString() ? date.toLocaleTimeString() : date.toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-}
-
-/** The time of day for live cameras; for files, the place in the file. */
-const when = (event) => (DATA.summary.live && event.utc ? timeOfDay(event.utc) : dots(event.origin, clock(event.time_s ?? event.time)));
 
 const masthead = (page, ...children) => el("header.masthead.row.wrap", el("h1", "foveate ", el("span", page)), children);
 const tile = (label, value, note) => el(".tile.panel.padded", el("span", label), el("b", value), el("span", note));

@@ -2,14 +2,13 @@
 
 const FIRST_CARDS = 48;
 const MORE_CARDS = 480;
-const TIMELINE_BINS = 120;
 
-const { summary, finds, ground, outages } = DATA;
+const { summary, finds, ground } = DATA;
 const statuses = Object.entries(summary.cameras);
 const section = (title, ...children) => el("section.stack", el("h2", title), children);
 
 function openFind(find) {
-  openDialog([find.name, " ", ...findPills(find)], findDetail(find, !map.node.hidden), find.note && el("p.panel.padded", `Note: ${find.note}`));
+  openDialog([find.name, " ", ...findPills(find)], findDetail(find, DATA, !map.node.hidden), find.note && el("p.panel.padded", `Note: ${find.note}`));
 }
 
 function cards(list) {
@@ -27,22 +26,6 @@ function cards(list) {
   return [grid, more];
 }
 
-/** When a camera found things, and when it was down. */
-function timeline(name, times, longest) {
-  const canvas = el("canvas", { width: 4 * TIMELINE_BINS, height: 44 });
-  const pen = canvas.getContext("2d");
-  const bins = new Array(TIMELINE_BINS).fill(0);
-  for (const time of times) bins[Math.min(TIMELINE_BINS - 1, Math.floor((time / longest) * TIMELINE_BINS))]++;
-  pen.fillStyle = css("bad");
-  for (const [from, to] of Object.hasOwn(outages, name) ? outages[name] : []) {
-    pen.fillRect((from / longest) * canvas.width, 0, Math.max(2, (((to ?? longest) - from) / longest) * canvas.width), 8);
-  }
-  pen.fillStyle = css("accent");
-  const most = Math.max(2, ...bins);
-  bins.forEach((number, bin) => number && pen.fillRect(4 * bin, 44, 3, -10 - (26 * number) / most));
-  return canvas;
-}
-
 function classesOf(list) {
   const classes = Object.create(null);
   for (const find of list) classes[find.class] = (classes[find.class] ?? 0) + 1;
@@ -50,18 +33,14 @@ function classesOf(list) {
 }
 
 function cameraTable() {
-  const longest = Math.max(1, ...statuses.map(([, camera]) => camera.time_s));
-  const times = new Map(statuses.map(([name]) => [name, []]));
-  for (const track of found.flatMap((find) => find.tracks ?? [find])) times.get(track.camera)?.push(track.time_s);
   const foundBy = (name) => found.filter((find) => find.cameras.includes(name));
-  const heads = ["Camera", "Frames", "Dropped", "Calls", "Never examined", "Longest wait", "Found", `When, from 0:00 to ${clock(longest)}`];
+  const heads = ["Camera", "Frames", "Dropped", "Calls", "Never examined", "Longest wait", "Found"];
   const row = ([name, camera]) => el("tr", [
     [el("b", { title: camera.source }, name), " ", camera.state !== "done" && pill(camera.state, STATE_TONES[camera.state])],
     count(camera.frames), count(camera.dropped), count(camera.calls),
     el(`span.${camera.missed_share > 0 ? "warn" : ""}`, percent(camera.missed_share)),
     el("span", { title: "The longest that any place went unexamined" }, span(camera.longest_unexamined_s)),
     el("span", { title: byClass(classesOf(foundBy(name))) }, count(foundBy(name).length)),
-    timeline(name, times.get(name), longest),
   ].map((cell) => el("td", cell)));
   return el(".panel.scroll", el("table", el("tr", heads.map((head) => el("th", head))), statuses.map(row)));
 }
@@ -86,17 +65,19 @@ const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
 const worst = statuses.reduce((a, b) => (b[1].missed_share > a[1].missed_share ? b : a));
 const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
 const lists = el(".stack");
-const filters = new FindFilters(finds, showLists);
+const filters = new FindFilters(DATA, showLists);
+const timeline = new Timeline(filters, openFind);
 const map = new GroundMap(openFind);
 
 function showLists() {
-  const passing = finds.filter((find) => filters.passes(find));
+  const passing = filters.apply(finds);
   const list = (title, belongs, none) => {
     const [all, some] = [finds, passing].map((from) => from.filter(belongs));
     const number = some.length < all.length ? `${count(some.length)} of ${count(all.length)}` : count(all.length);
     return (all.length > 0 || none) && section(`${title} (${number})`, some.length ? cards(some) : el("p.empty.panel", all.length ? "Nothing matches the filters." : none));
   };
-  fill(lists, list("Finds", isFound, "Nothing was confirmed."), list("Unconfirmed sightings", (find) => find.group === "sighting"),
+  timeline.show(DATA, finds);
+  fill(lists, filters.undated(finds), list("Finds", isFound, "Nothing was confirmed."), list("Unconfirmed sightings", (find) => find.group === "sighting"),
     list("Dismissed", (find) => find.group === "dismissed"));
   map.show(ground, passing);
 }
@@ -111,10 +92,11 @@ document.body.append(
       tile("Found", count(found.length), dots(byClass(classesOf(found)) || "nothing", confirmed > 0 && `${count(confirmed)} confirmed in review`)),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
-      tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of what the cameras saw")),
+      tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of the footage that was read")),
     !map.node.hidden && section("Ground", map.node),
     countsSection(),
-    finds.length > 0 && filters.node, lists,
+    !timeline.node.hidden && section("Timeline", timeline.node),
+    finds.length > 0 && el(".row.wrap.tools", filters.node, filters.orderNode), lists,
     section("Cameras", cameraTable()),
     section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
     el("p.quiet", "To confirm or dismiss finds, run ", el("code", "foveate review"), " on this folder.")));

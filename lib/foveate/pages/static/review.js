@@ -25,7 +25,8 @@ const [rows, detail, progress] = [el("div"), el("div"), el("span.quiet.grow")];
 const [banners, notices, trouble] = [el(".banners.stack"), el(".banners.stack"), el(".banners.stack")];
 const list = el(".list.panel", { role: "listbox", "aria-label": "Finds", onscroll: drawRows }, rows);
 const tabs = choice(TABS, tab, (name) => ((tab = name), startList()));
-const filters = new FindFilters(DATA.finds, startList);
+const filters = new FindFilters(DATA, () => (timeline.show(state, state.finds), startList()));
+const timeline = new Timeline(filters, reveal);
 const map = new GroundMap(reveal);
 const showTrouble = (text, status) =>
   refill(trouble, text, () => text && [banner(text, "bad"), status === 401 && tokenForm(() => showTrouble())]);
@@ -50,7 +51,7 @@ function drawRows() {
     // Not a click: leaving the note redraws the rows before one would end.
     Object.assign(row, { picture: find.picture, role: "option", ariaSelected: find === selected, onmousedown: () => reveal(find) });
     row.classList.toggle("dismissed", find.verdict === "dismissed");
-    row.classList.toggle("first-of-group", first + n > 0 && listed[first + n - 1].group !== find.group);
+    row.classList.toggle("first-of-group", filters.order === "best" && first + n > 0 && listed[first + n - 1].group !== find.group);
     row.style.top = `${(first + n) * ROW_PX}px`;
     return row;
   }));
@@ -59,8 +60,8 @@ function drawRows() {
 /** The selected find keeps its place in the list, and on the screen, whatever others do to it or around it. */
 function relist() {
   const [before, at] = [listed, listed.findIndex((find) => current(find) === selected)];
-  listed = state.finds.filter((find) => inTab(find, tab) && filters.passes(find));
-  if (at >= 0 && (!inTab(selected, tab) || selected.group !== (selectedGroup ?? selected.group))) {
+  listed = filters.apply(state.finds).filter((find) => inTab(find, tab));
+  if (at >= 0 && (!inTab(selected, tab) || (filters.order === "best" && selected.group !== (selectedGroup ?? selected.group)))) {
     listed = listed.filter((find) => find !== selected);
     const next = before.slice(at + 1).map(current).find((find) => find?.group === selectedGroup && listed.includes(find));
     listed.splice(next ? listed.indexOf(next) : at, 0, selected);
@@ -96,7 +97,7 @@ function refresh() {
 
 function showDetail() {
   const pictures = JSON.stringify([selected?.keys, selected?.frames]);
-  refill(detail, selected, () => (selected ? findDetail(selected, !map.node.hidden, split) : el("p.empty.panel", "Nothing here.")));
+  refill(detail, selected, () => (selected ? findDetail(selected, state, !map.node.hidden, split) : el("p.empty.panel", "Nothing here.")));
   if (detail.pictures && pictures !== detail.pictures) {
     const settle = (waiting) => [confirmButton, dismissButton].forEach((button) => (button.ariaDisabled = waiting));
     settle(true);
@@ -110,6 +111,7 @@ function showNotices() {
   const pointer = (keys, words) => keys.size > 0 &&
     banner([words, el("button", { onclick: () => reveal(byKey.get([...keys][0])) }, "Show")]);
   const parts = [
+    filters.undated(state.finds),
     selected?.disputed && dispute(selected),
     selected && gainedTrack(selected) && banner("This find was seen again after it was judged. Look at each of its tracks."),
     pointer(contested, `Another reviewer disagrees with you about ${plural(contested.size, "find")}.`),
@@ -215,6 +217,7 @@ function showRun() {
   fill(banners, cautions(state), warnings(state));
   banners.querySelector("details")?.toggleAttribute("open", Boolean(unfolded));
   filters.offerFinds(state.finds);
+  timeline.show(state, state.finds);
   map.show(state.ground, state.finds);
 }
 
@@ -256,6 +259,7 @@ function showFailure(error) {
 
 const KEYS = {
   c: () => judge("confirmed"), d: () => judge("dismissed"), u: undo, n: () => note.focus(), y: copyPosition,
+  w: () => detail.querySelector(".facts .watch")?.click(),
   j: () => move(1), k: () => move(-1), arrowdown: () => move(1), arrowup: () => move(-1),
 };
 addEventListener("keydown", (event) => {
@@ -274,9 +278,9 @@ document.body.append(
   masthead("review", progress, el(".row.wrap", el("span.quiet", "Export"),
     DATA.exports.map((name) => el("a.button", { href: `exports/${name}`, download: name }, name)))),
   el("main",
-    el("aside.stack", tabs, filters.folded(), list),
+    el("aside.stack", tabs, el(".tools.row", filters.folded(), filters.orderNode), list),
     el("article.stack", banners, detail,
-      el(".controls.stack", notices, trouble, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note)), map.node,
+      el(".controls.stack", notices, trouble, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note)), timeline.node, map.node,
       el("p.quiet.shortcuts", el("kbd", "↑"), " ", el("kbd", "↓"), " move · ", el("kbd", "Y"), " copies the coordinates · ", el("kbd", "Enter"), " saves a note"))));
 showRun();
 startList();
