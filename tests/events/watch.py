@@ -26,7 +26,7 @@ def person(x, y=400, height=100, **columns):
         "presence": 1,
         "travel": (x / 60, 0),
     }
-    return usual | {"xyxy": (x - height / 5, y - height, x + height / 5, y)} | {"foot_y": y} | columns
+    return usual | {"xyxy": (x - height / 5, y - height, x + height / 5, y)} | columns
 
 
 def walk(start, stop, step=10, **more):

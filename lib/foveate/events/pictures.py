@@ -14,11 +14,26 @@ from foveate.optics.view import Lens
 MARK = 255, 214, 10
 CLOSE_UP_LENGTHS, VIEW_LENGTHS = 1.5, 5.0
 """The height that each picture shows, as a multiple of the box's longer side."""
-CLOSE_UP_PX = 192, 1280
-"""The close-up has the source's resolution, unless its side would then lie outside this range."""
-VIEW_SIZE = 480, 272
+VIEW_ASPECT = 30 / 17
 CIRCLE_LENGTHS, BRACKET_GAP_PX, BRACKET_PX = 0.75, 4, 10
 JPEG_QUALITY = 82
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """Each picture has the source's resolution, unless its height in pixels would then lie outside its range."""
+
+    close_up_px: tuple[int, int]
+    view_px: tuple[int, int]
+    marked: bool = False
+    """Whether the box is drawn in the close-up."""
+
+
+CONFIRMED = Style((96, 1280), (136, 272))
+TENTATIVE = Style((96, 128), (136, 136))
+"""Most tracks stay tentative, so their pictures must be cheap. Those that matter are of small objects."""
+ALERT = Style((192, 1280), (272, 272), marked=True)
+"""These go to phones, where no page draws the box."""
 
 
 def _set_aside(jpeg: bytes, info: SerializationInfo[dict[str, bytes]]) -> str:
@@ -44,13 +59,14 @@ class Shot:
     """Where the object is in the close-up, as fractions of it."""
 
 
-def shot_of(frame: Frame, lens: Lens, xyxy: Array, marked: bool = False) -> Shot:
-    """The close-up is clean, unless it is `marked` for a receiver that can't draw the box itself."""
-    side = int(np.clip(CLOSE_UP_LENGTHS * (lens.extents(xyxy[None]) * frame.zoom).max(), *CLOSE_UP_PX))
+def shot_of(frame: Frame, lens: Lens, xyxy: Array, style: Style) -> Shot:
+    source_px = (lens.extents(xyxy[None]) * frame.zoom).max()
+    side = int(np.clip(CLOSE_UP_LENGTHS * source_px, *style.close_up_px))
     close_up, box = _cut(frame, lens, xyxy, CLOSE_UP_LENGTHS, (side, side))
-    if marked:
+    if style.marked:
         _bracket(close_up, around(centres(box), sides(box) + 2 * BRACKET_GAP_PX))
-    view, small = _cut(frame, lens, xyxy, VIEW_LENGTHS, VIEW_SIZE)
+    height = int(np.clip(VIEW_LENGTHS * source_px, *style.view_px))
+    view, small = _cut(frame, lens, xyxy, VIEW_LENGTHS, (round(height * VIEW_ASPECT), height))
     radius = round(CIRCLE_LENGTHS * sides(small).max())
     cv2.circle(view, centres(small).round().astype(int).tolist(), radius, MARK, 2, cv2.LINE_AA)
     shares = (box / np.tile(close_up.shape[1::-1], 2)).clip(0, 1)

@@ -115,7 +115,7 @@ class Positions:
 def feet_of(tracks: Array, size: Size, wrap: int) -> Array:
     """Where each track stands, as fractions of the frame. Feet beyond the picture stand at its edge."""
     x = centres(tracks["xyxy"])[:, 0]
-    return (np.column_stack([x % wrap if wrap else x, tracks["foot_y"]]) / size).clip(_INSIDE, 1 - _INSIDE)
+    return (np.column_stack([x % wrap if wrap else x, tracks["xyxy"][:, 3]]) / size).clip(_INSIDE, 1 - _INSIDE)
 
 
 def _entry(trail: Trail, time_s: float, length_px: float, size: Size) -> Array | None:

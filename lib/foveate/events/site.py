@@ -12,7 +12,7 @@ from foveate.boxes import Array
 from foveate.events.alerts import Alarm
 from foveate.events.clock import Clock
 from foveate.events.crossings import Line
-from foveate.events.pictures import Shot, shot_of
+from foveate.events.pictures import ALERT, Shot, shot_of
 from foveate.events.positions import Change, Positions, Trail, feet_of
 from foveate.events.visits import Visit
 from foveate.events.zones import Zone
@@ -81,7 +81,7 @@ class Site:
             return []
 
         def shoot(track_id: int) -> Shot:
-            return shot_of(frame, lens, np.array(self.trails[track_id].box), marked=True)
+            return shot_of(frame, lens, np.array(self.trails[track_id].box), ALERT)
 
         def shoot_for_rules(line: str, track_id: int, direction: str) -> Shot | None:
             return shoot(track_id) if at.rules_on(line, direction) else None

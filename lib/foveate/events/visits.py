@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from foveate.boxes import sides
 from foveate.events.clock import Stamp
-from foveate.events.pictures import CLOSE_UP_LENGTHS, CLOSE_UP_PX, Jpeg, shot_of
+from foveate.events.pictures import CLOSE_UP_LENGTHS, CONFIRMED, TENTATIVE, Jpeg, shot_of
 from foveate.events.riders import Riding
 from foveate.frame import Frame
 from foveate.optics.view import Lens
@@ -16,9 +17,9 @@ from foveate.report import Event, utc_text
 
 WHOLE, TWICE_AS_LARGE, TWICE_AS_CERTAIN, NOWHERE_M = 0.4, 0.3, 0.2, 1e4
 """A picture's merit is its score, plus bonuses for a box that is not cut off, for each doubling of its length in the
-source's pixels, and for each halving of `error_m`."""
-BETTER_BY = 0.1
-"""The gain in merit for which new pictures are encoded."""
+source's pixels that the close-up keeps, and for each halving of `error_m`."""
+BETTER_BY = 0.15
+"""The gain in merit for which new pictures are encoded. A tentative track needs twice as much."""
 STILL_LENGTHS = 1.0
 STILL_M, PARALLAX = 2.0, 0.1
 """A still object's ground position may drift by this much, plus this fraction of the distance that the camera flew."""
@@ -79,14 +80,13 @@ class Visit:
         self.score, self.missing, geo = max(self.score, fields["score"]), False, fields.get("geo")
         if geo and frame.pose and whole and geo["basis"] == "ground":
             self._place(geo, frame.pose)
-        x0, y0, x1, y1 = fields["box"]
-        length_px = min(
-            math.sqrt(max((x1 - x0) * (y1 - y0) * math.prod(frame.zoom), 1)), CLOSE_UP_PX[1] / CLOSE_UP_LENGTHS
-        )
+        xyxy, style = np.array(fields["box"]), CONFIRMED if self.confirmed or frame.photo else TENTATIVE
+        width, height = np.maximum(sides(xyxy) * frame.zoom, 1).tolist()
+        length_px = math.sqrt(width * height) * min(style.close_up_px[1] / CLOSE_UP_LENGTHS / max(width, height), 1)
         merit = fields["score"] + WHOLE * whole + TWICE_AS_LARGE * math.log2(length_px)
         merit -= TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
-        if self.merit is None or merit >= self.merit + BETTER_BY:
-            shot = shot_of(frame, lens, np.array(fields["box"]))
+        if self.merit is None or merit >= self.merit + BETTER_BY * (1 if self.confirmed else 2):
+            shot = shot_of(frame, lens, xyxy, style)
             self.best = fields | {"picture_box": shot.picture_box, "picture_time": round(frame.time_s, 6)}
             self.best |= {} if frame.utc_s is None else {"picture_utc": utc_text(frame.utc_s)}
             self.merit, self.pictures = merit, shot.jpegs
