@@ -49,6 +49,7 @@ def test_a_pictures_time_is_on_the_callers_clock_and_crops_take_a_margin():
     with Engine(LoadedModel(MODEL, detect), budget=10) as engine:
         for step in range(10):
             tracks = engine.step({"gate": painted(ground(SIZE), box(4, 150))}, 5000 + step / 10)["gate"]
-        assert 5000 <= engine.close()[0]["picture_time"] < 5001
+        [end] = engine.close()
+    assert 5000 <= end["first_time"] <= end["picture_time"] < 5001
     assert tracks.crops()[0].shape == pytest.approx((80, 30, 3), abs=3)
     assert tracks.crops(margin=0.5)[0].shape == pytest.approx((160, 49, 3), abs=5)  # The frame ends on its left.

@@ -253,7 +253,9 @@ class Engine:
     def _on_callers_clock(self, line: dict[str, Any]) -> dict[str, Any]:
         if not (first_s := self._first_s):
             return line
-        times = {name: round(line[name] + first_s, 6) for name in ("time", "picture_time") if name in line}
+        times = {
+            name: round(line[name] + first_s, 6) for name in ("time", "first_time", "picture_time") if name in line
+        }
         return (
             line
             | times

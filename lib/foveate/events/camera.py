@@ -62,6 +62,7 @@ class CameraEvents:
         gap_s = clock.gap_to(stamp)
         if clock.stamp and (moved_s := round(stamp["time"] - clock.stamp["time"] - gap_s, 6)):
             for visit in self._visits.values():
+                visit.first_time = round(visit.first_time + moved_s, 6)
                 visit.best["picture_time"] = round(visit.best["picture_time"] + moved_s, 6)
         if clock.advance(stamp, gap_s, self._camera.min_stay or 0):
             self._catch_up()
@@ -72,7 +73,7 @@ class CameraEvents:
         """Take a detection, as an object of a record. `whole` means that the frame's edge does not cut it."""
         if (visit := self._visits.get(fields["id"])) is None:
             seen_s = self._clock.reading_at(frame.time_s)
-            visit = self._visits[fields["id"]] = Visit(seen_s, seen_s, fields["class"])
+            visit = self._visits[fields["id"]] = Visit(seen_s, seen_s, fields["class"], round(frame.time_s, 6))
         visit.confirmed |= confirmed
         visit.sighted(fields, whole, frame, lens)
 

@@ -35,6 +35,8 @@ class Visit:
     """When it was last shown. The time for which a track is lost before it ends is not part of the visit."""
     class_name: str
     """As the tracker has it now."""
+    first_time: float = 0.0
+    """`start_s` as the camera's `time`."""
     told_as: str | None = None
     """The class in its events so far, or None before its `start`."""
     agreed_s: float = 0.0
@@ -94,7 +96,7 @@ class Visit:
     def event(self, kind: str, stamp: Stamp, cut_off: bool = False) -> Event:
         """Its `start`, `end` or `sighting`, with the pictures that have not been sent."""
         fields = {"event": kind, **stamp, **self.best, **self.description, "score": self.score}
-        fields |= {"zones": list(self.zones), "still": self.still, "first_time": round(self.start_s, 6)}
+        fields |= {"zones": list(self.zones), "still": self.still, "first_time": self.first_time}
         if kind != "start":
             fields["duration"] = round(self.last_s - self.start_s, 3)
         pictures, self.pictures, self.told_as = self.pictures, {}, self.class_name
