@@ -6,6 +6,7 @@ They share one object: that costs half the CPU of an object for each frame, and 
 from dataclasses import dataclass
 
 from foveate.engine.pacing import Pacers
+from foveate.frame import Need
 from foveate.settings import Camera
 from foveate.sources.feeds import Batch, ClipRequest, Feeds, News
 
@@ -20,11 +21,12 @@ class ReaderSetup:
     resume: dict[int, tuple[int, float]]
     policy: str
     video: bool
+    steered: bool
 
 
 class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
-        self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume)
+        self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume, setup.steered)
         self._pacers = Pacers(setup.policy, setup.cameras, setup.video)
 
     def configure(self, setup: ReaderSetup, wanted: list[ClipRequest]) -> None:
@@ -36,9 +38,9 @@ class Reader:
         self._feeds.ask_clips(wanted)
         return self._feeds.last_clips()
 
-    def read(self, until_s: float, wanted: list[ClipRequest]) -> tuple[News, Batch]:
+    def read(self, until_s: float, wanted: list[ClipRequest], needs: dict[int, Need]) -> tuple[News, Batch]:
         self._feeds.ask_clips(wanted)
-        batch, news = self._feeds.read(until_s)
+        batch, news = self._feeds.read(until_s, needs)
         batch = self._pacers.pace(batch)
         news.stepped = any(frame.stepped for frames in batch.values() for frame in frames)
         return news, batch

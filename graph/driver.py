@@ -146,8 +146,9 @@ class Driver:
 
     def _file_ticks(self) -> Iterator[tuple[float, StoredBatches]]:
         """Yields each tick's time and batches. Readers work two ticks ahead and saliency one, so no stage idles."""
-        tick, tick_s = 1, self._plan.file_tick_s
-        asked, ahead = deque([self._read(0.0), self._read(tick_s)]), deque[tuple[float, StoredBatches]]()
+        lead = 0 if self._plan.steered else 1
+        tick, tick_s = lead, self._plan.file_tick_s
+        asked, ahead = deque(self._read(n * tick_s) for n in range(lead + 1)), deque[tuple[float, StoredBatches]]()
         while True:
             batches = self._watch(asked.popleft())
             if any(stored.news.frames or stored.news.changes for stored in batches.values()):
@@ -156,6 +157,8 @@ class Driver:
             next_s = min(batches[group].news.next_s if group in batches else 0 for group in self._groups)
             if next_s == math.inf:
                 break
+            if ahead and not lead:
+                yield ahead.popleft()
             tick = self._plan.tick_after(tick, next_s)
             asked.append(self._read(tick * tick_s))
             if len(ahead) > 1:
@@ -172,7 +175,11 @@ class Driver:
 
     def _read(self, until_s: float) -> Reads:
         ready = [group for group in self._groups if self._supervisor.ready(group.reader)]
-        return {group: group.reader.call_split(1, Reader.read, until_s, group.take_clip_requests()) for group in ready}
+        needs = {number: need for number, need in self._ticker.needs.items() if need}
+        return {
+            group: group.reader.call_split(1, Reader.read, until_s, group.take_clip_requests(), needs)
+            for group in ready
+        }
 
     def _watch(self, reads: Reads) -> StoredBatches:
         batches = {}

@@ -113,7 +113,9 @@ class Workers:
     def _reader_setup(self, going_on: bool) -> ReaderSetup:
         positions = self._recovery.positions(self.numbers) if going_on else {}
         run = self._plan.settings
-        return ReaderSetup(self._cameras(), self._threads, run.duration, positions, run.policy, run.video)
+        return ReaderSetup(
+            self._cameras(), self._threads, run.duration, positions, run.policy, run.video, self._plan.steered
+        )
 
     def _saliency_setup(self) -> SaliencySetup:
         return SaliencySetup(self._plan.settings.policy, self._cameras())

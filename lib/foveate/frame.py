@@ -1,6 +1,7 @@
 """A decoded picture, kept as YUV 4:2:0. Only what the detector or a person sees becomes RGB."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cache
 from typing import Any, Literal, Self
 
@@ -23,14 +24,27 @@ frame is either stepped and "kept", or "unchanged", so that the kept picture can
 """
 
 
+class Need(IntEnum):
+    """What the engine asks of the main stream of a camera that is watched through its sub stream."""
+
+    NOTHING = 0
+    KEY_FRAME = 1
+    EVERY_FRAME = 2
+
+
 @dataclass(frozen=True, slots=True)
 class Pairing:
     """What the engine must know of a camera that is watched through its sub stream."""
 
     key_gap_s: float
     """The time between the main stream's key frames, which are cheap to decode."""
-    xyxy: Rect
-    """The part of the frame that the sub stream shows."""
+    xyxy: Rect | None
+    """The part of the frame that the sub stream shows, if that is not all of it."""
+    main_is_up: bool = True
+    choppy: bool = False
+    """The sub stream has too few frames to follow anything that moves, so its pictures are repeated."""
+    fleeting: bool = False
+    """This frame has the main stream's picture and the next ones will not, so it must be the last of its tick."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +80,8 @@ class Frame:
     pixel_aspect: float = 1.0
     """The width of a pixel over its height, such as 4/3 in 1440×1080 video."""
     role: Role = "stepped"
+    quiet: bool | None = None
+    """As its source's `Activity` judged it. None if it has not been judged yet."""
     shrunk: Size | None = None
     """The size of the picture in the planes, if it is the sub stream's. It spans the same view as `size`."""
     periphery: "Frame | None" = None
@@ -87,6 +103,10 @@ class Frame:
         return self.role in ("stepped", "kept")
 
     @property
+    def fleeting(self) -> bool:
+        return self.pairing is not None and self.pairing.fleeting
+
+    @property
     def stored(self) -> Size:
         """The size of the picture in the planes."""
         return self.shrunk or self.size
@@ -99,7 +119,7 @@ class Frame:
     @property
     def coarse(self) -> "Frame":
         """The picture to compare with other frames' pictures. Two streams differ too much to be compared."""
-        return self.periphery or self
+        return self.with_picture_of(self.periphery) if self.periphery else self
 
     @property
     def luma(self) -> Array:
@@ -110,6 +130,15 @@ class Frame:
     def chroma(self) -> tuple[Array, Array]:
         width, height = (self.stored[0] + 1) // 2, (self.stored[1] + 1) // 2
         return self.planes[1][:height, :width], self.planes[2][:height, :width]
+
+    def with_picture_of(self, other: "Frame") -> "Frame":
+        look: dict[str, Any] = {"colours": other.colours, "full_range": other.full_range}
+        return replace(self, planes=other.planes, shrunk=other.shrunk, periphery=other.periphery, **look)
+
+    def copied(self) -> "Frame":
+        """The frame with planes of its own."""
+        luma, u, v = (plane.copy() for plane in self.planes)
+        return replace(self, planes=(luma, u, v), periphery=self.periphery and self.periphery.copied())
 
     def rgb(self, xyxy: Rect | None = None, size: Size | None = None) -> Array:
         """The picture, or its part `snapped(xyxy)`, as RGB of the given size."""

@@ -81,5 +81,24 @@ def test_a_clock_in_the_picture_is_learnt_and_hides_no_visitor():
     assert [time_s for time_s in changes(both, 58) if time_s > 14] == [30, 40]
 
 
+@pytest.mark.parametrize(("gain", "black", "lamp"), [(0.08, 8, False), (0.08, 8, True), (0.1, 120, False)])
+def test_a_visitor_is_seen_in_a_dark_or_hazy_picture_and_its_noise_is_not(gain, black, lamp):
+    def dim(luma, time_s):
+        visitor(400, 300, -45)(luma, time_s)
+        luma[:] = gain * luma + black + 1.5 * GRAIN[time_s:][: SIZE[1]]
+        luma[:200, :300] = 230 if lamp else luma[:200, :300]
+
+    assert changes(dim, noise=0) == [0, 6, 12]
+
+
+@pytest.mark.parametrize("corner", [(370, 15), (300, 62), (345, 40)])
+def test_a_visitor_is_seen_right_beside_the_clock(corner):
+    def both(luma, time_s):
+        visitor(*corner, stay_s=(30, 40))(luma, time_s)
+        clock(luma, time_s)
+
+    assert [time_s for time_s in changes(both, 58) if time_s > 14] == [30, 40]
+
+
 def test_what_keeps_moving_elsewhere_is_never_taken_for_a_clock():
     assert len(changes(lambda luma, time_s: visitor(400, 300, 30 * (time_s % 4), 48, (0, 99))(luma, time_s), 40)) == 20

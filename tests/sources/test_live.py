@@ -18,8 +18,9 @@ from PIL import Image
 
 from foveate.errors import SourceError
 from foveate.settings import Camera
-from foveate.sources import live, stream
-from foveate.sources.live import QUEUE_FRAMES, LiveSource, probe
+from foveate.sources import link, live, stream
+from foveate.sources.live import QUEUE_FRAMES, LiveSource
+from foveate.sources.probe import probe
 from foveate.sources.stream import push_addresses
 from tests.servers import PASSWORD, USER, MediaServer, ffmpeg, free_port, publish, wait_for
 from tests.sources.recordings import record
@@ -236,7 +237,7 @@ def test_a_decoder_that_is_too_slow_skips_ahead_and_counts_it(server, monkeypatc
 def test_only_a_rejected_login_is_tried_seldom_so_that_the_account_is_not_locked(server, monkeypatch, protocol):
     tried, connect = [], live.Connection
     monkeypatch.setattr(live, "Connection", lambda camera, *more: tried.append(camera.user) or connect(camera, *more))
-    monkeypatch.setattr(live, "_LONGEST_RETRY_S", 0.25)
+    monkeypatch.setattr(link, "_LONGEST_RETRY_S", 0.25)
     private, absent = server.url("private", protocol), server.url("absent", protocol)
     with Watched(private, user=USER, password="wrong") as locked, Watched(absent):
         assert {"rtsp": "not accepted", "rtmp": "check the user and password"}[protocol] in locked.reason()
@@ -264,8 +265,8 @@ def test_reconnecting_leaks_nothing_and_closing_is_quick(server, monkeypatch):
     def readers():
         return [thread for thread in threading.enumerate() if thread.name.startswith("live ")]
 
-    monkeypatch.setattr(live, "_FIRST_RETRY_S", 0.001)
-    monkeypatch.setattr(live, "_LONGEST_RETRY_S", 0.001)
+    monkeypatch.setattr(link, "_FIRST_RETRY_S", 0.001)
+    monkeypatch.setattr(link, "_LONGEST_RETRY_S", 0.001)
     wait_for(lambda: not readers())
     process, attempts = psutil.Process(), lambda: server.log.read_text().count("'absent'")
     held = len(process.net_connections("all")), process.num_threads()

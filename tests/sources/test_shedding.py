@@ -1,5 +1,6 @@
 import threading
 import time
+from itertools import groupby
 from types import SimpleNamespace
 
 import numpy as np
@@ -55,19 +56,36 @@ def test_a_share_of_a_stream_is_decoded_and_only_from_key_frames_on(group):
     assert (np.diff(skips.reshape(-1, group).astype(int)) >= 0).all()
 
 
+@pytest.mark.parametrize(("share", "busy_s"), [(0.9, 0), (1, 0.044)])
+def test_shedding_a_tenth_blinds_a_camera_with_rare_key_frames_for_only_a_moment(share, busy_s):
+    backlog, skipped, skips = Backlog(), False, []
+    backlog.share = share
+    for index in range(2500):
+        skips.append(skipped := backlog.skips(0 if skipped else busy_s, 0.04, index % 250 == 0))
+    blind_s = [0.04 * len(list(run)) for skipping, run in groupby(skips) if skipping]
+    assert 6 < sum(blind_s) < 11 and max(blind_s) < 2
+
+
+def test_a_key_frame_that_is_overdue_is_not_waited_for():
+    backlog = Backlog()
+    backlog.share = 0.5
+    skips = [backlog.skips(0, 0.1, index in (0, 20, 40)) for index in range(200)]
+    assert any(skips[40:70]) and not any(skips[72:])
+
+
 def test_no_more_cameras_decode_at_once_than_there_are_cores(tmp_path, monkeypatch):
     """With 64 busy threads a tick took over 5 s, so an overloaded reader was restarted for ever and gave no frame."""
     decoding, at_once = [], []
 
-    def slow_decoder(video, *turns):
+    def slow_decoder(codec, *turns):
         def decode(packet):
             decoding.append(packet)
             at_once.append(len(decoding))
             time.sleep(0.02)
             decoding.pop()
-            return video.cctx.decode(packet)
+            return codec.decode(packet)
 
-        return Decoder(SimpleNamespace(cctx=SimpleNamespace(name="slow", decode=decode)), *turns)
+        return Decoder(SimpleNamespace(name="slow", decode=decode, has_b_frames=False), *turns)
 
     monkeypatch.setattr(stream, "Decoder", slow_decoder)
     clip = ffmpeg("-f", "lavfi", "-i", "testsrc2=160x120:r=10:d=2", "-g", 2, "-bf", 0, tmp_path / "a.mp4")

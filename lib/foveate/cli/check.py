@@ -99,7 +99,7 @@ def _try_outputs(settings: "Settings") -> bool:
 
 def _try(camera: "Camera", path: Path) -> "SourceInfo":
     from foveate.pages.snapshot import snapshot
-    from foveate.sources.live import probe
+    from foveate.sources.probe import probe
 
     info, frame = probe(camera)
     try:

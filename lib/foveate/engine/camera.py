@@ -7,11 +7,13 @@ from typing import Any
 import cv2
 import numpy as np
 
+from foveate.attention.answers import Sightings
 from foveate.attention.arbiter import Arbiter
 from foveate.attention.bids import BID, Urgency
 from foveate.attention.policies import policy_class
-from foveate.boxes import Array
+from foveate.boxes import Array, Boxes
 from foveate.engine.between import rate_of
+from foveate.engine.focus import Focus
 from foveate.engine.memory import SPARE_IDS, Reminder, packed, unpacked
 from foveate.engine.messages import CameraSetup, Outcome, Setup
 from foveate.engine.records import RecordBuilder
@@ -38,8 +40,9 @@ class CameraState:
         self._records = RecordBuilder(camera.name, camera.settings, setup.model.names, memory.events)
         self._reminder = Reminder(memory.next_id) if camera.may_break else None
         self._frame: Frame | None = None
-        self._kept: tuple[Array, Array, Array] | None = None
-        """The planes that stand in for those of unchanged frames."""
+        self._kept: Frame | None = None
+        """Its picture stands in for those of unchanged frames."""
+        self._focus = Focus(always=setup.policy != "attend")
         self._unsettled = False
         """Whether a bid now might ask for a call. If not, an unchanged frame is not stepped, and has no bids."""
         self._ground_rate: Array | None = None
@@ -67,23 +70,20 @@ class CameraState:
         if cues is not None:
             self._step(frame, cues)
             # It is copied because, in the object store, it would keep the frames of its whole tick there.
-            luma, u, v = frame.planes
-            self._kept = (luma.copy(), u.copy(), v.copy()) if frame.role == "kept" else None
-        elif frame.role == "unchanged":
-            if self._kept is not None and frame.size == self._arbiter.scene.grid.size:
-                frame = replace(frame, planes=self._kept)
-            else:  # The kept frame was lost in a restart.
-                frame = replace(frame, role="between")
+            self._kept = frame.copied() if frame.role == "kept" else None
+        elif frame.role == "unchanged" and (self._kept is None or frame.size != self._kept.size):
+            frame = replace(frame, role="between")  # The kept frame was lost in a restart.
         self._frame, self._rounds = frame, 0
 
     def bid(self, price: float) -> Array:
         """Its bids for looks at the frame in hand."""
         if self._frame is not None and self._frame.role == "unchanged" and self._unsettled:
-            self._frame = replace(self._frame, role="kept")
+            self._frame = replace(self._pictured(self._frame), role="kept")
             self._step(self._frame, Cues())
         if self._frame is None or not self._frame.stepped or self._rounds >= PHOTO_ROUNDS:
             return np.zeros(0, BID)
         bids = self._arbiter.bid(price)
+        bids = self._focus.sift(self._frame, self._arbiter.scene, bids, self._arbiter.offered)
         bids["camera"] = self._number
         # A lost track must be looked for, and must end on time. One that rests out of sight may wait all night.
         tracks = self._arbiter.tracker.tracks
@@ -135,6 +135,7 @@ class CameraState:
         self._records.tell(outcome)
         if self._closed or self._memory_due(eventful=len(outcome.events) > told):
             outcome.memories[self._name] = packed(self._memory)
+        outcome.needs[self._number] = self._focus.need
         if self._arbiter.begun:
             outcome.gauges[self._number] = self._gauges()
         if self._preview is not None:
@@ -163,6 +164,16 @@ class CameraState:
         gap_s = frame.time_s - self._arbiter.scene.time_s if self._arbiter.begun else 0.0
         self._ground_rate, self._unsettled = rate_of(cues.shift, gap_s), True
         self._arbiter.observe(frame, cues)
+        if (tracks := self._focus.step(frame, self._arbiter.scene)) is not None and len(tracks):
+            boxes = Boxes(tracks["xyxy"], tracks["mean_score"], tracks["label"])
+            sightings = Sightings(frame, boxes, tracks["id"], np.zeros((0, 4)), Boxes.empty())
+            self._records.sighted(sightings, self._arbiter.scene)
+
+    def _pictured(self, frame: Frame) -> Frame:
+        """The frame with the kept picture, if it is an unchanged one."""
+        if frame.role != "unchanged" or (kept := self._kept) is None:
+            return frame
+        return frame.with_picture_of(kept)
 
     def _release(self, preview_width: int = 0) -> None:
         """Write the record of the frame in hand, and let the frame go."""
@@ -170,6 +181,8 @@ class CameraState:
             return
         scene = self._arbiter.scene if self._arbiter.begun else None
         elapsed_s = frame.time_s - scene.time_s if scene and self._kept is None else 0.0
+        if scene and (preview_width or len(scene.tracker.tracks)):
+            frame = self._pictured(frame)
         record = self._records.record(frame, scene, self._looks, elapsed_s, self._ground_rate)
         self._recent_looks += self._looks
         self._frame, self._looks = None, []

@@ -11,7 +11,7 @@ import numpy as np
 from foveate.attention.bids import BID, Answers
 from foveate.boxes import Array
 from foveate.detection.model import Model
-from foveate.frame import Frame
+from foveate.frame import Frame, Need
 from foveate.report import Event, Memory, Preview, Record
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
@@ -77,3 +77,5 @@ class Outcome:
     gauges: dict[int, dict[str, Any]] = field(default_factory=dict)
     """New values for fields of `CameraStatus`, by camera number."""
     previews: dict[str, Preview] = field(default_factory=dict)
+    needs: dict[int, Need] = field(default_factory=dict)
+    """What each camera now asks of its main stream."""

@@ -13,14 +13,10 @@ from foveate.frame import NO_PLANES, Frame, Role
 from foveate.pose import Pose
 from foveate.settings import Camera
 from foveate.settings.changes import needs_new_tracks
-from foveate.sources.change import ChangeDetector
+from foveate.sources.activity import QUIET_AFTER_S, Activity
 
 SAME_TIME_S = 1e-5
 STEP_S = 0.1
-QUIET_AFTER_S = 2.0
-"""A camera is quiet once nothing in its picture has changed for this long."""
-BUSY_TEST_S = 0.5
-"""Until then, it is tested for change only this often."""
 QUIET_STEP_S, REVISIT_SHARE = 1.0, 0.1
 """A quiet camera is still stepped this often, or after this share of `revisit` if that is sooner."""
 
@@ -59,40 +55,39 @@ class Pacer:
 
     def __init__(self, camera: Camera, may_rest: bool) -> None:
         self.camera = camera
-        self._change = ChangeDetector(camera) if may_rest else None
+        self._activity = Activity(camera) if may_rest else None
         self._steps, self._quiet_steps = Turns(STEP_S), Turns(min(QUIET_STEP_S, REVISIT_SHARE * camera.revisit))
         self._size, self._quiet = (0, 0), False
         self._pose: Pose | None = None
-        self._changed_s = self._tested_s = -math.inf
+        self._stirred_s = -math.inf
+        """When its view or its pose last changed."""
+        self._sharp = False
+        """Whether the last frame that was due had the main stream's picture beside the sub stream's."""
 
     def due(self, frame: Frame) -> bool:
         """Take the next frame, and say whether its pixels are needed. They are not read here."""
         new_view = frame.photo or frame.after_gap or frame.size != self._size
         self._size = (0, 0) if frame.photo else frame.size
         if new_view:
-            self._changed_s = frame.time_s
-        return self._steps.due(frame.time_s) or new_view
+            self._stirred_s = frame.time_s
+        return self._steps.due(frame.time_s) or new_view or frame.fleeting
 
     def role(self, frame: Frame) -> Role:
         """The role of a frame that is due."""
-        if self._change is None or frame.photo:
+        if self._activity is None or frame.photo:
             return "stepped"
         # Over water or snow, a drone's picture may stay the same as it flies. And a `min_size` that follows the pose
         # may be too small for the test for change.
         if frame.pose != self._pose or (frame.pose and "min_size" not in self.camera.model_fields_set):
-            self._pose, self._changed_s = frame.pose, frame.time_s
-        elif frame.time_s - self._tested_s >= BUSY_TEST_S or self._has_settled(frame):
-            self._tested_s = frame.time_s
-            if self._change.changed(frame):
-                self._changed_s = frame.time_s
-        was_quiet, self._quiet = self._quiet, self._has_settled(frame)
-        renewed = self._quiet_steps.due(frame.time_s)
-        if not self._quiet:
+            self._pose, self._stirred_s, quiet = frame.pose, frame.time_s, False
+        else:
+            quiet = self._activity.judge(frame) and frame.time_s - self._stirred_s >= QUIET_AFTER_S
+        was_quiet, self._quiet = self._quiet, quiet
+        was_sharp, self._sharp = self._sharp, frame.periphery is not None
+        renewed = self._quiet_steps.due(frame.time_s) or frame.fleeting or self._sharp > was_sharp
+        if not quiet:
             return "stepped"
         return "unchanged" if was_quiet and not renewed else "kept"
-
-    def _has_settled(self, frame: Frame) -> bool:
-        return frame.time_s - self._changed_s > QUIET_AFTER_S
 
 
 class Pacers:
@@ -137,4 +132,6 @@ def with_role(frame: Frame, role: Role, keep_pixels: bool = False) -> Frame:
     """The frame in this role, without its picture if the role does not need it."""
     if role == frame.role:
         return frame
-    return replace(frame, role=role, planes=frame.planes if keep_pixels or role in ("stepped", "kept") else NO_PLANES)
+    if keep_pixels or role in ("stepped", "kept"):
+        return replace(frame, role=role)
+    return replace(frame, role=role, planes=NO_PLANES, periphery=None)

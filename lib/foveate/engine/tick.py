@@ -15,6 +15,7 @@ from foveate.attention.bids import GRANT, Answers, Market
 from foveate.boxes import Array
 from foveate.engine.messages import Outcome, TickInput
 from foveate.engine.reporter import Reporter
+from foveate.frame import Need
 
 Frames = TypeVar("Frames", contravariant=True)
 """A tick's frames and their cues: the arrays themselves in one process, and references to them in the graph."""
@@ -45,6 +46,8 @@ class Ticker(Generic[Frames]):
         self.time_s = 0.0
         """The clock by which the budget is refilled."""
         self._stages, self._reporter, self._market = stages, reporter, Market()
+        self.needs: dict[int, Need] = {}
+        """What the cameras ask of their main streams, for the next frames that are read."""
         self._ended: list[int] = []
 
     def step(
@@ -95,5 +98,6 @@ class Ticker(Generic[Frames]):
         taken = []
         for outcome in outcomes:
             self._reporter.add(outcome)
+            self.needs |= outcome.needs
             taken.append(outcome)
         return taken

@@ -56,6 +56,11 @@ class Plan:
         return any(source.live for source in self.sources)
 
     @property
+    def steered(self) -> bool:
+        """Whether a file has a sub stream. What is decoded then depends on the last tick, so none is read ahead."""
+        return any(source.paired for source in self.sources)
+
+    @property
     def active(self) -> list[int]:
         """The numbers of the cameras that no reload has removed."""
         return [number for number, name in enumerate(self.names) if name in self.settings.cameras]

@@ -19,6 +19,7 @@ from foveate.engine.messages import Batch, CueBatch
 from foveate.engine.pacing import Pacers
 from foveate.engine.tick import Ticker
 from foveate.errors import GraphError, Stopped
+from foveate.frame import Need
 from foveate.machine import half_of_cores
 from foveate.pages.previews import PreviewTimer, Watched
 from foveate.pipeline.loading import await_model
@@ -56,6 +57,7 @@ class SingleProcess:
         self._encoder = stack.enter_context(ThreadPoolExecutor(1, "encoder"))
         self._videos = Videos(self._reporter.numbers) if plan.settings.video else None
         self._encoding: Future[dict[str, bytes]] | None = None
+        self._needs: dict[int, Need] = {}
         self._ticks = self._read()
         self._coming = self._reader.submit(next, self._ticks, None)
         starting = self._encoder.submit(self._start_detector, stack)  # while Numba loads, below
@@ -71,9 +73,13 @@ class SingleProcess:
     def reports(self) -> Iterator[Report]:
         with suppress(Stopped):
             while not self._stopping() and (tick := self._coming.result()):
-                self._coming = self._reader.submit(next, self._ticks, None)
+                if not self._plan.steered:
+                    self._coming = self._reader.submit(next, self._ticks, None)
                 self._reporter.report.warnings += tick.news.warnings
                 self._ticker.step((tick.frames, tick.cues), tick.news.latest_s, previewed=self._previews.due())
+                if self._plan.steered:
+                    self._needs = dict(self._ticker.needs)
+                    self._coming = self._reader.submit(next, self._ticks, None)
                 self._previews.made(self._reporter.report.previews)
                 self._stages.check()
                 note_changes(tick.news, self._reporter, self._ticker)
@@ -92,11 +98,11 @@ class SingleProcess:
 
     def _read(self) -> Iterator[_Tick]:
         plan, tick = self._plan, 0
-        feeds = Feeds(dict(enumerate(plan.cameras)), half_of_cores(), plan.settings.duration, {})
+        feeds = Feeds(dict(enumerate(plan.cameras)), half_of_cores(), plan.settings.duration, {}, plan.steered)
         watchers = Watchers(plan.settings.policy, dict(enumerate(plan.cameras)))
         pacers = Pacers(plan.settings.policy, dict(enumerate(plan.cameras)), plan.settings.video)
         while True:
-            batch, news = feeds.read(tick * plan.file_tick_s)
+            batch, news = feeds.read(tick * plan.file_tick_s, self._needs)
             batch = pacers.pace(batch)
             yield _Tick(batch, watchers.watch(batch), news)
             if news.next_s == math.inf:

@@ -70,6 +70,8 @@ def whole_config(cameras: dict[str, Camera]) -> str:
         lines += [f"  {flow(name)}:", f"    source: {flow(camera.source.replace('${', '$${'))}"]
         if camera.password or camera.secret_url:
             lines[-1] += "    # Its login or key is not shown: put the whole address here."
+        if camera.substream:
+            lines += [f"    substream: {flow(camera.substream.replace('${', '$${'))}"]
         lines += [
             f"    {kind}: {flow(shapes)}" for kind in ("mask", "zones", "lines") if (shapes := getattr(camera, kind))
         ]

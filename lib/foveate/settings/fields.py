@@ -21,7 +21,7 @@ Fields = dict[str, Any]
 S = TypeVar("S", bound=Section)
 
 RUN_KEYS = [*Settings.model_fields, "defaults"]
-CAMERA_KEYS = [key for key in Camera.model_fields if key not in ("secret_url", "alerts")]
+CAMERA_KEYS = [key for key in Camera.model_fields if key not in ("secret_url", "secret_substream", "alerts")]
 SHARED_KEYS = [key for key in CAMERA_KEYS if key != "source"]
 OUTPUT_KEYS = list(Outputs.model_fields)
 _HOMES = {"at the top level": RUN_KEYS, "under a camera or defaults": CAMERA_KEYS, "under outputs": OUTPUT_KEYS}

@@ -124,13 +124,25 @@ def _camera(name: str | None, entry: Any, folder: Path) -> Camera:
     source = str(fields["source"]) if isinstance(fields.get("source"), str | os.PathLike) else ""
     if not source.strip():
         raise UsageError(f"{about} has no source: give it one file, folder or URL")
+    camera = validated(Camera, fields | {"source": _located(source, "source", about, folder)}, name)
+    if not camera.substream:
+        return camera
+    if is_live(camera.substream.strip()) != is_live(camera.source):
+        raise UsageError(f"{about} has a source and a substream of different kinds: give two URLs, or two files")
+    if is_live(camera.source):
+        return camera
+    return camera.model_copy(update={"substream": _located(camera.substream, "substream", about, folder)})
+
+
+def _located(source: str, key: str, about: str, folder: Path) -> str:
+    """A URL as it is, or the absolute path of a file."""
     if len(source) > MAX_SOURCE:
-        raise UsageError(f"{about} has a source over the limit of {MAX_SOURCE} characters")
-    if not is_live(source.strip()):
-        if not exists(path := resolved(source, folder)) and _MANGLED_URL.match(source):  # Don't echo its password.
-            raise UsageError(f"{about} has a source that is neither a file nor a URL: start a URL like rtsp://")
-        source = str(path)
-    return validated(Camera, fields | {"source": source}, name)
+        raise UsageError(f"{about} has a {key} over the limit of {MAX_SOURCE} characters")
+    if is_live(source.strip()):
+        return source
+    if not exists(path := resolved(source, folder)) and _MANGLED_URL.match(source):  # Don't echo its password.
+        raise UsageError(f"{about} has a {key} that is neither a file nor a URL: start a URL like rtsp://")
+    return str(path)
 
 
 def _default_name(source: str) -> str:
@@ -143,6 +155,8 @@ def _default_name(source: str) -> str:
 def _shared(typed: Any, folder: Path) -> Fields:
     """Settings for all cameras, checked once however many cameras there are."""
     fields = _set_fields(validated(Camera, _camera_fields(typed, SHARED_KEYS, "defaults", folder) | {"source": ""}))
+    if fields.get("substream"):
+        raise UsageError("`substream` names one camera's stream: put it under that camera. Here it can only be false")
     return {key: value for key, value in fields.items() if key != "source"}
 
 

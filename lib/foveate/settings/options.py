@@ -58,6 +58,7 @@ class EngineOptions(CameraOptions, total=False):
 class SourceOptions(TypedDict, total=False):
     """What decides how one camera is read."""
 
+    substream: PathLike | Literal[False] | None
     user: str | None
     password: str | None
     verify_tls: bool | None

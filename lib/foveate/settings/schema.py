@@ -1,5 +1,6 @@
 """Every setting of a run, with its default. The config file, the flags and `foveate.run` all use these models."""
 
+import os
 import re
 from datetime import tzinfo
 from itertools import groupby
@@ -35,6 +36,12 @@ MAX_CLIP_S = 30
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _off(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return False if _lower(value) in ("false", "no", "off", "none", "") else value
 
 
 def _comma_list(value: Any) -> Any:
@@ -188,6 +195,10 @@ class Camera(Section):
     """A path or a URL. It never holds a secret, so it can be shown."""
     secret_url: SecretStr | None = None
     """The URL with the token or stream key that `source` hides. It is filled in from `source`."""
+    substream: Annotated[str | Literal[False] | None, BeforeValidator(_off)] = None
+    """The camera's small second stream, without its secrets. None: a twin file, or what ONVIF names. False: none."""
+    secret_substream: SecretStr | None = None
+    """That URL as it was typed, if it holds a secret."""
     user: str | None = None
     password: SecretStr | None = None
     verify_tls: bool | None = None
@@ -204,7 +215,7 @@ class Camera(Section):
     timezone: Annotated[str, AfterValidator(_time_zone)] | None = None
     """The time zone of the times in file names, `from` and `to`. None: this machine's."""
     channel: str | None = None
-    """Which camera to read, in a folder that holds the recordings of several. None: each is a camera of the run."""
+    """Which camera to read, of a folder or an ONVIF recorder that has several. None: each of a folder's is read."""
     sequence_fps: float | None = Field(None, ge=0.001, le=1000)
     """Photos are the frames of a video of this rate."""
     pixel_aspect: float | None = Field(None, ge=0.25, le=4)
@@ -256,6 +267,36 @@ class Camera(Section):
     def is_cut(self) -> bool:
         """Whether only a stretch of it is read."""
         return self.from_ is not None or self.to is not None
+
+    @property
+    def sub(self) -> "Camera | None":
+        """The settings with which `substream` is read. It gets the camera's login if it is on the same host."""
+        if not self.substream or not is_url(self.substream):
+            return self.reading(self.substream, self.substream) if self.substream else None
+        address = split_address(self.secret_substream.get_secret_value() if self.secret_substream else self.substream)
+        own = self.reading(address.shown, address.url)
+        if address.user or address.password or urlsplit(address.url).hostname != urlsplit(self.source).hostname:
+            return own.model_copy(
+                update={"user": address.user, "password": address.password and SecretStr(address.password)}
+            )
+        return own
+
+    def reading(self, shown: str, url: str) -> "Camera":
+        """The same settings for one stream at another address."""
+        one = {"source": shown, "secret_url": SecretStr(url) if url != shown else None}
+        return self.model_copy(update=one | {"substream": False, "secret_substream": None})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _move_substreams_secrets_out(cls, fields: Any) -> Any:
+        typed = fields.get("substream") if isinstance(fields, dict) else None
+        if not isinstance(typed, str) or not is_url(typed := typed.strip()):
+            return fields
+        address = split_address(typed)
+        if (scheme := address.shown.partition(":")[0]) not in SCHEMES or scheme == "onvif":
+            raise ValueError(f"a substream can't be read from {scheme}://: give the stream's own URL, such as rtsp://")
+        secret = address.url != address.shown or address.user or address.password
+        return fields | {"substream": address.shown} | ({"secret_substream": typed} if secret else {})
 
     @model_validator(mode="before")
     @classmethod

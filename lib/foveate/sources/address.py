@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
-SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "udp", "http", "https")
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "udp", "http", "https", "onvif")
 HIDDEN = "***"
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)

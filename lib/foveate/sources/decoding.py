@@ -134,9 +134,9 @@ def pixel_aspect_of(stream: av.VideoStream, camera: Camera, warn: Callable[[str]
 class Decoder:
     """Decodes one stream's packets, and goes on past those that are damaged."""
 
-    def __init__(self, stream: av.VideoStream, turns: Semaphore | None = None) -> None:
+    def __init__(self, codec: av.VideoCodecContext, turns: Semaphore | None = None) -> None:
         """`turns` is held while a packet is decoded. It limits how many decoders that share it work at once."""
-        self._codec, self._begun, self._turns = stream.cctx, False, turns or nullcontext()
+        self._codec, self._begun, self._turns = codec, False, turns or nullcontext()
         self.damaged = 0
         """Packets that failed after the first picture. A stream may begin between two key frames."""
 
@@ -163,6 +163,14 @@ class Decoder:
         pictures = self.decode(None)
         self._codec.flush_buffers()
         return pictures
+
+
+def new_codec(name: str, extradata: bytes | None, hardware: bool = False) -> av.VideoCodecContext:
+    """A decoder apart from its stream's own, so that it can be let go. It holds tens of megabytes of pictures."""
+    codec = av.CodecContext.create(name, "r", hwaccel=_accelerator()[0] if hardware else None)
+    assert isinstance(codec, av.VideoCodecContext)
+    codec.extradata, codec.options, codec.thread_count = extradata, {"max_pixels": str(MAX_PIXELS)}, 1
+    return codec
 
 
 def lens_of(picture: av.VideoFrame) -> Literal["flat", "equirect"]:

@@ -2,17 +2,17 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from foveate.errors import SourceError
-from foveate.frame import Frame
+from foveate.frame import Frame, Need
 from foveate.settings import Camera
 from foveate.settings.changes import needs_new_connection
 from foveate.sources.address import is_live, printable
 from foveate.sources.clips import Span
-from foveate.sources.info import Tally
+from foveate.sources.info import Demand, Tally
 from foveate.sources.live import LiveSource
 from foveate.sources.open import read_frames
 from foveate.sources.shedding import Shedder
@@ -54,12 +54,22 @@ class News:
 
 class Feeds:
     def __init__(
-        self, cameras: dict[int, Camera], threads: int, duration_s: float | None, resume: dict[int, tuple[int, float]]
+        self,
+        cameras: dict[int, Camera],
+        threads: int,
+        duration_s: float | None,
+        resume: dict[int, tuple[int, float]],
+        steered: bool = False,
     ) -> None:
-        """`resume` gives each camera's next frame number and time, if this replaces a reader that died."""
+        """`resume` gives each camera's next frame number and time, if this replaces a reader that died.
+
+        If `steered`, files are not decoded ahead, as what is decoded depends on each call's `needs`.
+        """
+        self._steered = steered
         self._cameras, self._unopened, self._threads, self._resume = cameras, dict(cameras), threads, resume
         self._duration_s, self._end_s = duration_s or math.inf, dict[int, float]()
         self._tallies: dict[int, Tally] = {}
+        self._demands: dict[int, Demand] = {}
         self._news = News()
         self._warnings: deque[str] = deque(maxlen=1000)  # A live camera's thread adds to them too.
         self._decoding, self._processing = Shedder(_priorities(cameras)), Shedder(_priorities(cameras))
@@ -81,7 +91,7 @@ class Feeds:
                     self._unopened[number] = cameras[number]
                     self._news.changes.append((number, "down", "it is connecting again, as its settings changed"))
             elif number in self._live:
-                self._live[number].clips.configure(cameras[number])
+                self._live[number].configure(cameras[number])
         self._unopened = {n: camera for n, camera in cameras.items() if n in self._unopened or n not in self._cameras}
         self._cameras, self._resume = cameras, self._resume | resume
         for shedder in self._decoding, self._processing:
@@ -100,16 +110,23 @@ class Feeds:
             clips |= source.finished_clips(everything=True)
         return clips
 
-    def read(self, until_s: float) -> tuple[Batch, News]:
-        """Returns the frames of files up to this time and the new frames of live cameras, and their metadata."""
+    def read(self, until_s: float, needs: Mapping[int, Need] | None = None) -> tuple[Batch, News]:
+        """Returns the frames of files up to this time and the new frames of live cameras, and their metadata.
+
+        `needs` is what the engine now asks of main streams, by camera number.
+        """
         while self._unopened:  # Opened at the first tick: a live camera would drop all that came before it.
             self._open(*self._unopened.popitem())
+        for number, demand in self._demands.items():
+            demand.need = needs.get(number, Need.NOTHING) if needs else Need.NOTHING
         batch: Batch = {}
         for number in sorted(self._files):
             frames = batch[number] = []
             while number in self._next and self._next[number].time_s <= until_s + 1e-6 and len(frames) < MOST_FRAMES:
                 frames.append(self._next.pop(number))
                 self._advance(number)
+                if frames[-1].fleeting:
+                    break
         for number, source in self._live.items():
             batch[number], changes, dropped = source.poll()
             self._news.changes += [(number, *change) for change in changes]
@@ -152,14 +169,14 @@ class Feeds:
         index, time_s = self._resume.get(number, (0, 0.0))
         if is_live(camera.source):
             self._live[number] = LiveSource(camera, self._threads, index, time_s, self._warnings.append)
-            self._tallies[number] = self._live[number].tally
+            self._tallies[number], self._demands[number] = self._live[number].tally, self._live[number].demand
         elif number in self._resume:
             self._news.changes.append((number, "failed", f"{camera.source}: the process that was reading it died"))
         else:
-            self._tallies[number] = Tally()
-            frames = read_frames(camera, self._threads, self._warnings.append, self._tallies[number])
+            tally, demand = self._tallies[number], self._demands[number] = Tally(), Demand()
+            frames = read_frames(camera, self._threads, self._warnings.append, tally, demand)
             # With no core to spare, working ahead would only cost memory.
-            self._files[number] = self._ahead(frames) if self._threads > 1 else frames
+            self._files[number] = self._ahead(frames) if self._threads > 1 and not self._steered else frames
             self._news.changes.append((number, "up", None))
             self._advance(number)
 
@@ -167,7 +184,7 @@ class Feeds:
         if source := self._live.pop(number, None):
             self._news.clips |= source.finished_clips(everything=True)
             source.close()
-        for held in self._files, self._next, self._tallies:
+        for held in self._files, self._next, self._tallies, self._demands:
             held.pop(number, None)
 
     def _ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:

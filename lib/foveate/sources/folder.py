@@ -83,6 +83,12 @@ def twin_of(video: Path) -> Path | None:
     return next(filter(None, (twins.get((camera, start_s + apart_s)) for apart_s in nearest_first)), None)
 
 
+def twin_offset_s(video: Path, twin: Path) -> float:
+    """By how much their names say that the twin began before the video."""
+    main, sub = _reolink_start(video, "M"), _reolink_start(twin, "S")
+    return main[1] - sub[1] if main and sub else 0.0
+
+
 @lru_cache(16)
 def _twins_in(folder: Path, _changed_ns: int) -> dict[tuple[str, int], Path]:
     """A folder's small videos, by their recording's name, and for a Reolink the second at which it began."""

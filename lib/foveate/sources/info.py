@@ -4,10 +4,14 @@ import math
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from foveate.boxes import Size
 from foveate.errors import SourceError
+from foveate.frame import Need
+
+if TYPE_CHECKING:
+    from foveate.sources.alignment import Alignment
 
 MAX_PIXELS = 150_000_000
 MAX_SIDE = 32_000  # OpenCV's remap takes less than 32,767.
@@ -38,6 +42,8 @@ class SourceInfo:
     """A sentence for the user on what will be read, if it is dated or cut."""
     telemetry: bool = False
     """Its first video may have poses, as a drone's does."""
+    paired: bool = False
+    """Some of its files have a sub stream."""
 
 
 @dataclass(slots=True)
@@ -72,6 +78,15 @@ class Tally:
         """What has been added since the last call. Another thread may be counting meanwhile."""
         before, self._told = self._told, (self.frames, self.decoded)
         return Tally(self._told[0] - before[0], self._told[1] - before[1])
+
+
+@dataclass(slots=True)
+class Demand:
+    """Through this, the engine steers the reading of a camera that has two streams."""
+
+    need: Need = Need.NOTHING
+    alignment: "Alignment | None" = None
+    """Its reader's latest, for `foveate check`."""
 
 
 def check_size(width: int, height: int) -> None:

@@ -14,11 +14,13 @@ from foveate.errors import SourceError, UsageError
 from foveate.frame import Frame
 from foveate.geo.elevation import check_model
 from foveate.settings import Camera
+from foveate.sources.activity import Activity
 from foveate.sources.address import is_live
+from foveate.sources.alignment import REACH_S
 from foveate.sources.channels import Channels, channels
 from foveate.sources.dating import Recording
-from foveate.sources.folder import UNSUPPORTED, footage, is_photo
-from foveate.sources.info import Part, SourceInfo, Tally
+from foveate.sources.folder import UNSUPPORTED, footage, is_photo, twin_of, twin_offset_s
+from foveate.sources.info import Demand, Part, SourceInfo, Tally
 from foveate.sources.photo import photo_info
 from foveate.sources.schedule import Resumed, check_length, described, origin_of, parts
 from foveate.sources.stills import Stills
@@ -26,6 +28,7 @@ from foveate.sources.stretch import stretch_of
 from foveate.sources.telemetry import may_have_telemetry, video_poses
 from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.thermal import is_thermal
+from foveate.sources.twins import Twin
 from foveate.sources.video import video_frames, video_info
 
 __all__ = ["SourceInfo", "Warn", "inspect", "read_frames"]
@@ -47,6 +50,9 @@ def inspect(camera: Camera) -> SourceInfo:
     recordings = _recordings(camera, lambda _: None)
     first, paths = _first_readable([one.path for one in recordings])
     videos, whole = [path for path in paths if not is_photo(path)], not (camera.is_cut or isinstance(camera, Resumed))
+    if camera.substream:
+        _check_substream(Path(camera.source), Path(camera.substream))
+    first = replace(first, paired=_first_twin(camera, videos) is not None)
     first = replace(first, photo=first.photo and not videos and not camera.sequence_fps)
     with suppress(OSError, av.FFmpegError):  # What is wrong with a video is for its reader to report.
         first = replace(first, telemetry=any(map(may_have_telemetry, videos[:1])))
@@ -72,12 +78,17 @@ def channels_of(camera: Camera, warn: Warn = lambda _: None) -> Channels:
 
 
 def read_frames(
-    camera: Camera, threads: int = 1, warn: Warn = warnings.warn, tally: Tally | None = None
+    camera: Camera,
+    threads: int = 1,
+    warn: Warn = warnings.warn,
+    tally: Tally | None = None,
+    demand: Demand | None = None,
 ) -> Generator[Frame]:
     """The camera's frames in order: all of them, unless `fps`, `min_stay`, `from` or `to` leaves some out.
 
     A frame has the same number and time either way. `tally` counts the frames as they go by. If any file was
-    broken, SourceError is raised after the last frame.
+    broken, SourceError is raised after the last frame. A video with a sub stream gives that one's pictures, and its own
+    as `demand` asks.
     """
     source, faults, tally = Path(camera.source), list[str](), tally or Tally()
     placed: dict[str | None, bool] = {}
@@ -89,7 +100,7 @@ def read_frames(
             if origin and camera.from_:
                 place["origin_start_s"] = round(part.start_s, 6)
             try:
-                for frame in _frames(part, camera, threads, warn, tally, stills):
+                for frame in _frames(part, camera, threads, warn, tally, stills, demand or Demand()):
                     placed[origin] = placed.get(origin) or frame.pose is not None
                     index, time_s = part.index + frame.index, round(part.start_s + frame.time_s, 6)
                     if isinstance(camera, Resumed) and time_s < camera.last_time_s + 1e-4:
@@ -112,7 +123,9 @@ def read_frames(
         raise SourceError("; ".join(faults[:3]) + more)
 
 
-def _frames(part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, stills: Stills) -> Iterator[Frame]:
+def _frames(
+    part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, stills: Stills, demand: Demand
+) -> Iterator[Frame]:
     """The frames of one file, numbered and timed from its first."""
     path, tell = part.path, once(warn, camera, part.path)
     if is_thermal(path.name) and not camera.thermal_model:
@@ -122,9 +135,38 @@ def _frames(part: Part, camera: Camera, threads: int, warn: Warn, tally: Tally, 
         return
     lens = camera.lens or video_info(path).lens  # A card may hold panoramas among flat videos.
     own, stated_s = camera.model_copy(update={"lens": lens}), part.length_s
-    for frame in video_frames(path, own, threads, video_poses(path, own, warn), part, tally, tell):
+    activity, twin = Activity(own, max(part.from_s, 0)), None
+    if small := _twin_of(path, camera):
+        offset_s = twin_offset_s(path, small)
+        around = Part(small, from_s=part.from_s + offset_s - REACH_S, to_s=part.to_s + offset_s + REACH_S)
+        plain = Camera.model_validate({"source": str(small), "min_stay": camera.min_stay})
+        twin = Twin(
+            video_frames(small, plain, part=around, warn=tell, activity=activity), activity, demand, tell, offset_s
+        )
+    for frame in video_frames(path, own, threads, video_poses(path, own, warn), part, tally, tell, activity, twin):
         yield replace(frame, lens=lens)
     check_length(part, stated_s, tell)
+
+
+def first_twin(camera: Camera) -> tuple[Path, Path] | None:
+    """The first of a camera's videos that has a sub stream, and that stream's file."""
+    return _first_twin(camera, [one.path for one in _recordings(camera, lambda _: None)])
+
+
+def _first_twin(camera: Camera, paths: list[Path]) -> tuple[Path, Path] | None:
+    return next(((path, twin) for path in paths if not is_photo(path) and (twin := _twin_of(path, camera))), None)
+
+
+def _twin_of(video: Path, camera: Camera) -> Path | None:
+    return Path(camera.substream) if camera.substream else twin_of(video) if camera.substream is None else None
+
+
+def _check_substream(source: Path, substream: Path) -> None:
+    if source.is_dir() or is_photo(source) or substream.is_dir():
+        raise UsageError(
+            f"{source}: `substream` goes with one video. In a folder, small twins are found by their names"
+        )
+    _first_readable(_files(substream, lambda _: None))
 
 
 def _recordings(camera: Camera, warn: Warn) -> list[Recording]:

@@ -2,12 +2,14 @@
 
 import errno
 import ipaddress
+import math
 import re
 import socket
 import ssl
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -17,12 +19,14 @@ import psutil
 from foveate.errors import LoginError, SourceError
 from foveate.machine import cores
 from foveate.settings import Camera
+from foveate.sources.activity import Activity
 from foveate.sources.address import HIDDEN, is_url, with_login
 from foveate.sources.challenge import unanswerable_digest
-from foveate.sources.clips import ClipBuffer
+from foveate.sources.clips import Parameters
 from foveate.sources.decoding import Decoder, codec_of, open_input, packets, pixel_aspect_of, video_stream
 from foveate.sources.info import Tally
-from foveate.sources.skimming import Coded, Skimmer
+from foveate.sources.ring import Coded, Player, Ring
+from foveate.sources.skimming import Skimmer
 from foveate.sources.timing import Backlog, PacketClock
 from foveate.tls import authorities_file, client_context
 
@@ -36,8 +40,12 @@ SNAPSHOT_FPS = 2.0
 LEAP_S = 2.0
 """A timestamp that gains this much on the clock in one step has jumped."""
 CATCH_UP_S = 0.25
-"""A picture that is older than this was held back by `min_stay`."""
-_CORES = threading.Semaphore(cores())
+"""A picture that is older than this was held back, as by `min_stay`."""
+DRIFT = 0.002
+"""The fastest that a camera's clock is taken to fall behind this machine's."""
+DOZE_S = 0.25
+"""A stream that nobody decodes is read this often. Waking for each packet would cost as much as reading it."""
+CORES = threading.Semaphore(cores())
 """Each camera has a thread, but only one for each core decodes at a time. Dozens of busy threads would starve the one
 that hands over their frames and sheds the overload, and the process would be restarted as hung, again and again."""
 _ACCEPT_S = 2
@@ -81,9 +89,10 @@ def push_addresses(camera: Camera) -> list[str]:
 
 class Picture(NamedTuple):
     decoded: av.VideoFrame
-    stamp_s: float | None
+    time_s: float
+    """On its connection's own clock."""
     age_s: float = 0.0
-    """How long ago it arrived, if `min_stay` held it back."""
+    """How long ago it arrived, if it was held back."""
 
 
 class Connection:
@@ -94,23 +103,29 @@ class Connection:
         camera: Camera,
         threads: int,
         closed: Callable[[], bool],
-        skipped: Callable[[float], Any],
-        warn: Callable[[str], object] = lambda _: None,
+        skipped: Callable[[float], Any] = id,
+        warn: Callable[[str], object] = id,
         tally: Tally | None = None,
+        activity: Activity | None = None,
     ):
-        """`skipped` is called with the duration of each picture that was not decoded for lack of time."""
+        """`skipped` gets the duration of each picture that overload leaves out. `activity` is for `min_stay`."""
         self._camera, self._threads, self._closed, self._skipped = camera, threads, closed, skipped
-        self._warn, self._tally, self._polling = warn, tally or Tally(), False
+        self._warn, self._tally, self._activity = warn, tally or Tally(), activity
         self._url = camera.secret_url.get_secret_value() if camera.secret_url else camera.source
         hls = urlsplit(self._url).path.lower().endswith(".m3u8")
         self._timeout_s = max(_SEGMENT_S if hls else TIMEOUT_S, 2 / camera.fps)
         self._frozen = f"the stream froze: no picture for {self._timeout_s:g} s"
         self.codec: str | None = None
         """None until it has connected."""
-        self.pixel_aspect = 1.0
-        self.backlog = Backlog()
-        self.clips: ClipBuffer | None = None
-        """Is given every packet, even those that there is no time to decode."""
+        self.parameters: Parameters | None = None
+        self.backlog, self.ring, self._clock = Backlog(), Ring(), PacketClock()
+        self.arrived_at = time.monotonic()
+        self.epoch = math.inf
+        """The moment, by `time.monotonic`, at which a packet of time 0 would have arrived if nothing held it up."""
+        self.stands_by: Callable[[], bool] = lambda: False
+        """While this is true, packets are only put into the ring."""
+        self.may_doze: Callable[[], bool] = lambda: False
+        self.pixel_aspect: Callable[[], float] = lambda: 1.0
         self.login_worked = False
         """Whether the login worked before. A refusal with no reason then does not count as a rejected login."""
         self.in_bursts = False
@@ -127,7 +142,7 @@ class Connection:
                     stamped = kind not in _UNSTAMPED and not kind.endswith("_pipe")
                     self.codec, self.in_bursts = codec_of(stream), stamped and self._camera.source.startswith("http")
                     for picture in self._pictures(container, stream, stamped):
-                        self.pixel_aspect, count = pixel_aspect_of(stream, self._camera, self._warn), count + 1
+                        count += 1
                         self._tally.decoded += 1
                         yield picture
             except av.FFmpegError as error:
@@ -144,9 +159,19 @@ class Connection:
         # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
         raise (LoginError if login else SourceError)(fault)
 
+    def played(self, closed: threading.Event) -> Iterator[Picture]:
+        """Its pictures, with bursts played out, a little fast so as to catch up. Most would be dropped otherwise."""
+        due, last_s = -math.inf, 0.0
+        for picture in self:
+            if self.in_bursts and picture.age_s <= CATCH_UP_S:
+                due = max(due + 0.95 * (picture.time_s - last_s), time.monotonic() - 0.1)
+                closed.wait(due - time.monotonic())
+            last_s = picture.time_s
+            yield picture
+
     def _await_snapshot(self, last_at: float) -> bool:
         """Waits until the next single picture is due. Returns False if it was closed meanwhile."""
-        self.codec, self._polling = None, True
+        self.codec = None
         due = last_at + 1 / (self._camera.file_fps or SNAPSHOT_FPS)
         while (left_s := due - time.monotonic()) > 0 and not self._closed():
             time.sleep(min(left_s, 0.1))
@@ -183,11 +208,12 @@ class Connection:
         return open_input(url, options, camera.hardware_decode, timeout=timeout)
 
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[Picture]:
-        busy_s, stamp_s, decode = 0.0, None, self._decoder(stream, stamped)
-        caught_up = False
-        packet_at = picture_at = time.monotonic()
-        if self.clips and not self._polling:
-            self.clips.begin(stream)
+        decoder = Decoder(stream.cctx, None if self._camera.hardware_decode else CORES)
+        skimmer = Skimmer(Player(decoder, stamped), self.ring, self._activity, self._warn)
+        self.parameters, tick_s = self.parameters or Parameters.of(stream, stamped), float(stream.time_base or 0)
+        self.pixel_aspect = cache(partial(pixel_aspect_of, stream, self._camera, self._warn))
+        busy_s, decoding_s, held = 0.0, None, False
+        packet_at = picture_at = woke_at = time.monotonic()
         # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
         for packet in packets(container):
             now = time.monotonic()
@@ -200,46 +226,36 @@ class Connection:
                 continue
             if now - picture_at > _KEY_FRAME_S + self._timeout_s:
                 raise SourceError("it sends video that can't be decoded, or no key frames: check its encoder settings")
-            if self.clips:
-                self.clips.add(
-                    packet, float(packet.pts * packet.time_base) if stamped and packet.pts is not None else None
-                )
-            step_s = now - packet_at - busy_s  # The wait for this packet.
-            if stamped and packet.dts is not None:
-                last_s, stamp_s = stamp_s, float(packet.dts * packet.time_base)
-                step_s = step_s if last_s is None or not 0 < stamp_s - last_s < 2 else stamp_s - last_s
+            step_s, pts, dts = now - packet_at - busy_s, packet.pts, packet.dts  # The wait for this packet.
+            if stamped and dts is not None:
+                last_s, decoding_s = decoding_s, dts * tick_s
+                step_s = step_s if last_s is None or not 0 < decoding_s - last_s < LEAP_S else decoding_s - last_s
+            stamp_s = pts * tick_s if stamped and pts is not None else None
+            coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders))
             self._tally.frames += 1
-            # Going back to the last key frame takes a moment, and is no sign that the machine is too slow.
-            if self.backlog.skips(0 if caught_up else busy_s, step_s, packet.is_keyframe):
+            skips = self.backlog.skips(busy_s, step_s, packet.is_keyframe)
+            if standing_by := self.stands_by():
+                picture_at = now if packet.is_keyframe else picture_at
+            elif skips:
                 self._skipped(step_s)
-            else:
-                caught_up = False
-                for picture in decode(packet, now):
-                    picture_at, caught_up = now, caught_up or picture.age_s > CATCH_UP_S
-                    yield picture
-            packet_at, busy_s = now, time.monotonic() - now
+            coded.wanted, caught_up = not (skips or standing_by), False
+            for picture, own in skimmer.decode(coded):
+                age_s = self._clock.latest_s - own.time_s + time.monotonic() - now if held else 0.0
+                picture_at, caught_up = now, caught_up or age_s > CATCH_UP_S
+                yield Picture(picture, own.time_s, age_s)
+            held, packet_at = self._activity is not None or not coded.wanted, time.monotonic()
+            # Going back to the last key frame takes a moment, and is no sign that the machine is too slow.
+            packet_at, busy_s = (packet_at, 0.0) if caught_up else (now, packet_at - now)
+            if standing_by and now - self.epoch - coded.time_s < 1.5 * step_s and self.may_doze():
+                time.sleep(max(woke_at + DOZE_S - now, 0))
+                woke_at = time.monotonic()
 
-    def _decoder(self, stream: av.VideoStream, stamped: bool) -> Callable[[av.Packet, float], Iterator[Picture]]:
-        """A function from a packet and the moment of its arrival to the pictures that are then ready."""
-        decoder = Decoder(stream, None if self._camera.hardware_decode else _CORES)
-        clock, last_at = PacketClock(), time.monotonic()
-        skimmer = Skimmer(decoder, self._camera, self._warn) if self._camera.min_stay else None
-
-        def seconds(stamp: int | None) -> float | None:
-            return float(stamp * (stream.time_base or 0)) if stamped and stamp is not None else None
-
-        def decode(packet: av.Packet, now: float) -> Iterator[Picture]:
-            nonlocal last_at
-            if skimmer is None:
-                yield from (Picture(picture, seconds(picture.pts)) for picture in decoder.decode(packet))
-                return
-            waited_s, last_at = now - last_at, now
-            time_s = clock.advance(seconds(packet.pts), waited_s, waited_s + LEAP_S, decoder.reorders)
-            for picture, coded in skimmer.decode(Coded(packet, time_s)):
-                age_s = clock.latest_s - coded.time_s + time.monotonic() - now
-                yield Picture(picture, seconds(coded.packet.pts), age_s)
-
-        return decode
+    def _timed(self, stamp_s: float | None, now: float, reorders: bool) -> float:
+        """The time of a packet that has just arrived."""
+        waited_s, self.arrived_at = now - self.arrived_at, now
+        time_s = self._clock.advance(stamp_s, waited_s, waited_s + LEAP_S, reorders)
+        self.epoch = min(self.epoch + DRIFT * waited_s, now - self._clock.latest_s)
+        return time_s
 
     def _explain(self, error: av.FFmpegError, lasted_s: float) -> str:
         silent = isinstance(error, av.ExitError | TimeoutError)

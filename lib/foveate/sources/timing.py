@@ -3,7 +3,6 @@
 import math
 
 _LEAST_STEP_S = 0.001
-_MOST_CREDIT_S = 10.0
 BRIDGED_GAP_S = 10.0
 """Tracks go on across a gap in a recording of up to this long."""
 MOST_REORDERED = 18
@@ -100,26 +99,32 @@ class Thinner:
 
 
 class Backlog:
-    """Skips to a later key frame when decoding has fallen behind, or a slow machine would lag ever more.
+    """Leaves out the end of each group of pictures when decoding has fallen behind, or must be shed.
 
-    It counts only time spent decoding, so a camera's drifting clock or a network stall does not set it off.
+    Decoding can go on only from a key frame, so the time to skip is just before the next one is expected. It counts
+    only time spent decoding, so a camera's drifting clock or a network stall does not set it off.
     """
 
     def __init__(self, limit_s: float = 1.0) -> None:
         self.behind_s = 0.0
         self.share = 1.0
-        """The fraction of the stream that may be decoded. The end of each group of pictures is left out."""
-        self._limit_s = limit_s
-        self._credit_s = 0.0
-        self._skipping = False
+        """The fraction of the stream that may be decoded."""
+        self._limit_s, self._skipping = limit_s, False
+        self._gap_s, self._since_s = math.inf, -math.inf
+        """The time between the last two key frames, and since the last."""
+        self._debt_s = 0.0
+        """What has been decoded beyond the share."""
 
     def skips(self, busy_s: float, step_s: float, key_frame: bool) -> bool:
         """Whether to skip a packet that is `step_s` after the last one, which took `busy_s`."""
         self.behind_s = max(self.behind_s + busy_s - step_s, 0)
-        if self.share >= 1:
-            self._credit_s = 0.0
+        self._since_s += step_s
         if key_frame:
-            self._skipping = self.behind_s > self._limit_s
-        self._skipping |= self._credit_s < 0
-        self._credit_s = min(self._credit_s + (self.share - (not self._skipping)) * step_s, _MOST_CREDIT_S)
+            self._gap_s, self._since_s, self._skipping = abs(self._since_s), 0.0, False
+            self._debt_s = min(max(self._debt_s, -step_s), step_s)
+        left_s = self._gap_s - self._since_s
+        self._skipping |= self.behind_s > self._limit_s and left_s <= self.behind_s
+        self._skipping |= self.share < 1 and self._debt_s + step_s / 2 > self.share * left_s
+        self._skipping &= left_s > -self._limit_s  # The key frame is overdue: the camera must not stay blind.
+        self._debt_s += ((not self._skipping) - self.share) * step_s
         return self._skipping

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -18,6 +19,7 @@ from foveate.errors import SourceError
 from foveate.frame import Frame
 from foveate.pose import Pose
 from foveate.settings import Camera
+from foveate.sources.activity import Activity
 from foveate.sources.decoding import (
     Converter,
     Decoder,
@@ -29,10 +31,13 @@ from foveate.sources.decoding import (
     video_stream,
     video_streams,
 )
+from foveate.sources.fovea import Fovea
 from foveate.sources.info import TOO_LARGE, Part, SourceInfo, Tally
 from foveate.sources.matroska import is_half_written
-from foveate.sources.skimming import Coded, Skimmer
-from foveate.sources.timing import BRIDGED_GAP_S, PacketClock, Slots, Timeline
+from foveate.sources.ring import Coded, Player, Ring
+from foveate.sources.skimming import Skimmer
+from foveate.sources.timing import BRIDGED_GAP_S, MOST_REORDERED, PacketClock, Slots, Timeline
+from foveate.sources.twins import Twin
 from foveate.sources.wallclock import header_time_s
 
 PoseAt = Callable[[float], tuple[Pose | None, float | None]]
@@ -43,6 +48,8 @@ Numbered = Iterator[tuple[av.VideoFrame, int, float]]
 SEEK_FROM_S = 60.0
 """Up to here, reading past the packets before `from` is quick, and counts the frames exactly."""
 _EVERY_FRAME = Camera.model_validate({"source": ""})
+_PACKETS_AHEAD, _KEPT_S = 2 * MOST_REORDERED, 0.5
+"""A decoder with B-frames and threads takes packets well past a picture before it gives that."""
 _DISCONTINUITY_S = 10
 """In formats whose clock may restart, such as MPEG-TS, a longer step is no real gap. FFmpeg's own figure."""
 _DATED_FRAMES = "dhav"
@@ -57,7 +64,7 @@ def video_info(path: Path, decode: bool = True, count: bool = False) -> SourceIn
     The size and lens come from the first picture, so without `decode` they are left out. With `count` too, a
     file that states no length is read through to measure it, without being decoded.
     """
-    with _opened(path, quick=True) as video:
+    with opened(path, quick=True) as video:
         fps, duration_s = _fps(video.stream), _duration_s(video.container, video.stream)
         info = SourceInfo(fps=fps, codec=codec_of(video.stream))
         if decode:
@@ -80,36 +87,59 @@ def video_frames(
     part: Part | None = None,
     tally: Tally | None = None,
     warn: Callable[[str], object] = lambda _: None,
+    activity: Activity | None = None,
+    twin: Twin | None = None,
 ) -> Iterator[Frame]:
     """Yields the frames that the camera's settings select, numbered and timed from the file's first.
 
     `part` gives the stretch to read, and is updated with the file's true length. `tally` counts the frames of that
-    stretch. If any frame could not be decoded, SourceError is raised after the last.
+    stretch. If any frame could not be decoded, SourceError is raised after the last. With a `twin`, the video's
+    own pictures are decoded only when that asks for them.
     """
     part, tally = part or Part(path), tally or Tally()
+    activity = activity or Activity(camera, max(part.from_s, 0))
     # Frame threads hold pictures back, which would make what `min_stay` decodes depend on the number of cores.
-    with _opened(path, threads, camera.hardware_decode, at_once=bool(camera.min_stay), warn=warn) as video:
+    with opened(path, threads, camera.hardware_decode, at_once=bool(camera.min_stay), warn=warn) as video:
         fps = camera.file_fps if (camera.file_fps or math.inf) < _fps(video.stream) else None
         slots, convert = Slots(fps, part.from_s, part.to_s), Converter()
         sparse = camera.min_stay or fps or part.from_s > 0
-        if sparse and video.decoder.reorders and video.format in _DECODING_ORDER_ONLY:
-            sparse = False
-            if camera.min_stay:
-                warn("`min_stay` can't skip anything in it, as it has B-frames but no timestamps: remux it as MP4")
+        if video.needs_decoding_for_times:
+            if camera.min_stay or twin:
+                saving = "its sub stream is of no use" if twin else "`min_stay` can't skip anything in it"
+                warn(f"{saving}, as it has B-frames but no timestamps: remux it as MP4")
+            sparse, twin = False, None
+
+        def aspect() -> float:
+            return pixel_aspect_of(video.stream, camera, warn)
+
+        pictures: Iterator[tuple[av.VideoFrame | None, int, float]]
+        if twin:
+            pictures = video.undecoded(
+                twin.begin(video.decoder, aspect, tally, max(video.period_s, 1 / (fps or 1e9))), part
+            )
+        else:
+            pictures = video.skimmed(activity, slots, part, warn) if sparse else video.pictures()
         counted = None
         try:
-            for picture, index, time_s in video.skimmed(camera, slots, part, warn) if sparse else video.pictures():
+            for picture, index, time_s in pictures:
                 if time_s >= part.to_s:
                     return
                 if slots.holds(time_s):
                     tally.frames += 1 if counted is None else index - counted
-                    tally.decoded += 1
+                    tally.decoded += picture is not None
                     counted = index
-                if slots.keeps(time_s):
-                    pose, utc_s = pose_at(time_s)
-                    aspect = pixel_aspect_of(video.stream, camera, warn)
-                    paused, video.paused = video.paused, False
-                    yield convert(picture, pose, aspect, index=index, time_s=time_s, utc_s=utc_s, after_gap=paused)
+                if not slots.keeps(time_s):
+                    continue
+                pose, utc_s = pose_at(time_s)
+                fields: dict[str, Any] = {"index": index, "time_s": time_s, "utc_s": utc_s, "after_gap": video.paused}
+                if picture:
+                    quiet = activity.is_quiet(time_s) if camera.min_stay and sparse else None
+                    yield convert(picture, pose, aspect(), quiet=quiet, **fields)
+                elif twin and (frame := twin.frame_at(time_s)):
+                    yield replace(frame, pose=pose, **fields)
+                else:
+                    continue
+                video.paused = False
         finally:
             if video.ended:
                 part.frames, part.last_s, part.length_s = video.frames, video.last_s, video.last_s + video.step_s
@@ -117,11 +147,11 @@ def video_frames(
                 tally.frames += max(video.frames - 1 - counted, 0)
 
 
-class _Video:
+class Video:
     """An open video file. Its pictures can be gone through once."""
 
     def __init__(self, path: Path, container: InputContainer, stream: av.VideoStream) -> None:
-        self.path, self.container, self.stream, self.decoder = path, container, stream, Decoder(stream)
+        self.path, self.container, self.stream, self.decoder = path, container, stream, Decoder(stream.cctx)
         self.format, self.period_s = container.format.name.split(",")[0], 1 / _fps(stream)
         restarts = container.format.flags & Flags.ts_discont.value and self.format != _DATED_FRAMES
         self.longest_step_s = _DISCONTINUITY_S if restarts else math.inf
@@ -131,6 +161,15 @@ class _Video:
         """Whether the recording has paused since this was last cleared."""
         self._tick_s, self._end_s = float(stream.time_base or 0), 0.0
         self._fault: str | None = None
+
+    @property
+    def has_index(self) -> bool:
+        return self.format in ("mov", "matroska")
+
+    @property
+    def needs_decoding_for_times(self) -> bool:
+        """Whether it has B-frames, in a format that may not say when they are shown."""
+        return self.decoder.reorders and self.format in _DECODING_ORDER_ONLY
 
     def pictures(self) -> Numbered:
         """Every picture that can be decoded."""
@@ -142,9 +181,9 @@ class _Video:
             yield picture, self.frames - 1, self.last_s
         self._check()
 
-    def skimmed(self, camera: Camera, slots: Slots, part: Part, warn: Callable[[str], object]) -> Numbered:
+    def skimmed(self, activity: Activity, slots: Slots, part: Part, warn: Callable[[str], object]) -> Numbered:
         """The pictures that are wanted, and those that they depend on, with the numbers and times of `pictures`."""
-        skimmer, coming_s = Skimmer(self.decoder, camera, warn, max(part.from_s, 0)), list[float]()
+        skimmer, coming_s = Skimmer(Player(self.decoder), Ring(), activity, warn), list[float]()
 
         def numbered(pictures: Iterator[tuple[av.VideoFrame, Coded]]) -> Numbered:
             for picture, coded in pictures:
@@ -155,7 +194,7 @@ class _Video:
             while coming_s and coming_s[0] <= time_s:
                 self._count(heapq.heappop(coming_s))
 
-        for packet, time_s in self._from(part.from_s):
+        for packet, time_s in self.packets_from(part.from_s):
             if time_s > part.to_s + 1:  # B-frames of the stretch may follow its end.
                 yield from numbered(skimmer.finish())
                 return
@@ -166,20 +205,36 @@ class _Video:
         count_until(math.inf)
         self._check()
 
+    def undecoded(self, fovea: Fovea, part: Part) -> Iterator[tuple[None, int, float]]:
+        """The numbers and times of `pictures`. At each, the fovea's ring holds the packets that its picture needs."""
+        ring, coming_s = fovea.ring, list[float]()
+        for packet, time_s in chain(self.packets_from(part.from_s), [(None, math.inf)]):
+            if packet is not None:
+                ring.add(Coded(packet, time_s))
+            fovea.ended = packet is None
+            if 0 <= time_s < math.inf:
+                heapq.heappush(coming_s, time_s)
+            while len(coming_s) > (0 if fovea.ended else _PACKETS_AHEAD):
+                self._count(heapq.heappop(coming_s))
+                yield None, self.frames - 1, self.last_s
+                if key := ring.key_before(self.last_s - _KEPT_S):
+                    ring.trim(key.number)
+        self._check()
+
     def timed_packets(self, clock: PacketClock) -> Iterator[tuple[av.Packet, float]]:
         for packet in self._packets():
             stamp = packet.dts if self.format == "avi" or packet.pts is None else packet.pts
             yield packet, clock.advance(self._seconds(stamp), self.period_s, self.longest_step_s, self.decoder.reorders)
 
-    def _from(self, from_s: float) -> Iterator[tuple[av.Packet, float]]:
+    def packets_from(self, from_s: float) -> Iterator[tuple[av.Packet, float]]:
         """The packets from a key frame before `from_s` on, with their times from the first picture."""
-        with _opened(self.path) as other:  # The first packets may be cut by an edit list, or precede a key frame.
-            skimmer = Skimmer(other.decoder, _EVERY_FRAME, lambda _: None)
+        with opened(self.path) as other:  # The first packets may be cut by an edit list, or precede a key frame.
+            skimmer = Skimmer(Player(other.decoder), Ring())
             coded = (Coded(*timed) for timed in other.timed_packets(PacketClock()))
             shown = next((first for one in coded for _, first in skimmer.decode(one)), None)
             shown = shown or next((first for _, first in skimmer.finish()), None)
         packets = self.timed_packets(clock := PacketClock(-shown.time_s if shown else 0.0))
-        if from_s > SEEK_FROM_S and shown and self.format in ("mov", "matroska") and next(packets, None):
+        if from_s > SEEK_FROM_S and shown and self.has_index and next(packets, None):
             # A second early, as the index is in order of decoding.
             self.container.seek((shown.packet.pts or 0) + int((from_s - 1) / self._tick_s), stream=self.stream)
             packets = self.timed_packets(clock)
@@ -246,14 +301,14 @@ class _Video:
 
 
 @contextmanager
-def _opened(
+def opened(
     path: Path,
     threads: int = 1,
     hardware: bool = False,
     quick: bool = False,
     at_once: bool = False,
     warn: Callable[[str], object] = lambda _: None,
-) -> Iterator[_Video]:
+) -> Iterator[Video]:
     try:
         with open_file(path, hardware, quick) as container:
             tracks = _moving(path, video_streams(container))
@@ -263,7 +318,7 @@ def _opened(
                     f"only the largest of its {len(tracks)} video tracks is read, or the first of equals: to search "
                     f"another, copy it out with `ffmpeg -i FILE -map 0:{other.index} -c copy other.mkv`"
                 )
-            yield _Video(path, container, stream)
+            yield Video(path, container, stream)
     except SourceError as error:
         raise SourceError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except OSError as error:

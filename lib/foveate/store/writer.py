@@ -14,7 +14,8 @@ from foveate.geo.fleet import OBJECT_EVENTS
 from foveate.report import Event, Record, Report
 from foveate.sinks.sink import Run, to_lines
 from foveate.sources.address import is_live
-from foveate.sources.clips import Span, clip_of_file
+from foveate.sources.clips import Span
+from foveate.sources.file_clips import clip_of_files
 from foveate.store import folder as disk
 from foveate.store.counts import CountsFile, counted
 from foveate.store.earlier import Earlier
@@ -253,7 +254,7 @@ class Store:
                 self._retention.recount(Path(name).parts[1])  # A clip goes with its alert's period, which may be over.
         for name, (path, span_s) in batch.file_clips.items():
             try:
-                self._try(self._put, name, clip_of_file(path, span_s))
+                self._try(self._put, name, clip_of_files([(path, 0.0)], span_s).mp4)
             except SourceError as error:
                 self._troubles.begin(f"clips of {path}", f"{path}: {error}.")
 
