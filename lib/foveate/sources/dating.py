@@ -11,7 +11,7 @@ from pathlib import Path
 
 from foveate.errors import SourceError
 from foveate.settings import Camera
-from foveate.sources.filenames import Named, date_in, read_name
+from foveate.sources.filenames import NUMBERED, Named, date_in, read_name
 from foveate.sources.folder import MAX_FILES, is_gopros, is_photo
 from foveate.sources.info import SourceInfo
 from foveate.sources.video import video_info
@@ -109,14 +109,15 @@ def _read_clocks(recordings: list[Recording]) -> None:
             styles[one.named.style].append((one, one.named, _likely_ways(one, one.named)))
     for alike in styles.values():
         shared = set.intersection(*(ways for *_, ways in alike))
+        timed = not all(named.doubtful for _, named, _ in alike)
         for one, named, own in alike:
             ways = shared or own
-            ways = next(({way} for way in named.assumed if way in ways), ways)
+            if timed or NUMBERED not in ways:
+                ways = next(({way} for way in named.assumed if way in ways), ways - {NUMBERED})
             moments = {named.readings[way] for way in ways}
             if len(moments) == 1:
                 [one.clock] = moments
-            elif None not in moments and one.created_s is None:
-                days = sorted({moment.date() for moment in moments if moment})
+            elif len(days := sorted({moment.date() for moment in moments if moment})) > 1 and one.created_s is None:
                 one.doubt = (
                     f"its time is unknown, as the date in its name may be {' or '.join(map(str, days))}: "
                     "put the files in a folder that is named for the right date, year first"
@@ -125,12 +126,13 @@ def _read_clocks(recordings: list[Recording]) -> None:
 
 def _likely_ways(one: Recording, named: Named) -> set[str]:
     """The ways to read its name that agree with its header or else its folder's date, if any do."""
-    if len(named.readings) > 1:
+    days = {way: at.date() for way, at in named.readings.items() if at}
+    if len(set(days.values())) > 1:
         created = datetime.fromtimestamp(one.created_s, UTC).date() if one.created_s else None
-        for day in filter(None, (created, date_in(one.path.absolute().parent.as_posix()))):
-            near = {way for way, at in named.readings.items() if not at or abs((at.date() - day).days) <= NEAR_DAYS}
-            if near:
-                return near
+        for known in filter(None, (created, date_in(one.path.absolute().parent.as_posix()))):
+            near = {way for way, day in days.items() if abs((day - known).days) <= NEAR_DAYS}
+            if near := near or {way for way, day in days.items() if abs(day.year - known.year) <= 1}:
+                return near | (named.readings.keys() - days.keys())
     return set(named.readings)
 
 
