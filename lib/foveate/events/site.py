@@ -119,7 +119,7 @@ class Site:
             place = {"line": line, "direction": crossing.direction}
             events.append(self._event((track_id, {"event": "cross"}), at, **place))
             for name, rule in at.rules_on(line, crossing.direction).items():
-                if at.concerns(rule, track_id) and self.alarms[name].fires(rule, at.clock.real_s):
+                if at.concerns(rule, track_id) and self.alarms.setdefault(name, Alarm()).fires(rule, at.clock.real_s):
                     late_s = at.clock.watched_s - crossing.since_s
                     events.append(self._alert(name, track_id, place, crossing.shot, at, late_s))
         return events
