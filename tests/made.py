@@ -1,5 +1,6 @@
 """Made-up results for the tests of the outputs."""
 
+import csv
 import json
 import re
 import subprocess
@@ -12,7 +13,7 @@ from urllib.request import Request, urlopen
 import cv2
 import numpy as np
 
-from foveate.report import CameraStatus, Event, Report
+from foveate.report import CameraStatus, Event, Report, utc_text
 from tests.servers import wait_for
 
 MARKUP = "</script><img src=x onerror=alert(1)>&amp; $name"
@@ -105,3 +106,31 @@ def first_line(command, publisher, sent):
         finally:
             process.kill()
     return line.result()
+
+
+NIGHT_S = 1_700_000_000 // 86400 * 86400
+"""Midnight in UTC, before 14 November 2023."""
+GATE = {"source": "rtsp://127.0.0.1/gate", "lines": {"door": [[0.5, 0], [0.5, 1]]}}
+
+
+def at(seconds):
+    return {"time": float(seconds), "utc": utc_text(NIGHT_S + seconds)}
+
+
+def crossing(number, **more):
+    return event(number, "cross", pictures=False, **{"line": "door", "direction": "left"} | more)
+
+
+def table(text):
+    return [tuple(row) for row in csv.reader(text.removeprefix("\ufeff").splitlines())]
+
+
+def killed(publisher):
+    """Stores what the publisher has, and leaves its folder as `kill -9` would."""
+    writer = publisher._journal.writer
+    writer.flush()
+    writer.fault = "killed"
+    writer.close(lambda: None)
+    publisher._reports = []
+    publisher.close()
+    return publisher.folder

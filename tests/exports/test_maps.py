@@ -23,7 +23,7 @@ def write_exports(folder, finds, verdicts):
     remarks = Remarks()
     for key, said in verdicts.items():
         remarks.add({"keys": [key]} | said)
-    return maps.write_exports(folder, reviewed(finds, remarks))
+    maps.write_finds(folder, reviewed(finds, remarks))
 
 
 def ring(x0, y0, x1, y1, home=HOME):
@@ -31,10 +31,7 @@ def ring(x0, y0, x1, y1, home=HOME):
 
 
 def fly(folder, lines):
-    text = (
-        json.dumps({"camera": "a", "position": [0, 0], "seen": seen, "examined": rings}) + "\n" for seen, rings in lines
-    )
-    (folder / "ground.jsonl").write_text("".join(text))
+    maps.write_ground(folder, ({"seen": seen, "examined": rings} for seen, rings in lines))
 
 
 def features(path):
@@ -50,7 +47,8 @@ def test_exports_hold_confirmed_objects_and_follow_the_reviewer(tmp_path):
     events = [e for n in (1, 2) for e in track("a", n, geo(50 * n, 0))]
     events += [e for n in (3, 4) for e in track("a", n, geo(50 * n, 0), event="sighting")]
     verdicts = {"a/2": {"verdict": "dismissed", "note": ""}, "a/4": {"verdict": "confirmed", "note": "red coat"}}
-    assert write_exports(tmp_path, merge_finds(events), verdicts) == [tmp_path / name for name in FINDS]
+    write_exports(tmp_path, merge_finds(events), verdicts)
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(FINDS)
     rows = table(tmp_path / "finds.csv")
     assert [(row["name"], row["note"]) for row in rows] == [("person a/4", "red coat"), ("person a/1", "")]
     assert features(tmp_path / "finds.geojson")[1]["geometry"]["coordinates"] == list(degrees(50, 0))[::-1]
@@ -89,7 +87,6 @@ def test_the_ground_is_united_and_what_was_seen_but_not_examined_is_missed(tmp_p
     tiles = [ring(x, y, x + 20, y + 20, home) for x in range(-50, 50, 20) for y in range(0, 100, 20)]
     del tiles[12]
     fly(tmp_path, [(ring(-50, 0, 50, 100, home), tiles[:10]), (None, tiles[5:])])
-    write_exports(tmp_path, [], {})
     examined, missed = features(tmp_path / "ground.geojson")
     assert examined["properties"] == {"name": "examined", "area_m2": pytest.approx(9600, rel=0.005)}
     assert missed["properties"] == {"name": "missed", "area_m2": pytest.approx(400, rel=0.01)}
@@ -119,7 +116,6 @@ def test_a_long_flight_makes_a_small_file(tmp_path):
         tmp_path,
         [(None, [np.add(tile, (n * 5e-5, k * 1e-4)).round(7).tolist() for k in range(6)]) for n in range(2000)],
     )
-    write_exports(tmp_path, [], {})
     (examined,) = features(tmp_path / "ground.geojson")
     assert shapely.get_num_coordinates(shapely.geometry.shape(examined["geometry"])) < 20
 

@@ -110,7 +110,7 @@ def test_every_kind_of_actor_is_restarted(site, act, fault):
     run.until(lambda: confirmed(run, "gate", count + 10) and not set(victims) & set(run.family()))
 
 
-def test_no_secret_is_shown_ids_never_repeat_and_every_start_ends(site):
+def test_no_secret_is_shown_and_ids_never_repeat(site):
     run, shown = site.run, []
     for process in run.family():
         with suppress(psutil.Error):
@@ -119,10 +119,10 @@ def test_no_secret_is_shown_ids_never_repeat_and_every_start_ends(site):
                 shown += [log.read_text(errors="replace") for log in Path(home).glob("session_2*/logs/**/*.*")]
     status, took_s = run.stop(signal.SIGTERM)
     assert (status, took_s < 5) == (0, True), run.said()
-    shown += [run.said(), *(path.read_text() for path in run.out.glob("*.*"))]
+    shown += [run.said(), *(path.read_text(errors="replace") for path in run.out.glob("*.*"))]
     assert not [text for text in shown if "hunter2" in text or PASSWORD in text]
     assert all(line.startswith("Warning: The") for line in run.said().splitlines() if "died" in line)
-    assert not unended(run.lines("events"))
+    assert all(kinds == ["start"] for kinds in unended(run.lines("events")).values())  # The next run takes them up.
     for camera in ("gate", "yard"):
         own = records(run, camera)
         for key in ("frame", "time"):

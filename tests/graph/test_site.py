@@ -183,11 +183,11 @@ def test_twenty_reloads_cost_an_unchanged_camera_no_frame_and_no_track(site):
     wait_for(lambda: dict(list(site.heard))["foveate/dock/status"] == b"")
 
 
-def test_a_stop_cuts_off_the_open_visits(site):
+def test_a_stop_leaves_the_visits_open_for_the_next_run(site):
     assert site.run.stop()[0] == 0, site.run.said()
     everything, summary = site.run.lines("events"), site.run.summary()
-    assert unended(everything) == {} and len({event["uid"] for event in everything}) == len(everything)
-    assert events(site.run, "yard", "end")[0]["cut_off"]
+    assert len({event["uid"] for event in everything}) == len(everything)
+    assert {key[0]: kinds for key, kinds in unended(everything).items()} == {"gate": ["start"], "yard": ["start"]}
     assert (summary["cameras"]["dock"]["state"], summary["restarts"]) == ("removed", {})
     assert summary["cameras"]["gate"]["counts"]["zones"]["inside"]["person"]["in"] == 1
     assert all((site.run.out / event["clip"]).exists() for event in everything if "clip" in event)

@@ -83,7 +83,7 @@ def test_a_stop_leaves_whole_records_a_playable_video_and_nothing_else(tmp_path,
     records = [json.loads(line) for line in (run.out / "frames.jsonl").read_text().splitlines()]
     assert [record["frame"] for record in records] == list(range(len(records)))
     assert (run.summary()["finished"], run.summary()["frames"], run.summary()["restarts"]) == (False, len(records), {})
-    assert run.lines("events") and not unended(run.lines("events"))
+    assert run.lines("events") and all(kinds == ["start"] for kinds in unended(run.lines("events")).values())
     with av.open(run.out / "video/plaza.mp4") as video:
         assert len(records) - 3 <= len(list(video.decode(video=0))) <= len(records)
     assert "Warning: Said while closing." in run.said()

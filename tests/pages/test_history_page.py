@@ -1,6 +1,7 @@
 """The live page's history and counts, and the same filters in the report and the review."""
 
 import io
+import re
 import time
 
 import av
@@ -102,7 +103,9 @@ def cut_off(nodes):
 @SIZES
 def test_the_history_reaches_into_the_archives_and_an_event_opens_with_its_pictures_and_clip(night, visit, width):
     page = visit(night.notices[0].split()[-1], width=width)
-    expect(page.locator(".counts").first).to_have_text(f"{LONG} 2 now · 1 in, 0 outdoor 1 left, 0 right")
+    expect(page.locator(".counts").first).to_have_text(
+        re.compile(f"{LONG} 2 now · 1 in, 0 out since .+door 1 left, 0 right since .+")
+    )
     rows = page.locator(".events .item")
     expect(rows).to_have_count(50)
     night.write(Report(events=[event(60, "end", "yard", cut_off=True, **at(61))]))

@@ -1,9 +1,11 @@
-import time
+import re
 
 from playwright.sync_api import expect
 
-from foveate.store import results, retention
-from tests.made import MARKUP, event, record, report, searched
+from foveate.store import parts
+from foveate.store.results import Results
+from tests.made import MARKUP, at, event, record, report, searched
+from tests.pages.conftest import saved
 
 
 def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publish, visit, tmp_path):
@@ -31,9 +33,9 @@ def test_the_report_has_the_totals_of_zones_lines_and_rules(publish, visit):
     page = visit((publisher.folder / "report.html").as_uri())
     expect(page.locator(".totals td")).to_have_text(
         [
-            *("gate", "Zone yard", MARKUP, "1 in · 0 out"),
-            *("gate", "Line door", "person", "2 left · 0 right"),
-            *("gate", "Rule night", "", "1 alert"),
+            *("gate", "Zone yard", MARKUP, "1 in · 0 out", "the footage's start"),
+            *("gate", "Line door", "person", "2 left · 0 right", "the footage's start"),
+            *("gate", "Rule night", "", "1 alert", "the footage's start"),
         ]
     )
 
@@ -70,14 +72,22 @@ def test_a_run_that_found_nothing_says_so_and_fits_a_phone(publish, visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_the_report_of_a_long_live_run_holds_the_latest_finds_and_says_so(publish, visit, monkeypatch):
-    monkeypatch.setattr(retention, "PERIOD_BYTES", 1)
-    monkeypatch.setattr(results, "ARCHIVED_EVENT_BYTES", 1)
+def test_the_report_and_the_review_of_a_long_history_lead_to_its_earliest_finds(publish, visit, review, monkeypatch):
+    monkeypatch.setattr(parts, "PART_VISITS", 2)
+    monkeypatch.setattr(parts, "LATEST_VISITS", 1)
     publisher = publish(live=True)
-    for number in range(5):
-        publisher.write(report([record()], [event(number)]))
-        time.sleep(0.002)
+    publisher.write(report(events=[event(number, **at(number)) for number in range(5)]))
     publisher.close()
-    page = visit((publisher.folder / "report.html").as_uri())
-    expect(page.locator(".banner")).to_contain_text("Only the latest")
-    expect(page.locator(".card")).to_contain_text(["0:03", "0:04"])
+    Results.of(publisher.folder).publish_an_earlier_part()
+    for url, rows in ((publisher.folder / "report.html").as_uri(), ".card"), (review(publisher.folder, "0"), ".item"):
+        page = visit(url)
+        expect(page.locator(rows)).to_contain_text(["gate/2", "gate/3", "gate/4"])
+        page.get_by_text("The history has 2 such pages").click()
+        page.locator(".parts a").last.click()
+        expect(page.locator(rows)).to_have_text([re.compile("gate/0"), re.compile("gate/1")])
+    page.keyboard.press("d")
+    saved(page)
+    expect(page.locator(rows)).to_have_count(2)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="finds-0001.csv").click()
+    assert download.value.path().read_text("utf-8").count("person gate/") == 1

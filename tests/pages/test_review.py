@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from foveate.errors import UsageError
-from foveate.pages.review import Review, runs_at
+from foveate.pages.review import Review
 from foveate.store.results import Results
 from tests.made import MARKUP, event, fetch, many_finds, record, report, searched
 from tests.pages.conftest import SELECTED, saved
@@ -34,7 +34,7 @@ def change(run, **fields):
 
 def read_verdicts(run):
     """The verdict and the note of each find that has either."""
-    return {each.find.key: (each.verdict, each.note) for each in Results(run).finds() if each.verdict or each.note}
+    return {each.find.key: (each.verdict, each.note) for each in Results.of(run).finds() if each.verdict or each.note}
 
 
 def test_finds_are_judged_from_the_keyboard_and_the_exports_follow(run, review, visit):
@@ -162,14 +162,18 @@ def test_a_folder_that_is_no_run_gets_one_line_that_names_the_run_inside(run, tm
     with pytest.raises(UsageError, match=r"is not a run.*such as .*run"):
         Review(tmp_path, "0")
     with pytest.raises(UsageError, match="is not a run"):
-        Review(run / "report.html", "0")
+        Review(run / "pictures", "0")
 
 
-def test_of_the_runs_made_with_one_out_the_latest_is_reviewed_and_a_file_picks_its_own(run, publish):
-    again = publish()
-    again.close()
-    assert runs_at(run) == [run, again.folder]
-    assert runs_at(run / "summary.json") == [run]
+def test_the_review_of_an_out_has_all_its_runs_and_that_of_a_dated_folder_its_own(run, publish, review, visit):
+    (again := searched(publish())).close()
+    page = visit(review(run / "summary.json", "0"))
+    expect(page.locator("header")).to_contain_text("0 of 8 reviewed")
+    page.locator(".item", has_text=f"{again.folder.name}/gate/1").click()
+    page.wait_for_function("() => document.querySelector('.find img').naturalWidth == 64")
+    page.keyboard.press("d")
+    saved(page)
+    assert read_verdicts(again.folder) == {"gate/1": ("dismissed", "")}
 
 
 def test_a_find_on_a_card_is_shown_at_its_place_in_its_own_file_under_the_runs_warnings(publish, review, visit):

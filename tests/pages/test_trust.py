@@ -225,8 +225,7 @@ def test_notes_written_at_the_same_time_are_both_kept(search, visit):
 def test_the_downloaded_map_holds_its_pictures_and_no_other_file(search, visit):
     add, url = search(seen(1, 0), seen(2, 100))
     outside = seen(3, 200).fields | {"picture": "pictures/../summary.json"}
-    with (add.folder / "events.jsonl").open("a") as log:
-        print(json.dumps(outside), file=log)
+    add(Event(outside), seen(4, 300, "sighting"))
     archive = zipfile.ZipFile(io.BytesIO(download(visit(url, faults=True), "finds.kmz")))
     kml, *pictures = archive.namelist()
     described = [each.text for each in ElementTree.fromstring(archive.read(kml)).iterfind(".//{*}description")]
@@ -244,12 +243,3 @@ def test_on_a_phone_a_tap_brings_the_pictures_into_sight_and_another_enlarges_on
     expect(button(page, "Dismiss")).to_be_in_viewport()
     close_up.click()
     assert page.locator("dialog img").bounding_box()["width"] > 330
-
-
-def test_damage_during_a_review_is_shown_and_the_exports_stay(search, visit):
-    add, url = search(seen(1, 0), seen(2, 100))
-    page, log = visit(url, faults=True), add.folder / "events.jsonl"
-    assert len(exported(page, "name")) == 2
-    log.write_bytes(b"\0" * 20 + log.read_bytes()[20:])
-    expect(page.locator(".controls")).to_contain_text("events.jsonl is damaged (it is not JSON) at line 1")
-    assert "north/1" in (add.folder / "finds.csv").read_text()

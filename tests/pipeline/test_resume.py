@@ -1,6 +1,5 @@
 """A run of files that was stopped says what it did not read, and the same command goes on with it."""
 
-import json
 import shutil
 import signal
 from collections import Counter
@@ -14,6 +13,7 @@ from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
 from foveate.store.folder import read_lines
 from foveate.store.results import Results
+from foveate.store.verdicts import VerdictChange
 from tests.graph.flight import FRAMES, ROUTES, disc_detector, film
 from tests.servers import Foveate, unended
 from tests.stage import box, find_magenta, ground, painted
@@ -86,9 +86,10 @@ def test_a_photo_that_a_stop_interrupts_is_looked_at_again(tmp_path):
     assert summary["found"] == {"person": 3} and summary["cameras"]["card"]["missed_share"] == 0
 
 
-def test_a_kill_after_the_last_record_leaves_only_the_closing_to_do(clip, tmp_path):
-    summary = run(clip, tmp_path).summary
-    (tmp_path / "summary.json").write_text(json.dumps(summary | {"finished": False}))
+def test_a_run_that_wrote_no_report_has_only_that_left_to_do(clip, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Results, "publish", lambda _: 1 / 0)
+        assert run(clip, tmp_path).failures()
     again = run(clip, tmp_path)
     assert (again.publisher.folder, again.summary["finished"], again.summary["frames"]) == (tmp_path, True, 75)
 
@@ -141,9 +142,10 @@ Console.show = show
     assert not first.summary()["finished"] and unread in first.said() and "same command" in first.said()
     for name in "report.html", "finds.geojson", "finds.kml", "ground.geojson", "ground.kml":
         assert "card was not read after" in (first.out / name).read_text("utf-8")
-    judged = Results(first.out).finds()[0].find
-    verdict = {"keys": [judged.key], "utc": "2027-01-01T00:00:00Z", "verdict": "confirmed"}
-    (first.out / "verdicts.jsonl").write_text(json.dumps(verdict) + "\n")
+    judged = Results.of(first.out).finds()[0].find
+    assert Results.of(first.out).judge(
+        VerdictChange(run="", id="1", reviewer="a", keys=[judged.key], verdict="confirmed")
+    )
 
     killed = stopped(2 * FRAMES // 3, signal.SIGKILL)
     assert killed.summary()["unread"] and "Resuming" in killed.said()
@@ -154,6 +156,6 @@ Console.show = show
         assert (resumed.process.wait(120), whole.process.wait(120)) == (0, 0), resumed.said()
     assert resumed.summary()["finished"] and places(resumed.out) == places(whole.out)
     assert not unended(resumed.lines("events")) and "not read" not in (resumed.out / "finds.kml").read_text("utf-8")
-    finds = Results(resumed.out).finds()
-    assert len(finds) == len(Results(whole.out).finds()) and [find.verdict for find in finds].count("confirmed") == 1
+    finds = Results.of(resumed.out).finds()
+    assert len(finds) == len(Results.of(whole.out).finds()) and [find.verdict for find in finds].count("confirmed") == 1
     assert sorted(path.name for path in (resumed.out / "video").iterdir()) == ["card.mp4", "card~2.mp4", "card~3.mp4"]

@@ -91,4 +91,4 @@ def test_a_slow_loop_holds_up_no_live_camera_and_is_named_in_the_warning(clip, t
         records.close()
     assert stored[-1] > before["frame"] + 10 and after["frame"] > before["frame"] + 5
     assert any("Your loop" in str(warning.message) for warning in warned)
-    assert not unended(read_lines(tmp_path / "run/events.jsonl"))
+    assert all(kinds == ["start"] for kinds in unended(read_lines(tmp_path / "run/events.jsonl")).values())

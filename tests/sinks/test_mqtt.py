@@ -14,7 +14,7 @@ import pytest
 from foveate.report import Event
 from foveate.settings import Settings
 from foveate.sinks import broker
-from tests.made import documented, event, fetch, first_line, jpeg, report
+from tests.made import GATE, crossing, documented, event, fetch, first_line, jpeg, killed, report
 from tests.servers import MOSQUITTO, Mosquitto, certificate, free_port, wait_for
 
 ZONED = {"gate": {"source": "gate.mp4", "zones": {"door": [[0, 0], [1, 0], [1, 1]]}}}
@@ -103,7 +103,7 @@ def test_past_the_limit_the_oldest_events_are_dropped_and_the_run_says_so(publis
     publisher = publish(live=True, outputs=mosquitto.outputs)
     wait_for(publisher.problems)
     publisher.write(report(events=[event(number) for number in range(8)]))
-    assert "oldest are dropped" in publisher.problems()[0]
+    assert "oldest are dropped" in wait_for(publisher.problems)[0]
     mosquitto.start()
     heard = mosquitto.subscribe()
     wait_for(lambda: 7 in ids(heard))
@@ -306,3 +306,22 @@ def test_refused_connections_leak_no_descriptors(publish, guarded, tmp_path, mon
     before = len(psutil.Process().net_connections("all"))
     wait_for(lambda: len(tries) > 30)
     assert len(psutil.Process().net_connections("all")) <= before + 3
+
+
+def test_after_a_kill_the_broker_gets_what_it_had_missed_and_totals_that_go_on(publish, mosquitto):
+    site = {"live": True, "outputs": mosquitto.outputs, "cameras": {"gate": GATE}}
+    mosquitto.start()
+    heard, publisher = mosquitto.subscribe(), publish(**site)
+    publisher.write(report(events=[crossing(1)]))
+    wait_for(lambda: ids(heard) and not publisher._sinks["outputs.mqtt"]._broker._unacknowledged)
+    mosquitto.stop()
+    wait_for(publisher.problems)
+    publisher.write(report(events=[crossing(2), event(3)]))
+    killed(publisher)
+    mosquitto.start()
+    publish(**site)
+    says(heard, gate_counts_lines_door_left="2")
+    wait_for(lambda: 3 in ids(heard))
+    assert ids(heard) == [1, 2, 3] and ("foveate/gate/picture", jpeg()) in heard
+    totals = [int(payload) for topic, payload in heard if topic.endswith("door/left")]
+    assert totals == sorted(totals)

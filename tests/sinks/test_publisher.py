@@ -20,7 +20,7 @@ def test_the_folder_holds_every_record_and_the_totals(publish):
     stored = json.loads((publisher.folder / "summary.json").read_text())
     for totals in (summary, stored):
         assert (totals["frames"], totals["dropped"], totals["found"]) == (3, 2, {"person": 4})
-        assert (totals["version"], totals["finished"], totals["cameras"]["gate"]["source"]) == (1, True, "gate.mp4")
+        assert (totals["version"], totals["finished"], totals["cameras"]["gate"]["source"]) == (2, True, "gate.mp4")
     assert not publisher.failures()
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from foveate.report import Event, Report
 from foveate.sinks import webhook
-from tests.made import event, fetch, jpeg, lines, record, report
+from tests.made import event, fetch, jpeg, killed, lines, record, report
 from tests.servers import WebReceiver, ffmpeg, free_port, wait_for
 
 
@@ -65,17 +65,42 @@ def test_an_alert_that_the_receiver_fails_on_is_tried_again_and_holds_up_no_othe
     assert not publisher.failures()
 
 
+@pytest.mark.parametrize("stop", [killed, lambda publisher: publisher.close()])
+def test_an_alert_that_was_not_delivered_is_delivered_once_after_the_restart(publish, receiver, stop):
+    receiver.status, site = lambda alert: 200 if alert["id"] == 2 else 503, {"outputs": {"webhook": receiver.url}}
+    publisher = publish(live=True, **site)
+    publisher.write(report(events=[alert(1), alert(2)]))
+    wait_for(lambda: ids(receiver).count(1) > 4)
+    publisher.write(report(events=[alert(3)]))
+    stop(publisher)
+    receiver.status, before = lambda _: 200, len(receiver.posts)
+    for _ in range(2):
+        (publisher := publish(live=True, **site)).close()
+        assert ids(receiver)[before:] == [1, 3] and not publisher.failures()
+
+
+def test_after_a_restart_an_alert_is_sent_only_within_its_hour_and_only_to_an_output_that_was_owed_it(
+    publish, receiver, monkeypatch
+):
+    down = {"webhook": f"http://127.0.0.1:{free_port()}/"}
+    for outputs, words in ({}, None), (down, "within an hour are dropped"):
+        publisher = publish(live=True, outputs=outputs)
+        publisher.write(report(events=[alert(1)]))
+        publisher.close()
+        monkeypatch.setattr(webhook, "LATE_S", 0 if words else 3600)
+        (publisher := publish(live=True, outputs={"webhook": receiver.url})).close()
+        assert not receiver.posts and [words in failure for failure in publisher.failures()] == [True] * bool(words)
+
+
 def test_a_stalled_receiver_stalls_nothing_and_the_loss_is_told(publish, receiver, monkeypatch):
-    monkeypatch.setattr(webhook, "BACKLOG_ALERTS", 10)
     monkeypatch.setattr(webhook, "CLOSE_S", 0.1)
     receiver.answering.clear()
     publisher, began = publish(live=True, outputs={"webhook": receiver.url}), time.monotonic()
     for number in range(30):
         publisher.write(report([record(number)], [alert(number)]))
-    assert "oldest are dropped" in publisher.problems()[0]
     publisher.close()
     assert time.monotonic() - began < webhook.TIMEOUT_S / 2
-    assert "never reached" in publisher.failures()[0]
+    assert "30 alerts have not reached" in publisher.failures()[0]
     assert len(lines(publisher.folder / "events.jsonl")) == 30
 
 

@@ -1,18 +1,22 @@
-import csv
 import time
+from dataclasses import replace
 
-from foveate.report import utc_text
-from foveate.store.counts import CountsFile
-from tests.made import event, fetch, report
+import pytest
+
+from foveate.report import Event, utc_text
+from foveate.settings import Settings
+from foveate.store import counts
+from foveate.store.opening import open_store
+from foveate.store.results import Results
+from tests.made import GATE, NIGHT_S, at, crossing, event, fetch, killed, report, table
 
 
-def rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return [tuple(row) for row in csv.reader(file)]
+def rows(folder):
+    return table((folder / "counts.csv").read_text("utf-8"))
 
 
-def crossing(number, **more):
-    return event(number, "cross", pictures=False, **{"line": "door", "direction": "left"} | more)
+def totals(summary, camera="gate"):
+    return {kind: ways["left"] for kind, ways in summary["cameras"][camera]["counts"]["lines"].get("door", {}).items()}
 
 
 def test_totals_are_in_the_file_by_quarter_hour_and_in_the_summary_and_the_metrics(publish):
@@ -26,7 +30,7 @@ def test_totals_are_in_the_file_by_quarter_hour_and_in_the_summary_and_the_metri
         "zones": {"yard": {name: {"in": 2, "out": 1}}},
         "lines": {"door": {"person": {"left": 3, "right": 1}}},
     }
-    assert rows(publisher.folder / "counts.csv") == [
+    assert rows(publisher.folder) == [
         ("utc", "time", "camera", "zone", "line", "class", "direction", "count"),
         ("", "0", "gate", "", "door", "person", "left", "2"),
         ("", "0", "gate", "", "door", "person", "right", "1"),
@@ -36,13 +40,78 @@ def test_totals_are_in_the_file_by_quarter_hour_and_in_the_summary_and_the_metri
     ]
 
 
-def test_a_live_run_holds_only_its_last_intervals_and_the_file_has_each_once(tmp_path, monkeypatch):
-    counts = CountsFile(tmp_path / "counts.csv", live=True)
-    for now_s in range(0, 86_400, 300):
-        monkeypatch.setattr(time, "time", lambda now_s=now_s: now_s)
-        counts.add([crossing(1, utc=utc_text(now_s)).fields])
-        counts.save()
-    assert len(counts._rows) <= 3
-    found = rows(tmp_path / "counts.csv")[1:]
-    assert [row[0] for row in found[:2]] == ["1970-01-01T00:00:00Z", "1970-01-01T00:15:00Z"]
-    assert [row[-1] for row in found] == ["3"] * 96
+def test_a_quarter_hour_is_one_row_through_a_restart_and_a_kill(publish):
+    now = {"time": 1.0, "utc": utc_text(time.time())}
+    for ending in "close", "kill", "close", "kill":
+        publisher = publish(live=True, cameras={"gate": GATE})
+        for _ in range(2):
+            publisher.write(report(events=[crossing(1, **now)]))
+            publisher._journal.writer.flush()
+        if ending == "close":
+            summary = publisher.close()
+        else:
+            killed(publisher)
+    assert (
+        totals(summary) == {"person": 6} and summary["cameras"]["gate"]["since"]["lines"]["door"] == summary["started"]
+    )
+    assert [row[-1] for row in rows(publisher.folder)[1:]] != ["8"]
+    open_store(publisher.folder)
+    assert [row[-1] for row in rows(publisher.folder)[1:]] == ["8"]
+
+
+@pytest.mark.parametrize("block_bytes", [7, 1 << 16])
+def test_only_the_end_of_a_sites_file_is_written_again(publish, monkeypatch, block_bytes):
+    monkeypatch.setattr(counts, "BLOCK_BYTES", block_bytes)
+    publisher = publish(live=True, cameras={"gate": GATE})
+    publisher.write(report(events=[*(crossing(1, **at(seconds)) for seconds in range(0, 7200, 300)), crossing(5)]))
+    publisher.close()
+    path = publisher.folder / "counts.csv"
+    whole = path.read_bytes()
+    with open_store(publisher.folder)[0].reading() as db:
+        for seconds in -900, 0, 1000, 6300, 9000:
+            path.write_bytes(whole[:-9])
+            counts.write_counts(db, 1, path, NIGHT_S + seconds)
+            assert path.read_bytes() == whole
+        path.write_bytes(marked := whole.replace(b"left", b"LEFT", 1))
+        counts.write_counts(db, 1, path, NIGHT_S + 900)
+        assert path.read_bytes() == marked
+
+
+@pytest.mark.parametrize("how", ["reload", "restart"])
+def test_a_line_that_is_turned_round_starts_from_zero_and_the_report_has_both(publish, how):
+    turned = {"gate": GATE | {"lines": {"door": GATE["lines"]["door"][::-1]}}, "yard": GATE}
+    publisher = publish(live=True, cameras={"gate": GATE, "yard": GATE})
+    publisher.write(report(events=[crossing(1), crossing(1, camera="yard")]))
+    time.sleep(0.002)
+    if how == "reload":  # The old line's last crossing comes with the new settings.
+        publisher.write(replace(report(events=[crossing(2)]), settings=Settings(cameras=turned)))
+    else:
+        publisher.write(report(events=[crossing(2)]))
+        publisher.close()
+        publisher = publish(live=True, cameras=turned)
+    sent = report(events=[crossing(3)])
+    sent.cameras |= report(camera="yard").cameras
+    publisher.write(sent)
+    publisher.close()
+    summary = publish(live=True, cameras=turned).close()
+    assert (totals(summary), totals(summary, "yard")) == ({"person": 1}, {"person": 1})
+    since = summary["cameras"]["gate"]["since"]["lines"]["door"]
+    shown = [(row["totals"]["left"], row["since"]) for row in Results.of(publisher.folder).shown()["totals"]]
+    assert shown == [(2, summary["started"]), (1, since), (1, summary["started"])] and since > summary["started"]
+
+
+def test_a_class_that_is_corrected_after_a_restart_is_corrected_everywhere(publish, history):
+    publisher, now = publish(live=True, cameras={"gate": GATE}), {"time": 1.0}
+    now["utc"] = utc_text(time.time() + 1)
+    crossed = crossing(1, **now)
+    publisher.write(report(events=[event(1, **now), crossed]))
+    publisher.close()
+    publisher = publish(live=True, cameras={"gate": GATE})
+    counted = {key: crossed.fields[key] for key in ("event", "time", "utc", "uid", "line", "direction")}
+    relabel = {"event": "relabel", "camera": "gate", "id": 1, "class": "dog", "was": "person", "counted": [counted]}
+    publisher.write(report(events=[Event(relabel | now)]))
+    assert totals(publisher.close()) == {"dog": 1}
+    assert [row[5:] for row in rows(publisher.folder)[1:]] == [("dog", "left", "1")]
+    assert publish(live=True, cameras={"gate": GATE}).close()["found"] == {"dog": 1}
+    assert history(publisher.folder, "--class", "dog").stdout.count('"class":"dog"') == 3
+    assert [find.name for find in Results.of(publisher.folder).finds()] == ["dog gate/1"]

@@ -1,9 +1,8 @@
-import errno
-import os
 import shutil
-import subprocess
 import threading
 import time
+from contextlib import suppress
+from types import SimpleNamespace
 
 import av
 import msgpack
@@ -15,18 +14,19 @@ from foveate.frame import Frame
 from foveate.report import Event, Report
 from foveate.sinks.video import Recorder
 from foveate.store import folder, retention, room, writer
+from foveate.store.results import Results
 from tests.made import event, lines, record, report
-from tests.servers import free_port, wait_for
+from tests.servers import WebReceiver, free_port, wait_for
 
 LIVE = {"gate": {"source": "rtsp://127.0.0.1/gate"}}
 
 
 def frames_of(run):
-    return [line["frame"] for path in folder.parts(run, "frames.jsonl") for line in lines(path)]
+    return [line["frame"] for path in folder.parts(run, "frames.jsonl") for line in folder.read_lines(path)]
 
 
 def size_of(run):
-    return sum(path.stat().st_size for pattern in ("*.jsonl", "*.jpg") for path in run.rglob(pattern))
+    return sum(path.stat().st_size for pattern in ("*.jsonl", "*.gz", "*.jpg") for path in run.rglob(pattern))
 
 
 def fill(publisher, reports=300):
@@ -54,21 +54,12 @@ def stuck_disk(monkeypatch):
     freed.set()
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=512k", "tmpfs", disk]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("can't mount a small tmpfs here")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def test_a_live_run_rotates_and_by_default_deletes_nothing(publish, monkeypatch):
+def test_a_live_run_rotates_and_compresses_and_by_default_deletes_nothing(publish, monkeypatch):
     monkeypatch.setattr(retention, "PERIOD_BYTES", 100_000)
     run = fill(publish(live=True))
-    assert len(list(run.glob("archive/*/frames.jsonl"))) > 5
+    assert len(list(run.glob("archive/*/frames.jsonl*"))) > 5
+    publish(live=True)  # What a stop left uncompressed is done after the restart.
+    wait_for(lambda: not list(run.glob("archive/*/frames.jsonl")))
     assert frames_of(run) == list(range(300))
     assert all((run / line["picture"]).exists() for path in folder.parts(run, "events.jsonl") for line in lines(path))
 
@@ -82,21 +73,28 @@ def test_a_run_of_files_keeps_one_log_whatever_the_limit(publish):
 def test_a_size_limit_deletes_the_oldest_results(publish):
     run = fill(publish(live=True, outputs={"keep_gb": 0.0004}))
     kept = frames_of(run)
-    assert 250_000 < size_of(run) < 410_000
+    assert 200_000 < size_of(run) < 410_000
     assert kept == list(range(kept[0], 300))
+    assert sorted(int(find.find.key.split("/")[1]) for find in Results.of(run).finds()) == kept
 
 
-def test_a_limit_covers_a_services_earlier_runs_and_nothing_else(publish, tmp_path):
-    limit = {"live": True, "outputs": {"keep_days": 7}}
-    limited, unlimited, recent = fill(publish(**limit), 5), fill(publish(live=True), 5), fill(publish(**limit), 5)
-    (limited / "notes.txt").write_text("mine")
-    for path in (tmp_path / "run").rglob("*"):
-        if recent not in path.parents:
-            os.utime(path, (0, time.time() - 8 * 86400))
-    fill(publish(**limit), 5)
-    assert sorted(path.name for path in limited.iterdir() if path.is_file()) == ["notes.txt", "summary.json"]
-    assert not list(limited.glob("pictures/*"))
-    assert frames_of(unlimited) == frames_of(recent) == list(range(5))
+def test_a_limit_covers_the_stopped_sites_that_had_one_and_never_one_that_is_going(publish, monkeypatch):
+    """However long that one has been stalled."""
+    monkeypatch.setattr(retention, "PERIOD_BYTES", 1)
+    limit, sites = {"keep_days": 7}, {}
+    for name, outputs in {"limited": limit, "unlimited": {}, "going": limit}.items():
+        sites[name] = publisher = publish(live=True, cameras={name: LIVE["gate"]}, outputs=outputs)
+        for frame in range(3):
+            time.sleep(0.002)
+            publisher.write(Report([record(frame, name)]))
+        wait_for(lambda folder=publisher.folder: frames_of(folder) == [0, 1, 2])
+    for name in "limited", "unlimited":
+        sites[name].close()
+    later = time.time() + 8 * 86400
+    monkeypatch.setattr(retention, "time", SimpleNamespace(time=lambda: later, monotonic=time.monotonic))
+    monkeypatch.setattr(sites["going"]._housekeeper, "_prune", lambda: None)
+    publish(live=True, outputs=limit).close()
+    assert [frames_of(publisher.folder) for publisher in sites.values()] == [[2], [0, 1, 2], [0, 1, 2]]
 
 
 def test_each_rotated_video_and_a_restarted_recorders_play_alone(publish, monkeypatch):
@@ -142,14 +140,19 @@ def test_a_stuck_disk_holds_up_a_run_of_files_which_loses_nothing(publish, stuck
 
 
 def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, monkeypatch):
-    monkeypatch.setattr(writer, "SUMMARY_EVERY_S", 0.1)
+    monkeypatch.setattr(writer, "CHECKPOINT_S", 0.1)
     monkeypatch.setattr(room.Room, "check", lambda *_: None)  # as when another program takes the rest at once
-    (small_disk / "other").write_bytes(bytes(400_000))
     address = f"tcp://127.0.0.1:{free_port()}"
-    publisher = publish(live=True, out=small_disk / "run", outputs={"zmq": address})
-    for frame in range(100):
-        publisher.write(report([record(frame, objects=20)], [event(frame)]))
-    assert os.strerror(errno.ENOSPC) in wait_for(publisher.problems)[0]
+    with WebReceiver() as receiver:
+        publisher = publish(live=True, out=small_disk / "run", outputs={"zmq": address, "webhook": receiver.url})
+        with suppress(OSError):
+            (small_disk / "other").write_bytes(bytes(5_000_000))
+        for frame in range(100):
+            publisher.write(
+                report([record(frame, objects=20)], [event(frame, "alert" if frame == 99 else "start", rule="r")])
+            )
+        assert "Can't store results" in wait_for(publisher.problems)[0]
+        wait_for(lambda: receiver.posts)
     with zmq.Context() as context, context.socket(zmq.SUB) as subscriber:
         subscriber.connect(address)
         subscriber.subscribe("")
@@ -169,9 +172,9 @@ def test_a_full_disk_is_reported_while_publishing_goes_on(publish, small_disk, m
 def test_a_live_run_stops_its_records_and_clips_before_the_disk_is_full_and_keeps_its_events(
     publish, small_disk, monkeypatch
 ):
-    monkeypatch.setattr(room, "RESERVE_SHARE", 0.3)
-    (small_disk / "other").write_bytes(bytes(200_000))
+    monkeypatch.setattr(room, "RESERVE_SHARE", 0.6)
     publisher = publish(live=True, out=small_disk / "run", cameras=LIVE)
+    (small_disk / "other").write_bytes(bytes(shutil.disk_usage(small_disk).free - 2_700_000))
     for frame in range(200):
         publisher.write(report([record(frame, objects=20)], [event(frame, pictures=False)]))
     with_clip(publisher, 200)
@@ -181,7 +184,7 @@ def test_a_live_run_stops_its_records_and_clips_before_the_disk_is_full_and_keep
     assert "nearly full" in problem
     kept = frames_of(publisher.folder)
     assert kept == list(range(len(kept))) and 10 < len(kept) < 100
-    assert shutil.disk_usage(small_disk).free > 80_000
+    assert shutil.disk_usage(small_disk).free > 1_260_000
     (small_disk / "other").unlink()
     publisher.write(report([record(300)]))
     publisher.close()
@@ -197,10 +200,3 @@ def test_a_limit_covers_clips(publish):
     clips = list(publisher.folder.rglob("*.mp4"))
     assert 200_000 < sum(path.stat().st_size for path in clips) <= 400_000
     assert any(alerts[-1] in path.name for path in clips)
-
-
-def test_many_events_end_a_period_so_that_a_stop_has_few_to_read(publish, monkeypatch):
-    monkeypatch.setattr(writer, "PERIOD_EVENT_BYTES", 5000)
-    logs = folder.parts(fill(publish(live=True)), "events.jsonl")
-    assert max(log.stat().st_size for log in logs if log.exists()) < 6000
-    assert [line["id"] for log in logs for line in folder.read_lines(log)] == list(range(300))

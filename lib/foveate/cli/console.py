@@ -11,8 +11,8 @@ from foveate.pipeline.session import Session
 from foveate.report import Report
 from foveate.sources.address import printable
 from foveate.sources.stream import push_addresses
-from foveate.store.counts import DIRECTIONS
 from foveate.store.folder import GROUND, REPORT
+from foveate.store.totals import DIRECTIONS
 
 LOG_EVERY_S = 30.0
 """Without a terminal, a line of progress is printed this often."""
@@ -80,6 +80,8 @@ class Console:
         skims = any(camera.min_stay for camera in plan.cameras)
         for line in [*stopped_lines(summary), *summary_lines(summary, revisits, skims), *count_lines(summary)]:
             print(line)
+        if summary["live"] and summary["resumed"]:
+            print(f"These totals count since {summary['started']}, or since a zone or line was last moved.")
         if (self._session.publisher.folder / GROUND).exists():
             print("`Found` counts tracks. The report and the map files merge the tracks of one object into one find.")
         for failure in self._session.failures():
@@ -87,6 +89,8 @@ class Console:
         folder = self._session.publisher.folder
         advice = f"open {REPORT}" if (folder / REPORT).exists() else "no report was written: `foveate review` makes one"
         print(f"Results: {folder} ({advice})")
+        if (history := self._session.publisher.history) != folder:
+            print(f"With the earlier runs: {history / REPORT}")
 
     def _warn(self, *texts: str) -> None:
         for text in (*texts, *self._session.publisher.problems()):

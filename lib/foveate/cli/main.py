@@ -39,6 +39,7 @@ def _dispatch() -> None:
     import typer
 
     from foveate.cli.check import check
+    from foveate.cli.history import history
     from foveate.cli.review import review
     from foveate.cli.run import demo, run
     from foveate.cli.saliency import saliency
@@ -65,6 +66,6 @@ def _dispatch() -> None:
         if context.invoked_subcommand in ("run", "demo"):  # NumPy and OpenCV read these when they are imported.
             os.environ.update(ONE_THREAD | os.environ)
 
-    for command in demo, run, check, saliency, review:
+    for command in demo, run, check, saliency, review, history:
         app.command()(command)
     app()

@@ -17,9 +17,7 @@ PAUSE_FACTOR = 4
 
 
 def review(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A run folder. If it holds several runs, the latest is opened.")
-    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, with all the runs that went into it.")],
     serve: Annotated[
         str,
         typer.Option(
@@ -30,11 +28,10 @@ def review(
     ] = "0",
 ) -> None:
     """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports are updated."""
-    from foveate.pages.review import Review, runs_at
+    from foveate.pages.review import Review
 
-    *earlier, folder = runs_at(folder)
     with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"))) as server:
-        told: list[str] = []
+        folder, told = server.results.folder, list[str]()
 
         def publish() -> bool:
             """Update the exports, and print any new problem. Returns whether they were written."""
@@ -42,6 +39,7 @@ def review(
             written = False
             try:
                 server.results.publish()
+                server.results.publish_an_earlier_part()
                 written, troubles = True, server.results.damage()
             except OSError as error:
                 troubles = [f"Can't update the exports in {folder}: {error.strerror}. Verdicts are still saved."]
@@ -56,8 +54,6 @@ def review(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             typer.echo(f"Review {folder} at {server.url}  (Ctrl-C stops)")
-            if earlier:
-                typer.echo(f"It is the latest run there. For the first: foveate review {earlier[0] / 'summary.json'}")
             typer.echo(f"The exports, such as {folder / 'finds.kml'}, are updated as you review.")
             took_s = PAUSE_S  # The page opens first.
             while True:

@@ -21,7 +21,10 @@ Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The
 Device = Annotated[
     Text, typer.Option(metavar="auto|cpu|cuda|tensorrt", help="Where the detector runs. [default: auto]")
 ]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. [default: runs/<date-time>]")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The run folder. [default: runs/<date-time>, or live: runs/<config's name>]"),
+]
 Serve = Annotated[Text, typer.Option(metavar="[HOST:]PORT", help="Serve the live page, metrics and health.")]
 Budget = Annotated[float | None, typer.Option(help="Detector calls a second, for all cameras together.")]
 

@@ -35,7 +35,6 @@ class CameraState:
     def __init__(self, number: int, camera: CameraSetup, setup: Setup) -> None:
         self._number, self._name, self.settings = number, camera.name, camera.settings
         self._memory = memory = unpacked(camera.memory)
-        memory.next_id = max(memory.next_id, camera.first_id)
         self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, memory.next_id)
         self._records = RecordBuilder(camera.name, camera.settings, setup.model.names, memory.events)
         self._reminder = Reminder(memory.next_id) if camera.may_break else None

@@ -37,8 +37,6 @@ class Setup:
 class CameraSetup:
     name: str
     settings: Camera
-    first_id: int = 1
-    """The id of its first track. It is above 1 for a camera that was started before, so that no id repeats."""
     memory: Memory | None = None
     """What it goes on from, if it was started before."""
     may_break: bool = False

@@ -4,17 +4,19 @@ import csv
 import html
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 from zipfile import ZipFile
 
+import orjson
+
 from foveate.exports.finds import Reviewed, picture_times, visit_times
 from foveate.sinks.sink import to_json
 from foveate.store import folder as disk
-from foveate.store.lines import Ground, checked
+from foveate.store.parts import numbered
 
 FINDS = ("finds.geojson", "finds.kml", "finds.csv")
 KMZ = "finds.kmz"
@@ -36,8 +38,8 @@ _COLOURS = {"unreviewed": "0000ff", "confirmed": "00ff00", "examined": "00c000",
 """KML's order is blue, green, red."""
 
 
-def write_exports(folder: Path, finds: Iterable[Reviewed], ground: bool = True, unread: str = "") -> list[Path]:
-    """Write `FINDS`, and with `ground` `GROUND` if a camera had a pose, into a run folder. Returns the files.
+def write_finds(folder: Path, finds: Iterable[Reviewed], unread: str = "", part: int | None = None) -> None:
+    """Writes `FINDS` into a run folder, under the names that they have for this `part`.
 
     `unread` says what footage the run has not read. The GeoJSON and KML files carry it.
     """
@@ -46,12 +48,8 @@ def write_exports(folder: Path, finds: Iterable[Reviewed], ground: bool = True, 
         None if row["lat"] is None else {"type": "Point", "coordinates": [row["lon"], row["lat"]]} for row in rows
     ]
     contents = _geojson(rows, points, unread), _kml("finds", map(_find_placemark, rows), unread), _csv(COLUMNS, rows)
-    files = dict(zip(FINDS, contents, strict=True))
-    if ground and (logs := [path for path in disk.parts(folder, disk.GROUND) if path.exists()]):
-        files |= zip(GROUND, _ground(logs, unread), strict=True)
-    for name, data in files.items():
-        disk.replace(folder / name, data)
-    return [folder / name for name in files]
+    for name, data in zip(FINDS, contents, strict=True):
+        disk.replace(folder / numbered(name, part), data)
 
 
 def kmz(folder: Path, finds: Iterable[Reviewed], unread: str = "") -> bytes:
@@ -80,16 +78,20 @@ def describe(reviewed: Reviewed) -> Row:
     return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
 
 
-def _ground(logs: list[Path], unread: str) -> tuple[bytes, bytes, bytes]:
+def write_ground(folder: Path, lines: Iterable[Mapping[str, Any]], unread: str = "") -> list[Any]:
+    """Writes `GROUND` from lines of ground.jsonl. Returns its areas as GeoJSON features."""
     from foveate.exports.coverage import covered
 
-    areas = covered(checked(logs, Ground))
+    areas = covered(lines)
     rows: list[Row] = [{"name": name, "area_m2": round(area_m2)} for name, _, area_m2 in areas]
     shapes = [shape.__geo_interface__ for _, shape, _ in areas]
     marks = [_placemark(row, row["name"], shape["coordinates"]) for row, shape in zip(rows, shapes, strict=True)]
     # GDAL and QGIS take a column named WKT as the geometry.
     table = [row | {"WKT": shape.wkt} for row, (_, shape, _) in zip(rows, areas, strict=True)]
-    return _geojson(rows, shapes, unread), _kml("ground", marks, unread), _csv(("name", "area_m2", "WKT"), table)
+    contents = _geojson(rows, shapes, unread), _kml("ground", marks, unread), _csv(("name", "area_m2", "WKT"), table)
+    for name, data in zip(GROUND, contents, strict=True):
+        disk.replace(folder / name, data)
+    return list(orjson.loads(contents[0])["features"])
 
 
 def _geojson(rows: list[Row], geometries: list[Any], unread: str) -> bytes:

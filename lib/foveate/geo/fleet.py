@@ -59,7 +59,8 @@ class Find:
 
 
 def member_key(event: Fields) -> str:
-    return f"{event['camera']}/{event['id']}"
+    """Where a page shows several runs, a `prefix` keeps their tracks apart."""
+    return f"{event.get('prefix', '')}{event['camera']}/{event['id']}"
 
 
 def merge_finds(

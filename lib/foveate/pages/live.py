@@ -9,21 +9,24 @@ from typing import Any
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from foveate.errors import UsageError
 from foveate.pages.html import page
-from foveate.pages.media import Media
+from foveate.pages.media import OUT, Media
 from foveate.pages.metrics import Metrics, health
 from foveate.pages.previews import Previews
 from foveate.pages.server import Server, json_body, json_response
 from foveate.report import Report
 from foveate.settings import Camera
 from foveate.settings.drawings import Drawing, save_drawing, whole_config
-from foveate.sinks.sink import Run
+from foveate.sinks.run import Run
 from foveate.store import history
+from foveate.store.runs import runs
+from foveate.store.watched import gaps
 
 
 class Shown(BaseModel):
@@ -44,6 +47,7 @@ class View(BaseModel):
     """The version of the masks, zones and lines that it has."""
 
 
+MOST_GAPS = 20
 DRAWING = TypeAdapter(Drawing)
 
 
@@ -60,6 +64,7 @@ class LivePage:
             Route("/", self._page),
             Route("/api/live", self._news),
             Route("/api/events", self._events),
+            Route("/api/scope", self._scope),
             Route("/api/drawing", self._drawing, methods=["POST"]),
             Route("/metrics", self._metrics),
             Route("/health", self._health),
@@ -129,11 +134,26 @@ class LivePage:
         return json_response(news | self._state(view.shapes))
 
     def _events(self, request: Request) -> Response:
-        try:
-            wanted = history.Search.model_validate(dict(request.query_params))
-        except ValidationError as error:
-            return PlainTextResponse(f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}", 400)
-        return json_response(history.search(self._run.folder, wanted) if self._run.folder else history.Page())
+        claim = self._run.claim
+        with claim.database.reading() as db:
+            found = history.page(db, _search(request))
+            others = {run.id: OUT + f"{run.folder}/".lstrip("/") for run in runs(db) if run.id != claim.run.id}
+        events = [
+            history.with_prefix(event, others.get(run, "")) | {"run": run, "cursor": cursor}
+            for run, cursor, event in found.matches
+        ]
+        return json_response({"events": events, "newest": found.newest, "rest": found.rest})
+
+    def _scope(self, request: Request) -> Response:
+        """What the history can be searched by, and what it lacks of the time of a search."""
+        wanted = _search(request)
+        with self._run.claim.database.reading() as db:
+            stored = runs(db)
+            names = {kind: sorted(history.names(db, stored, kind)) for kind in ("camera", "class", "zone", "line")}
+            found = gaps(db, stored, wanted.camera, *wanted.span_utc())
+        deleted_utc = max(run.deleted_until_utc or 0 for run in stored)
+        scope = {"names": names, "gaps": found[: -MOST_GAPS - 1 : -1], "gap_count": len(found)}
+        return json_response(scope | {"deleted_until": deleted_utc if deleted_utc > wanted.span_utc()[0] else 0})
 
     async def _drawing(self, request: Request) -> Response:
         drawing = await json_body(request, DRAWING, "a mask, a zone or a line")
@@ -161,3 +181,10 @@ class LivePage:
     async def _health(self, _: Request) -> Response:
         status, answer = self._health_of(self._summary())
         return json_response(answer, status)
+
+
+def _search(request: Request) -> history.Search:
+    try:
+        return history.Search.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise HTTPException(400, f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None

@@ -11,14 +11,16 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from foveate.report import Event
-from foveate.sinks.sink import FILE_FIELDS, Run
+from foveate.sinks.run import Run
+from foveate.sinks.sink import FILE_FIELDS
 from foveate.store import folder as disk
 
-TYPES = {disk.PICTURES: (".jpg", "image/jpeg"), disk.CLIPS: (".mp4", "video/mp4")}
+OUT = "out/"
+"""What the addresses of the other runs' files start with."""
 WRITING_S = 10.0
 """How long a file may take to reach the disk once it could be made."""
 MOST_AWAITED = 10_000
-_IN_PERIOD = re.compile(r"\d{8}T[\d.]+Z/")
+_IN_PERIOD = re.compile(r"\w+/\d{8}T[\d.]+Z/")
 
 
 class Media:
@@ -27,7 +29,7 @@ class Media:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._due_s: OrderedDict[str, float] = OrderedDict()
-        self.routes = [Route(f"/{kind}/{{name:path}}", self._file) for kind in TYPES]
+        self.routes = [Route(f"/{kind}/{{name:path}}", self._file) for kind in (*disk.MEDIA, OUT.strip("/"))]
 
     def expect(self, event: Event) -> None:
         """Call it before the event is sent anywhere."""
@@ -38,20 +40,21 @@ class Media:
             self._due_s.popitem(last=False)
 
     async def _file(self, request: Request) -> Response:
-        kind, name = request.scope["path"].split("/")[1], request.path_params["name"]
-        suffix, media_type = TYPES[kind]
-        while name.endswith(suffix):
-            due_s = self._due_s.get(f"{kind}/{name}", 0)
-            if path := await asyncio.to_thread(self._find, kind, name, earlier=not due_s):
-                return FileResponse(path, media_type=media_type)
+        name = request.scope["path"].removeprefix("/")
+        while True:
+            due_s = self._due_s.get(name, 0)
+            if path := await asyncio.to_thread(self._find, name, earlier=not due_s):
+                return FileResponse(path)
             if time.monotonic() > due_s:
                 break
             await asyncio.sleep(0.1)
         return PlainTextResponse("There is no such file. It may have been deleted under a retention limit.", 404)
 
-    def _find(self, kind: str, name: str, earlier: bool) -> Path | None:
-        """A link outlasts a restart: a live run's paths hold their date, so they name one file among all its runs."""
-        folders = [self._run.folder] if self._run.folder else []
+    def _find(self, name: str, earlier: bool) -> Path | None:
+        """A live run's paths hold their date, so an old link names one file among all the runs in `out`."""
+        root, folders = self._run.claim.database.root, [self._run.claim.folder]
+        if name.startswith(OUT):
+            return disk.media_file(root, name.removeprefix(OUT))
         if earlier and _IN_PERIOD.match(name):
-            folders += disk.runs_in(self._run.settings.out)
-        return next(filter(None, (disk.file_in(folder / kind, name) for folder in folders)), None)
+            folders += [root, *root.glob(disk.DATED)]
+        return next(filter(None, (disk.media_file(folder, name) for folder in folders)), None)

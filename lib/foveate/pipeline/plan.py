@@ -38,8 +38,6 @@ class Plan:
     """Whether the graph runs it. One file or folder runs in this process instead, for less CPU and a quicker start."""
     function: Detect | None = None
     """The user's own detector with its checks, which stays in the user's process."""
-    first_ids: dict[str, int] = field(default_factory=dict)
-    """By camera, in a resumed run: the lowest id that its earlier part did not use."""
     memories: dict[str, Memory] = field(default_factory=dict)
     """By camera: what it remembers of earlier runs."""
     continued: bool = False
@@ -79,7 +77,6 @@ class Plan:
         return CameraSetup(
             name,
             self.cameras[number],
-            self.first_ids.get(name, 1),
             self.memories.get(name),
             self.on_ray or self.continued,
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from foveate.errors import UsageError
 from foveate.pipeline.plan import Plan, changed_plan
 from foveate.settings import Settings
-from foveate.sinks.sink import Run
+from foveate.sinks.run import Run
 
 POLL_S = 0.4
 """A file must be unchanged for this long, so that one that is still being written is not read."""

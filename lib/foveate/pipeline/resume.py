@@ -1,4 +1,4 @@
-"""Resumes a stopped run of files: plans what is left to read, and adds up the totals of both parts."""
+"""Goes on with a stopped run: plans what is left of its files, and adds up the totals of both parts."""
 
 import hashlib
 from contextlib import suppress
@@ -13,11 +13,11 @@ from foveate.settings import Camera
 from foveate.sources.folder import footage
 from foveate.sources.open import SourceInfo, inspect
 from foveate.sources.schedule import Resumed
-from foveate.store.earlier import Earlier
+from foveate.store.journal import Earlier
+from foveate.store.summary import SUMMED_BY_CAMERA
 
 MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device"}
 """Settings that have no bearing on what is found."""
-SUMMED = "dropped", "looks", "calls", "slicing_calls", "source_frames", "decoded_frames"
 
 
 def fingerprint(plan: Plan) -> str:
@@ -46,15 +46,15 @@ def remaining(plan: Plan, earlier: Earlier) -> Plan | None:
         names=list(left),
         cameras=[camera for camera, _ in left.values()],
         sources=[source for _, source in left.values()],
-        first_ids={name: earlier.ids.next_id(name) for name in left},
     )
 
 
 def with_earlier(report: Report, before: Report) -> Report:
     """The report with the totals of the whole run. `before` has those of the earlier part."""
+    summed = {name: _summed(status, report.cameras.get(name)) for name, status in before.cameras.items()}
     return replace(
         report,
-        cameras={name: _summed(status, report.cameras.get(name)) for name, status in before.cameras.items()},
+        cameras=summed | {name: status for name, status in report.cameras.items() if name not in summed},
         detector_calls=report.detector_calls + before.detector_calls,
         detector_seconds=report.detector_seconds + before.detector_seconds,
         provider=report.provider or before.provider,
@@ -65,35 +65,35 @@ def _rest(camera: Camera, duration_s: float | None, earlier: Earlier, name: str)
     if name not in earlier.last:
         return camera, inspect(camera)
     last = earlier.last[name]
-    opening = next(record for record in reversed(earlier.openings) if record["camera"] == name)
     rest = Resumed.model_construct(
         camera.model_fields_set,
         **dict(camera),
-        last_origin=last.get("origin"),
-        origin_start_s=opening.get("origin_start", opening["time"] if "origin" in last else 0.0),
-        last_index=last["frame"],
-        last_time_s=last["time"],
+        last_origin=last.origin,
+        origin_start_s=last.origin_start,
+        last_index=last.to_frame,
+        last_time_s=last.to_s,
     )
     choices = [(rest, inspect(rest))]
     if duration_s:  # It counts from the first frame of the whole run.
-        cut = rest.model_copy(update={"to": f"{earlier.first[name]['time'] + duration_s:.6f}"})
+        cut = rest.model_copy(update={"to": f"{earlier.first[name].from_s + duration_s:.6f}"})
         choices.insert(0, (cut, inspect(cut)))
     return min(choices, key=lambda choice: choice[1].duration_s or 0)
 
 
 def _summed(before: CameraStatus, now: CameraStatus | None) -> CameraStatus:
-    if now is None:  # Nothing of it was left.
-        return replace(before, state="done")
+    if now is None:  # Nothing of it was left, or it is no longer in the config.
+        return before if before.state == "removed" else replace(before, state="done")
+    found = {kind: before.found.get(kind, 0) + now.found.get(kind, 0) for kind in before.found | now.found}
+    found = {kind: number for kind, number in found.items() if number}
     if not now.frames:
-        return replace(before, state=now.state, reason=now.reason)
-    frames = before.frames + now.frames
+        return replace(before, state=now.state, reason=now.reason, found=found)
+    missed = before.missed_share * before.frames + now.missed_share * now.frames
     return replace(
         now,
-        frames=frames,
-        found={kind: before.found.get(kind, 0) + now.found.get(kind, 0) for kind in before.found | now.found},
-        missed_share=round((before.missed_share * before.frames + now.missed_share * now.frames) / frames, 4),
+        found=found,
+        missed_share=round(missed / (before.frames + now.frames), 4),
         longest_unexamined_s=max(before.longest_unexamined_s, now.longest_unexamined_s),
-        **{key: getattr(before, key) + getattr(now, key) for key in SUMMED},
+        **{key: getattr(before, key) + getattr(now, key) for key in SUMMED_BY_CAMERA},
     )
 
 

@@ -3,30 +3,33 @@
 import threading
 from collections.abc import Generator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from foveate.engine.memory import ended
+from foveate.names import safe_name
 from foveate.pipeline.plan import Plan
 from foveate.pipeline.reloading import Reloader
 from foveate.pipeline.resume import fingerprint, remaining, with_earlier
 from foveate.pipeline.runner import Reloadable, Runner
 from foveate.report import Report
 from foveate.sinks.publisher import Publisher
-from foveate.store.earlier import Job
+from foveate.store.summary import Job
 
 
 class Session:
     def __init__(
         self, plan: Plan, stop: threading.Event | None = None, resumable: bool = False, reloader: Reloader | None = None
     ) -> None:
-        """Opens the outputs, or raises UsageError. If `resumable`, a stopped run of the same plan is continued.
+        """Opens the outputs, or raises UsageError. If `resumable`, a stopped run of the same files is continued.
 
-        With a `reloader`, a live run takes the changes to its config.
+        A live site is always continued. With a `reloader`, a live run takes the changes to its config.
         """
-        self.plan, self._reloader = plan, reloader
+        self.plan, self._reloader = replace(plan, continued=resumable or plan.live), reloader
         job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None)
-        self.publisher = Publisher(plan.settings, plan.live, job)
-        self._before = self.publisher.earlier.totals() if self.publisher.earlier else None
+        self.publisher = Publisher(plan.settings, plan.live, job, safe_name(reloader.path.stem) if reloader else "live")
+        self._before = self.publisher.earlier.totals if self.publisher.earlier else None
         self.stop = stop or threading.Event()
         self.working = False
         """Whether the run has started, and so checks `stop` regularly."""
@@ -35,8 +38,7 @@ class Session:
     def reports(self) -> Generator[Report]:
         """Each tick's report, once it is published. However this ends, the outputs are closed and Ray is stopped."""
         try:
-            earlier = self.publisher.earlier
-            if (plan := remaining(self.plan, earlier) if earlier else self.plan) is None:
+            if (plan := self._what_is_left()) is None:
                 yield self._publish(Report())
                 return
             with self._runner(plan) as runner:
@@ -69,6 +71,24 @@ class Session:
                 failures.append(f"{name}: {camera['dropped']} frames have no record, as a process died. Run it again.")
         return failures + self.publisher.failures()
 
+    def _what_is_left(self) -> Plan | None:
+        """The plan with the cameras' memories, and of a resumed run of files only the rest. None if nothing is."""
+        if (earlier := self.publisher.earlier) is None:
+            return self.plan
+        plan = self.plan if self.plan.live else remaining(self.plan, earlier)
+        # A site reads its files from the start again, so only its live cameras take up their visits.
+        going_on = (
+            {name for name, own in zip(plan.names, plan.sources, strict=True) if own.live or not plan.live}
+            if plan
+            else set()
+        )
+        last = Report()
+        for name in sorted(earlier.memories.keys() - going_on):
+            events, last.memories[name] = ended(earlier.memories[name], self.plan.settings.cameras.get(name))
+            last.events += events
+        self.publisher.write(last)
+        return plan and replace(plan, memories=earlier.memories | last.memories)
+
     def _runner(self, plan: Plan) -> AbstractContextManager[Runner]:
         """The graph's runner or the single process's. Each is imported only if needed, as both are slow to import."""
         if plan.on_ray:
@@ -87,4 +107,6 @@ class Session:
         if self._before:
             report = with_earlier(report, self._before)
         self.publisher.write(report)
+        if self.publisher.broken:
+            self.stop.set()
         return report

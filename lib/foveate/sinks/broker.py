@@ -1,13 +1,14 @@
-"""The connection to an MQTT broker, kept by one thread, and the events that wait while it is down.
+"""The connection to an MQTT broker, kept by one thread, which sends it the stored events.
 
 paho's own queue is not used for the waiting: after a reconnection it sends new messages ahead of old ones.
-Here each connection has a fresh client, and an event stays in the backlog until the broker acknowledges it.
+Here each connection has a fresh client, and an event stays owed until the broker acknowledges it.
 """
 
 import secrets
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -20,12 +21,12 @@ from foveate.names import checked_name
 from foveate.settings import Outputs
 from foveate.sinks.sink import Troubles
 from foveate.sources.address import split_address
+from foveate.store.outbox import LATE_S, Delivery, Item
 from foveate.tls import client_context
 
 ROOT = "foveate"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 BACKLOG_EVENTS = 10_000
-BACKLOG_BYTES = 256 << 20
 IN_FLIGHT = 20
 IN_FLIGHT_BYTES = 32 << 10
 """About four pictures. On a slow link, an event waits for all that was sent before it."""
@@ -53,6 +54,7 @@ class LoginRejected(ConnectionError):
 class Parcel:
     """One event's messages, and the picture that goes just before them if the link has room for it."""
 
+    item: Item
     messages: list[Message]
     picture: Message | None = None
     sent_s: float = 0.0
@@ -114,15 +116,21 @@ class Login:
 
 
 class Broker:
-    def __init__(self, login: Login, troubles: Troubles, retained: dict[str, str], stale: dict[str, str]) -> None:
+    def __init__(
+        self,
+        login: Login,
+        troubles: Troubles,
+        retained: dict[str, str],
+        stale: dict[str, str],
+        delivery: Delivery,
+        packed: Callable[[Item], Parcel],
+    ) -> None:
         """`stale` has topic filters, and the payload that replaces what an earlier run left retained under each."""
         self.retained = retained
         """By topic. Replace it whole; what has changed is sent."""
         self._troubles, self._stale = troubles, stale
         self._login, self._name, self._status = login, login.name, f"{login.root}/status"
-        self._lock = threading.Lock()
-        self._backlog: deque[Parcel] = deque()
-        self._backlog_bytes = 0
+        self._delivery, self._packed, self._oldest_utc = delivery, packed, time.time() - LATE_S
         self._unacknowledged: deque[Parcel] = deque()
         self._pictures_from_s = 0.0
         self._reached = False
@@ -130,22 +138,13 @@ class Broker:
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
         self._thread.start()
 
-    def send(self, event: Parcel) -> None:
-        with self._lock:
-            self._backlog.append(event)
-            self._backlog_bytes += len(event)
-            while len(self._backlog) > BACKLOG_EVENTS or self._backlog_bytes > BACKLOG_BYTES:
-                self._backlog_bytes -= len(self._backlog.popleft())
-                message = f"Too many events wait for {self._name}: the oldest are dropped. events.jsonl has them all."
-                self._troubles.begin("mqtt backlog", message, failed=True)
-
     def close(self) -> None:
         self._closing.set()
         self._thread.join(CLOSE_S)
         self._closed.set()
-        left = len(self._backlog) + len(self._unacknowledged)
+        left = self._delivery.waiting()
         if left or not self._reached:
-            message = f"{left} events never reached {self._name}. events.jsonl has them all."
+            message = f"{left} events have not reached {self._name}. They are sent if the run goes on within an hour."
             self._troubles.begin("mqtt", message if left else f"Never reached {self._name}.", failed=True)
 
     def _run(self) -> None:
@@ -157,6 +156,7 @@ class Broker:
                 waiting = f"Up to {BACKLOG_EVENTS:,} events wait for it."
                 self._troubles.begin("mqtt", f"Can't reach {self._name}: {error}. {waiting}")
                 rejected = isinstance(error, LoginRejected)
+            self._limit_backlog()
             for parcel in self._unacknowledged:  # A picture gets one try: it may be what broke the connection.
                 self._note_pace(parcel)
                 parcel.picture = None
@@ -186,7 +186,8 @@ class Broker:
                 told = retained
             while receipts and receipts[0].is_published():
                 receipts.popleft()
-                self._note_pace(self._unacknowledged.popleft())
+                self._note_pace(parcel := self._unacknowledged.popleft())
+                self._delivery.done(parcel.item)
                 heard_s = time.monotonic()
             if not receipts:
                 heard_s = time.monotonic()
@@ -206,20 +207,31 @@ class Broker:
         """After a reconnection, what the last connection left unacknowledged goes first."""
         while len(receipts) < IN_FLIGHT:
             if len(receipts) == len(self._unacknowledged):
-                with self._lock:
-                    if not self._backlog:
-                        self._troubles.end("mqtt backlog", f"No more events are dropped on the way to {self._name}.")
-                        return
-                    if sum(map(len, self._unacknowledged)) >= IN_FLIGHT_BYTES:
-                        return
-                    self._unacknowledged.append(self._backlog.popleft())
-                    self._backlog_bytes -= len(self._unacknowledged[-1])
+                if sum(map(len, self._unacknowledged)) >= IN_FLIGHT_BYTES or (item := self._next()) is None:
+                    return
+                self._unacknowledged.append(self._packed(item))
             parcel = self._unacknowledged[len(receipts)]
             if time.monotonic() < self._pictures_from_s:
                 parcel.picture = None
             parcel.sent_s = time.monotonic()
             messages = [parcel.picture, *parcel.messages] if parcel.picture else parcel.messages
             receipts.append([_publish(client, *message) for message in messages][-1])
+
+    def _next(self) -> Item | None:
+        self._limit_backlog()
+        while (item := self._delivery.take()) and item.raised_utc < self._oldest_utc:
+            self._delivery.done(item)
+            self._drop(f"Events that waited for {self._name} since over an hour before this start are dropped.")
+        if item is None:
+            self._troubles.end("mqtt backlog", f"No more events are dropped on the way to {self._name}.")
+        return item
+
+    def _limit_backlog(self) -> None:
+        if self._delivery.keep_within(BACKLOG_EVENTS):
+            self._drop(f"Too many events wait for {self._name}: the oldest are dropped.")
+
+    def _drop(self, message: str) -> None:
+        self._troubles.begin("mqtt backlog", f"{message} events.jsonl has them all.", failed=True)
 
     def _note_pace(self, parcel: Parcel) -> None:
         """Takes a parcel that has just been acknowledged, or whose connection has broken."""

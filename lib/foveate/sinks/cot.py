@@ -4,8 +4,8 @@ import select
 import socket
 import threading
 import time
-import uuid
 from collections import deque
+from hashlib import sha256
 from typing import Any
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -29,10 +29,11 @@ UNKNOWN = "9999999.0"
 class CotSink:
     """A thread merges and sends, so a slow or absent server never blocks the run. It gets every find on its return."""
 
-    def __init__(self, address: str, troubles: Troubles | None = None) -> None:
+    def __init__(self, address: str, troubles: Troubles | None = None, started: str = "") -> None:
+        """`started` is when the run began. It stays through a restart, and so do the markers' names."""
         self._kind, self._peer = _parsed(address)
         self._address, self._troubles = address, troubles or Troubles()
-        self._run = uuid.uuid4().hex[:8]  # Ids start again in each run, and must not move an earlier run's markers.
+        self._run = sha256(started.encode()).hexdigest()[:8]  # Another run's ids must not move this one's markers.
         self._events: deque[dict[str, Any]] = deque(maxlen=KEPT_EVENTS)
         self._shown: dict[str, Row] = {}
         self._socket: socket.socket | None = None

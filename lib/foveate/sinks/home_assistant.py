@@ -9,7 +9,7 @@ from typing import Any
 
 from foveate.settings import Camera
 from foveate.sinks.sink import to_json
-from foveate.store.counts import DIRECTIONS
+from foveate.store.totals import DIRECTIONS
 
 _IF_UP = "{{ '%s' if value == 'up' else '%s' }}"
 
@@ -38,7 +38,7 @@ def announcements(prefix: str, root: str, name: str, camera: Camera) -> dict[str
     for kind, directions in DIRECTIONS.items():
         for place in getattr(camera, kind):
             for direction in directions:
-                # For this class of sensor, Home Assistant carries the total on when a new run starts from 0.
+                # For this class of sensor, Home Assistant carries the total on when a moved line starts from 0.
                 total = {"state_topic": f"{own}/counts/{kind}/{place}/{direction}", "state_class": "total_increasing"}
                 announce("sensor", (kind, place, direction), f"{place} {direction}", **total)
     if camera.alerts:

@@ -7,8 +7,11 @@ from foveate.report import Report
 from foveate.settings import Camera
 from foveate.sinks import home_assistant
 from foveate.sinks.broker import Broker, Login, Parcel
-from foveate.sinks.sink import Run, to_json
-from foveate.store.counts import DIRECTIONS, counted
+from foveate.sinks.run import Run
+from foveate.sinks.sink import to_json
+from foveate.store.filing import has_own_picture, without_origin
+from foveate.store.outbox import Item
+from foveate.store.totals import DIRECTIONS
 
 
 class MqttSink:
@@ -21,6 +24,7 @@ class MqttSink:
         self._totals: Counter[str] = Counter()
         self._states = {f"{self._root}/{name}/status": "connecting" for name in run.settings.cameras}
         self._configure()
+        self._count()
         stale = {
             f"{self._root}/{name}/{branch}/#": "0"
             for name, camera in run.settings.cameras.items()
@@ -29,21 +33,14 @@ class MqttSink:
         }
         if prefix := self._discovery:
             stale |= {home_assistant.announced(prefix, self._root, name): "" for name in run.settings.cameras}
-        self._broker = Broker(login, run.troubles, self._resting | self._states, stale)
+        retained, delivery = self._retained() | self._states, run.outbox.delivery("mqtt")
+        self._broker = Broker(login, run.troubles, retained, stale, delivery, self._packed)
 
     def write(self, report: Report) -> None:
         if self._settings is not self._run.settings:
             self._configure()
-        for event in report.events:
-            topic = f"{self._root}/{event.fields['camera']}"
-            messages = [(f"{topic}/events", to_json(event.fields))]
-            if event.fields["event"] == "alert":
-                messages.append((f"{topic}/alerts", to_json(self._run.linked(event.fields))))
-            picture = (f"{topic}/picture", event.pictures["picture"]) if "picture" in event.pictures else None
-            self._broker.send(Parcel(messages, picture))
-            if count := counted(event.fields):
-                total = f"{topic}/counts/{count.kind}/{count.name}/{count.direction}"
-                self._totals.update([total, f"{total}/{_level(count.class_name)}"])
+        if report.events or report.settings:
+            self._count()
         if not report.cameras:
             return
         now, cameras = {}, {name: camera for name, camera in report.cameras.items() if camera.state != "removed"}
@@ -61,6 +58,22 @@ class MqttSink:
         self._broker.retained = self._retained() | last
         self._broker.close()
 
+    def _packed(self, item: Item) -> Parcel:
+        event, topic = without_origin(item.event), f"{self._root}/{item.event['camera']}"
+        messages = [(f"{topic}/events", to_json(event))]
+        if event["event"] == "alert":
+            messages.append((f"{topic}/alerts", to_json(self._run.linked(event))))
+        jpeg = self._run.outbox.picture(event["picture"]) if has_own_picture(event) else None
+        return Parcel(item, messages, (f"{topic}/picture", jpeg) if jpeg else None)
+
+    def _count(self) -> None:
+        """Takes the run's totals. That of one class lies a level below that of all."""
+        self._totals = Counter()
+        for (camera, kind, name, class_name, direction), number in self._run.totals.numbers.items():
+            if kind in DIRECTIONS and camera in self._settings.cameras:
+                total = f"{self._root}/{camera}/counts/{kind}/{name}/{direction}"
+                self._totals.update({total: number, f"{total}/{_level(class_name)}": number})
+
     def _retained(self) -> dict[str, str]:
         return self._resting | {topic: str(count) for topic, count in self._totals.items()}
 
@@ -74,9 +87,9 @@ class MqttSink:
                 fresh |= home_assistant.announcements(self._discovery, self._root, name, camera)
         stems = {f"{self._root}/{name}/zones/{z}" for name, camera in settings.cameras.items() for z in camera.zones}
         fresh |= {topic: "0" for topic in self._resting if topic.rpartition("/")[0] in stems}
+        # A class's total that the settings don't foresee falls to 0 if its zone or line is still there.
+        fresh |= {topic: "0" for topic in self._totals if topic.rpartition("/")[0] in fresh}
         self._resting = dict.fromkeys([*self._resting, *self._totals], "") | fresh
-        # The total of one class lies a level below the total of all.
-        self._totals = Counter({t: n for t, n in self._totals.items() if t in fresh or t.rpartition("/")[0] in fresh})
 
     def _count_topics(self, name: str, camera: Camera, classes: list[str]) -> list[str]:
         own, levels = f"{self._root}/{name}", [_level(kind) for kind in classes]

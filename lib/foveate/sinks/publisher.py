@@ -1,8 +1,7 @@
-"""Everything downstream of the graph: each report goes to the run folder and to the sinks that are configured."""
+"""Everything downstream of the graph: each report goes to the store and to the sinks that are configured."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from contextlib import ExitStack, closing
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,19 +11,23 @@ from foveate.errors import UsageError
 from foveate.pages.previews import Wish
 from foveate.report import Event, Report
 from foveate.settings import Settings
-from foveate.sinks.sink import Run, Sink, Troubles
-from foveate.store import folder as disk
-from foveate.store.earlier import Job, take_over
-from foveate.store.recovery import LOCK, end_open_visits, running_lock
+from foveate.sinks.run import Run
+from foveate.sinks.sink import Sink, Troubles
+from foveate.sources.address import is_live
+from foveate.store.housekeeping import Housekeeper
+from foveate.store.journal import Journal
+from foveate.store.opening import claim
 from foveate.store.results import Results
-from foveate.store.retention import Retention
-from foveate.store.summary import Summary
-from foveate.store.writer import Store
+from foveate.store.runs import runs, sources
+from foveate.store.summary import Job, Summary
+from foveate.store.watched import NOT_RUNNING
 
 SINKS: dict[str, Callable[[Run], Sink]] = {
     "serve": lambda run: resolve_name("foveate.pages.live:LivePage")(run),
     "outputs.zmq": lambda run: resolve_name("foveate.sinks.zeromq:ZmqSink")(run.settings.outputs.zmq),
-    "outputs.cot": lambda run: resolve_name("foveate.sinks.cot:CotSink")(run.settings.outputs.cot, run.troubles),
+    "outputs.cot": lambda run: resolve_name("foveate.sinks.cot:CotSink")(
+        run.settings.outputs.cot, run.troubles, run.summary()["started"]
+    ),
     "outputs.mqtt": lambda run: resolve_name("foveate.sinks.mqtt:MqttSink")(run),
     "outputs.webhook": lambda run: resolve_name("foveate.sinks.webhook:WebhookSink")(run),
 }
@@ -33,38 +36,46 @@ their port in use come first, so that a second copy of a service ends before it 
 
 
 class Publisher:
-    def __init__(self, settings: Settings, live: bool = False, job: Job | None = None) -> None:
+    def __init__(self, settings: Settings, live: bool = False, job: Job | None = None, site: str = "live") -> None:
         """Open every output, or raise UsageError and leave nothing behind. A `live` run never waits for one.
 
-        If a run of the same `job` was stopped, its folder is continued, and `earlier` has its state.
+        A site, or a stopped run of the same `job`, is continued, and `earlier` has its state. With no `out`, a live
+        run's folder is named `site`.
         """
-        self._troubles = Troubles()
-        self._summary = Summary(settings, live, self._troubles, job)
-        self._run = Run(settings, self._summary.fields, self._troubles)
-        self.notices = self._run.notices
         if settings.outputs.home_assistant and not settings.outputs.mqtt:
             raise UsageError("outputs.home_assistant needs the broker that Home Assistant uses: set outputs.mqtt.")
+        self._troubles = troubles = Troubles()
+        summary = Summary(settings, live, troubles, job)
+        self._claim = claim(settings.out, summary.fields(), site, troubles.tell)
+        self.folder, database = self._claim.folder, self._claim.database
         with ExitStack() as opened:
+            opened.callback(self._claim.abandon)
+            self._journal = journal = Journal(self._claim, settings, summary, troubles)
+            self._run = Run(settings, summary.fields, troubles, self._claim, journal.outbox, journal.totals)
             self._sinks: dict[str, Sink] = {
                 setting: opened.enter_context(closing(make(self._run)))
                 for setting, make in SINKS.items()
                 if attrgetter(setting)(settings)
             }
-            self.earlier = earlier = take_over(settings.out, job.fingerprint) if job and job.fingerprint else None
-            self.folder = self._run.folder = earlier.folder if earlier else disk.claim(settings.out)
             opened.pop_all()
-        self._running = earlier.lock if earlier else running_lock(self.folder)
-        with suppress(OSError, NotImplementedError):  # Some network file systems have no locks.
-            self._running.acquire()
-        if earlier:
-            self._summary.resume(earlier)
-            self.notices.append(f"Resuming the stopped run in {self.folder}, after {earlier.frames.total():,} frames.")
-            self._tell_sinks(earlier.endings)
-        self._end_killed_runs(settings)
-        retention = Retention(self.folder, settings.outputs, settings.out) if live else None
-        self._store = Store(self.folder, retention, self._summary.json, self._run, earlier)
+        self.notices, self.earlier = self._run.notices, journal.earlier
+        with database.reading() as db:
+            # A user's own files may have kept every run out of `out` itself. They must not be overwritten.
+            names = {self._claim.run.folder, *(run.folder for run in runs(db) if not run.folder)}
+        self._reports = [Results(database, name) for name in sorted(names, reverse=True)]
+        self.history = self._reports[-1].folder
+        """The folder whose report covers this run and all the others in `out`."""
+        self._housekeeper = Housekeeper(self._claim, settings.outputs, troubles, self._publish_parts) if live else None
+        journal.start(self._housekeeper.wake if self._housekeeper else lambda: None)
+        if self.earlier:
+            self._tell_of_the_break(live)
         if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
             self.notices.append("keep_days and keep_gb apply to live runs: this run of files deletes nothing.")
+
+    @property
+    def broken(self) -> bool:
+        """Whether a run of files must stop, as nothing more can be stored."""
+        return self._journal.writer.fault is not None
 
     def failures(self) -> list[str]:
         """A message for each fault that lost results."""
@@ -76,13 +87,11 @@ class Publisher:
         return self._run
 
     def write(self, report: Report) -> None:
-        if report.settings:  # The outputs themselves stay as they were opened.
-            self._summary.configure(report.settings)
-            self._run.settings = report.settings
-        report = replace(report, events=[self._store.filed(event) for event in report.events])
-        self._summary.write(report)
-        for name, sink in (*self._sinks.items(), ("the run folder", self._store)):
-            self._guarded(name, sink.write, report)
+        self._run.settings = report.settings or self._run.settings  # The outputs themselves stay as they were opened.
+        with self._journal.writer.taking():
+            report = self._journal.write(report)
+            for name, sink in self._sinks.items():
+                self._guarded(name, sink.write, report)
 
     def watched(self) -> Mapping[str, Wish]:
         """The cameras that open live pages show, by name."""
@@ -98,31 +107,45 @@ class Publisher:
 
     def close(self) -> dict[str, Any]:
         """Finish the run folder, and return the summary."""
-        for name, sink in (("the run folder", self._store), *self._sinks.items()):
-            self._guarded(name, sink.close)
-        self._summary.close()
-        self._guarded(disk.SUMMARY, lambda: disk.replace(self.folder / disk.SUMMARY, self._summary.json()))
-        self._guarded("the report and the exports", Results(self.folder).publish)
-        self._running.release(force=True)
-        with suppress(OSError):
-            (self.folder / LOCK).unlink()
-        return self._summary.fields()
+        try:
+            self._journal.writer.flush()
+            for name, sink in self._sinks.items():
+                self._guarded(name, sink.close)
+            summary = self._journal.close()
+            if self._housekeeper:
+                self._housekeeper.close()
+            written = [self._guarded("the report and the exports", results.publish) for results in self._reports]
+            if all(written) and summary["finished"] and not summary["live"] and not self.broken:
+                self._guarded("the store", self._claim.finish)
+        finally:
+            self._claim.release()
+        return summary
 
-    def _end_killed_runs(self, settings: Settings) -> None:
-        """End the open visits of killed runs under `out`, and send those events to the subscribers too."""
-        for run in disk.runs_in(settings.out):
-            if run != self.folder and (events := end_open_visits(run)):
-                self.notices.append(f"The run in {run} was killed: its open visits are now ended, as cut off.")
-                self._tell_sinks(events)
+    def _tell_of_the_break(self, live: bool) -> None:
+        """A site's cameras were down since their last record, which the history and the subscribers are told now."""
+        assert self.earlier
+        if not live:
+            frames = sum(camera.frames for camera in self.earlier.totals.cameras.values())
+            self.notices.append(f"Resuming the stopped run in {self.folder}, after {frames:,} frames.")
+            return
+        self.notices.append(
+            f"Going on with the history in {self.folder}, which began {self._run.summary()['started']}."
+        )
+        with self._claim.database.reading() as db:
+            watched = {name for name, (source, _) in sources(db, self._claim.run.id).items() if is_live(source)}
+        stamps = [last.last_stamp() for name, last in self.earlier.last.items() if name in watched and not last.reason]
+        self.write(Report(events=[Event({"event": "down", "reason": NOT_RUNNING} | stamp) for stamp in stamps]))
 
-    def _tell_sinks(self, events: list[Event]) -> None:
-        for name, sink in self._sinks.items() if events else ():
-            self._guarded(name, sink.write, Report(events=events))
+    def _publish_parts(self) -> None:
+        for results in self._reports:
+            results.publish_an_earlier_part()
 
-    def _guarded(self, name: str, action: Callable[..., None], *arguments: object) -> None:
-        """One output's fault stops neither the others nor the run."""
+    def _guarded(self, name: str, action: Callable[..., None], *arguments: object) -> bool:
+        """One output's fault stops neither the others nor the run. Returns whether there was none."""
         try:
             action(*arguments)
         except Exception as error:
             why = getattr(error, "strerror", None) or repr(error)
             self._troubles.begin(name, f"Writing to {name} failed: {why}.", failed=True)
+            return False
+        return True

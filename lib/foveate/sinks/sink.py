@@ -1,16 +1,11 @@
 """The interface of an output, and how it reports problems to the user."""
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Protocol
 
 import orjson
 
-from foveate.pages.previews import Watched
 from foveate.report import Report
-from foveate.settings import Settings
 from foveate.sources.address import printable
 
 KEPT_WARNINGS = 100
@@ -57,31 +52,6 @@ class Troubles:
         """Show a warning that is not a lasting fault."""
         self.told.append(message)
         self._news.append(message)
-
-
-@dataclass(slots=True)
-class Run:
-    """The state of the run that every sink is given, and may add to."""
-
-    settings: Settings
-    """Replaced whole when the config is reloaded."""
-    summary: Callable[[], dict[str, Any]]
-    troubles: Troubles
-    notices: list[str] = field(default_factory=list)
-    """Informational lines for the console."""
-    watched: Watched = dict
-    folder: Path | None = None
-    """The run folder, from before the first report."""
-    config: Path | None = None
-    """The config file, if the run takes changes to it. It is set before the first report."""
-    link: Callable[[str], str] | None = None
-    """Gives the web address of a path in the run folder, if the run is served."""
-
-    def linked(self, event: dict[str, Any]) -> dict[str, Any]:
-        """Returns the event with `picture_url`, `view_url` and `clip_url`, for those of the files that it has."""
-        if self.link is None:
-            return event
-        return event | {f"{name}_url": self.link(event[name]) for name in FILE_FIELDS if name in event}
 
 
 def to_json(value: Any, option: int = 0) -> bytes:

@@ -11,25 +11,25 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, urlsplit
 
 from foveate.report import Report
-from foveate.sinks.sink import Run, to_json
+from foveate.sinks.run import Run
+from foveate.sinks.sink import to_json
 from foveate.sources.address import split_address
+from foveate.store.filing import without_origin
+from foveate.store.outbox import LATE_S, Item
 from foveate.tls import client_context
 
-BACKLOG_ALERTS = 1000
 TIMEOUT_S = 10.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 30.0
 TRIES_IN_TURN = 3
 """After this many failures, an alert goes to the back of the queue, in case the receiver fails only on that one."""
-GIVE_UP_S = 3600.0
-CLOSE_S = 1.0
+CLOSE_S, POLL_S = 1.0, 0.2
 _TRY_AGAIN = 408, 425, 429
 """Besides those from 500 up."""
 
 
 @dataclass(slots=True)
 class _Post:
-    body: bytes
-    give_up_s: float
+    item: Item
     failures: int = 0
 
 
@@ -47,62 +47,51 @@ class WebhookSink:
             self._headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         self._key = outputs.webhook_secret.get_secret_value().encode() if outputs.webhook_secret else None
         self._tls = client_context() if url.scheme == "https" else None
-        self._backlog: deque[_Post] = deque()
-        self._sending: _Post | None = None
-        self._changed, self._closing = threading.Condition(), threading.Event()
+        self._delivery = run.outbox.delivery("webhook", "alert")
+        self._put_off: deque[_Post] = deque()
+        self._closing = threading.Event()
         self._thread = threading.Thread(target=self._send_all, name="webhook", daemon=True)
         self._thread.start()
 
     def write(self, report: Report) -> None:
-        for event in (event for event in report.events if event.fields["event"] == "alert"):
-            with self._changed:
-                self._backlog.append(_Post(to_json(self._run.linked(event.fields)), time.monotonic() + GIVE_UP_S))
-                if len(self._backlog) > BACKLOG_ALERTS:
-                    self._backlog.popleft()
-                    self._lose(f"Too many alerts wait for {self._name}: the oldest are dropped.")
-                self._changed.notify()
+        """Alerts come from the store."""
 
     def close(self) -> None:
-        with self._changed:
-            self._closing.set()
-            self._changed.notify()
+        self._closing.set()
         self._thread.join(CLOSE_S)
-        with self._changed:
-            if left := len(self._backlog) + (self._sending is not None):
-                self._lose(f"{left} alerts never reached {self._name}.")
-            self._backlog.clear()
+        if left := self._delivery.waiting():
+            self._lose(f"{left} alerts have not reached {self._name}. They are sent if the run goes on within an hour.")
 
     def _send_all(self) -> None:
-        pause_s = FIRST_RETRY_S
-        while post := self._next():
+        pause_s, post = FIRST_RETRY_S, None
+        while True:
             last_try = self._closing.is_set()
-            done = self._send(post)
-            with self._changed:
-                self._sending = None
-                if not done:
-                    (self._backlog.appendleft if post.failures < TRIES_IN_TURN else self._backlog.append)(post)
-            if done:
-                pause_s = FIRST_RETRY_S
+            if (post := post or self._next()) is None:
+                if last_try:
+                    return
+            elif (late := time.time() - post.item.raised_utc > LATE_S) or self._send(post):
+                if late:
+                    self._lose(f"Alerts that {self._name} did not take within an hour are dropped.")
+                self._delivery.done(post.item)
+                pause_s, post = FIRST_RETRY_S, None
             elif last_try:
                 return
             else:
+                if post.failures >= TRIES_IN_TURN:
+                    self._put_off.append(post)
+                    post = None
                 self._closing.wait(pause_s)
                 pause_s = min(2 * pause_s, LONGEST_RETRY_S)
 
     def _next(self) -> _Post | None:
-        """Waits for an alert to send. None once the sink is closed and nothing is left."""
-        with self._changed:
-            while self._changed.wait_for(lambda: self._backlog or self._closing.is_set()) and self._backlog:
-                if (post := self._backlog.popleft()).give_up_s > time.monotonic():
-                    self._sending = post
-                    return post
-                self._lose(f"Alerts that {self._name} did not take within an hour are dropped.")
-        return None
+        """The next alert, or if there is none for now, one that the receiver has failed on."""
+        item = self._delivery.take(0 if self._put_off or self._closing.is_set() else POLL_S)
+        return _Post(item) if item else self._put_off.popleft() if self._put_off else None
 
     def _send(self, post: _Post) -> bool:
         """Returns whether the alert needs no other try."""
         try:
-            status = self._post(post.body)
+            status = self._post(to_json(self._run.linked(without_origin(post.item.event))))
         except (OSError, HTTPException, UnicodeError) as error:
             # Only these parts of an error are sure not to quote the request.
             why = getattr(error, "verify_message", None) or getattr(error, "strerror", None)

@@ -1,90 +1,102 @@
-"""The totals of entries, exits and crossings, and counts.csv, which has them by quarter hour."""
+"""Entries, exits and crossings over time: by quarter hour in counts.csv, and by hour or day in `foveate history`."""
 
 import csv
 import io
-import time
+import math
+import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
+
+import orjson
 
 from foveate.exports.maps import spreadsheet_cell
 from foveate.report import utc_text
+from foveate.store import folder as disk
+from foveate.store.database import Db
+from foveate.store.totals import QUARTER_S, Count
 
 COLUMNS = "utc", "time", "camera", "zone", "line", "class", "direction", "count"
-INTERVAL_S = 900
-DIRECTIONS = {"zones": ("in", "out"), "lines": ("left", "right")}
+LENGTHS_S = {"quarter": QUARTER_S, "hour": 3600, "day": 86400}
+BLOCK_BYTES = 1 << 16
+
+Row = tuple[Any, ...]
+_ROW_START = re.compile(rb"\n(\d{4}-[^,\n]*|),")
 
 
-class Count(NamedTuple):
-    """What one event adds to."""
+def count_rows(
+    db: Db,
+    runs: Collection[int],
+    interval: str = "quarter",
+    zone: tzinfo | None = None,
+    span_utc: tuple[float, float] = (-math.inf, math.inf),
+    span_s: tuple[float, float] = (-math.inf, math.inf),
+    wanted: Callable[[Count], bool] = lambda _: True,
+) -> Iterator[Row]:
+    """The rows of `COLUMNS`, oldest first, and then those of footage with no date.
 
-    camera: str
-    kind: str
-    """Either "zones" or "lines"."""
-    name: str
-    class_name: str
-    direction: str
-
-
-def counted(event: Mapping[str, Any]) -> Count | None:
-    """Returns what this line of events.jsonl counts as, if anything. A stay that was cut off is no exit."""
-    if event["event"] == "cross":
-        return Count(event["camera"], "lines", event["line"], event["class"], event["direction"])
-    if event["event"] in ("enter", "leave") and not event.get("cut_off"):
-        return Count(
-            event["camera"], "zones", event["zone"], event["class"], "in" if event["event"] == "enter" else "out"
-        )
-    return None
-
-
-class CountsFile:
-    """Only the rows that may still change are held and rewritten, so the cost does not grow with the run's length."""
-
-    def __init__(self, path: Path, live: bool) -> None:
-        self._path, self._live = path, live
-        self._rows: Counter[tuple[bool, int, Count]] = Counter()
-        """By whether the time is UTC, and by the interval's start."""
-        self._settled_bytes = 0
-        self._changed = False
-
-    def add(self, events: Iterable[Mapping[str, Any]]) -> None:
-        for event in events:
-            if count := counted(event):
-                at_s = datetime.fromisoformat(event["utc"]).timestamp() if "utc" in event else event["time"]
-                self._rows["utc" in event, int(at_s // INTERVAL_S) * INTERVAL_S, count] += 1
-                self._changed = True
-
-    def save(self) -> None:
-        """Brings the file up to date. After an OSError, the next call tries again."""
-        if not self._changed:
-            return
-        if self._settled_bytes and (not self._path.exists() or self._path.stat().st_size < self._settled_bytes):
-            self._settled_bytes = 0  # Someone has collected the file: start another.
-        # A file's events can be of any date, so only a live run's rows are ever final.
-        final_s = time.time() - 2 * INTERVAL_S
-        done = sorted(key for key in self._rows if self._live and key[0] and key[1] < final_s)
-        settled = (b"" if self._settled_bytes else BOM_UTF8 + _csv([COLUMNS])) + _csv(map(self._row, done))
-        self._path.touch()
-        with self._path.open("r+b") as file:
-            file.seek(self._settled_bytes)
-            file.write(settled + _csv(map(self._row, sorted(self._rows.keys() - done))))
-            file.truncate()
-        self._settled_bytes += len(settled)
-        self._changed = False
-        for key in done:
-            del self._rows[key]
-
-    def _row(self, key: tuple[bool, int, Count]) -> tuple[Any, ...]:
-        is_utc, start_s, count = key
-        when = (utc_text(start_s).replace(".000", ""), "") if is_utc else ("", start_s)
-        place = (count.name, "") if count.kind == "zones" else ("", count.name)
-        return *when, count.camera, *place, count.class_name, count.direction, self._rows[key]
+    Hours and days are those of the time `zone`. A quarter hour counts if any of it lies in the span.
+    """
+    query = "SELECT id, run, dated, camera, kind, name, class, direction FROM tallies WHERE kind IN ('zones', 'lines')"
+    tallies = [(tally, dated, Count(*key)) for tally, run, dated, *key in db.execute(query) if run in runs]
+    for dated, (low, high) in (True, span_utc), (False, span_s):
+        counts = {tally: count for tally, own, count in tallies if own == dated and wanted(count)}
+        ids, low = orjson.dumps(list(counts)).decode(), low // QUARTER_S * QUARTER_S if math.isfinite(low) else low
+        first = "SELECT min((SELECT min(quarter) FROM counts WHERE tally = value AND quarter >= ?)) FROM json_each(?)"
+        # Each sum reads one run of the table's own order, which spares sorting a month of rows.
+        sums = "SELECT value, (SELECT sum(count) FROM counts WHERE tally = value AND quarter >= ? AND quarter < ?) AS n"
+        while (quarter := db.execute(first, (low, ids)).fetchone()[0]) is not None and quarter < high:
+            start, low = _interval_of(quarter, interval, zone, dated)
+            totals: Counter[Count] = Counter()
+            for tally, total in db.execute(f"{sums} FROM json_each(?)", (quarter, min(low, high), ids)):
+                if total:
+                    totals[counts[tally]] += total
+            when = (utc_text(start).replace(".000", ""), "") if dated else ("", start)
+            for (camera, kind, name, class_name, direction), total in sorted(totals.items()):
+                place = (name, "") if kind == "zones" else ("", name)
+                yield *when, camera, *place, class_name, direction, total
 
 
-def _csv(rows: Iterable[Iterable[Any]]) -> bytes:
+def _interval_of(quarter: int, interval: str, zone: tzinfo | None, dated: bool) -> tuple[int, int]:
+    """The start and the end of the interval that a quarter hour lies in. A day may have 23 or 25 hours."""
+    length_s = LENGTHS_S[interval]
+    if not dated or interval == "quarter":
+        return (start := quarter // length_s * length_s), start + length_s
+    local = datetime.fromtimestamp(quarter, zone)
+    if interval == "hour":
+        return (start := quarter - 60 * local.minute), start + length_s
+    midnight = local.replace(hour=0, minute=0, fold=0)
+    return int(midnight.timestamp()), max(int((midnight + timedelta(days=1)).timestamp()), quarter + QUARTER_S)
+
+
+def csv_text(rows: Iterable[Row]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(spreadsheet_cell, row) for row in rows)
-    return text.getvalue().encode()
+    return text.getvalue()
+
+
+def write_counts(db: Db, run: int, path: Path, from_utc: float) -> None:
+    """Writes counts.csv again from that time on, so that the cost does not grow with a live site's age."""
+    rows = csv_text(count_rows(db, {run}, span_utc=(from_utc, math.inf))).encode()
+    if math.isfinite(from_utc) and disk.size_of(path):
+        with path.open("r+b") as file:
+            file.seek(_start_of_rows(file, utc_text(from_utc // QUARTER_S * QUARTER_S).replace(".000", "").encode()))
+            file.write(rows)
+            file.truncate()
+    elif rows:  # If someone has collected the file, this starts another.
+        disk.replace(path, BOM_UTF8 + csv_text([COLUMNS]).encode() + rows)
+
+
+def _start_of_rows(file: BinaryIO, utc: bytes) -> int:
+    """Where the rows of this time and later begin. The search goes back from the end."""
+    size, length = file.seek(0, 2), BLOCK_BYTES
+    while True:
+        start = file.seek(max(size - length, 0))
+        rows = list(_ROW_START.finditer(block := file.read()))
+        if not start or (rows and b"" < rows[0][1] < utc):
+            later = (row.start() for row in rows if not b"" < row[1] < utc)
+            return start + next(later, block.rfind(b"\n")) + 1
+        length *= 4

@@ -1,5 +1,6 @@
-"""The run folder on disk: claiming one, writing whole lines and files, and reading them back."""
+"""The run folder on disk: its names, and writing whole lines and files."""
 
+import gzip
 import itertools
 import os
 import threading
@@ -7,49 +8,42 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from foveate.errors import UsageError
-
 FRAMES, EVENTS, GROUND, SUMMARY = "frames.jsonl", "events.jsonl", "ground.jsonl", "summary.json"
 PICTURES, VIDEO, ARCHIVE, REPORT = "pictures", "video", "archive", "report.html"
 VERDICTS, COUNTS, CLIPS = "verdicts.jsonl", "counts.csv", "clips"
+STORE, LOCK, GZIP = "history.sqlite", ".running", ".gz"
 DATED = "[0-9][0-9][0-9][0-9]-??-??_??-??-??*"
-"""The folders that `claim` names."""
+"""The folders that `dated` names."""
 RESULTS = ("finds.*", "ground.*", VERDICTS, COUNTS, FRAMES, EVENTS, SUMMARY, PICTURES, CLIPS, VIDEO, ARCHIVE, REPORT)
+LOGS = FRAMES, EVENTS, GROUND
+MEDIA = {PICTURES: ".jpg", CLIPS: ".mp4"}
+LONGEST_LINE_BYTES = 4 << 20
 
 
-def claim(out: Path | None) -> Path:
-    """Creates and returns a run folder under `out` that no other run uses, even one that starts in the same second."""
-    root = out or Path("runs")
+def dated(root: Path) -> Path:
+    """Creates a folder in `root` that no other run uses, even one that starts in the same second."""
     stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-    dated = (root / (f"{stamp}_{n}" if n > 1 else stamp) for n in itertools.count(1))
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        return next(folder for folder in itertools.chain([out] if out else [], dated) if _take(folder))
-    except OSError as error:
-        why = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise UsageError(f"Can't write results to {root}: {why}. Choose another folder with --out.") from None
+    for number in itertools.count(1):
+        with suppress(FileExistsError):
+            (folder := root / (f"{stamp}_{number}" if number > 1 else stamp)).mkdir()
+            break
+    return folder
 
 
-def _take(folder: Path) -> bool:
-    if any(any(folder.glob(pattern)) for pattern in RESULTS):
-        return False
-    try:
-        folder.mkdir(exist_ok=True)
-        (folder / FRAMES).touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    (folder / EVENTS).touch()
-    return True
+def has_results(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in RESULTS)
 
 
-def runs_in(root: Path | None) -> list[Path]:
-    """Returns the run folders at the `out` that a user named: that folder itself, and those directly in it."""
-    return [path.parent for pattern in (SUMMARY, f"*/{SUMMARY}") for path in sorted(root.glob(pattern))] if root else []
+def size_of(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
 
 
 def append(path: Path, data: bytes, head: bytes = b"") -> None:
@@ -70,6 +64,39 @@ def append(path: Path, data: bytes, head: bytes = b"") -> None:
         if is_new:
             path.unlink(missing_ok=True)
         raise
+
+
+def complete(log: Path, size: int, tail: bytes) -> bool:
+    """Makes the log end with `tail` from `size` on, however much of that a kill had let it write.
+
+    Bytes that are right are never cut, as whoever follows the log would read it all again. Returns False if the log
+    is shorter than `size`.
+    """
+    if short := size_of(log) < size:
+        size = whole_lines_size(log)
+    if tail or log.exists():
+        with log.open("a+b") as file:
+            file.seek(size)
+            written = file.read(len(tail))
+            right = len(written) if tail.startswith(written) else 0
+            if size_of(log) > size + right:
+                file.truncate(size + right)
+        append(log, tail[right:])
+    return not short
+
+
+def whole_lines_size(log: Path) -> int:
+    """The log's size without a last line that a kill has cut."""
+    with suppress(FileNotFoundError), log.open("rb") as file:
+        start = file.seek(max(size_of(log) - LONGEST_LINE_BYTES, 0))
+        return start + file.read().rfind(b"\n") + 1
+    return 0
+
+
+def sync(path: Path) -> None:
+    """Returns once a file would outlast a power cut."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
 
 
 def replace(path: Path, data: bytes) -> None:
@@ -93,20 +120,32 @@ def file_in(folder: Path, name: str) -> Path | None:
     return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 
 
+def media_file(folder: Path, name: str) -> Path | None:
+    """The picture or clip that an event names, of this run or of one in a dated folder inside it; or None.
+
+    An edited event can't name any other file.
+    """
+    kind, _, rest = name.partition("/")
+    if fnmatchcase(kind, DATED):
+        kind = rest.partition("/")[0]
+    else:  # The user may have linked `pictures` itself to another disk.
+        folder, name = folder / kind, rest
+    return file_in(folder, name) if kind in MEDIA and name.endswith(MEDIA[kind]) else None
+
+
 def picture_file(folder: Path, name: str) -> Path | None:
-    """The picture that an event of this run folder names, or None. An edited event can't name any other file."""
-    inside = name.startswith(f"{PICTURES}/") and name.endswith(".jpg")
-    return file_in(folder / PICTURES, name.removeprefix(f"{PICTURES}/")) if inside else None
+    return media_file(folder, name) if name.endswith(MEDIA[PICTURES]) else None
 
 
 def parts(folder: Path, name: str) -> list[Path]:
-    """The files of one log, oldest first."""
-    return [*sorted(folder.glob(f"{ARCHIVE}/*/{name}")), folder / name]
+    """The files of one log, oldest first. Archived frame records may be compressed."""
+    archived = {path.parent: path for suffix in ("", GZIP) for path in folder.glob(f"{ARCHIVE}/*/{name}{suffix}")}
+    return [*sorted(archived.values()), folder / name]
 
 
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     """The whole lines of a log that may still be written, or was cut by a crash."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
+    with suppress(FileNotFoundError), gzip.open(path) if path.suffix == GZIP else path.open("rb") as file:
         for line in file:
             with suppress(orjson.JSONDecodeError):
                 yield orjson.loads(line.removeprefix(BOM_UTF8))

@@ -1,155 +1,161 @@
-"""Searches a run's events, newest first, in events.jsonl and its archives.
+"""Searches the stored events.
 
-It keeps no index, so it takes no memory however long the run is, and archives can be deleted freely. For speed,
-a block or a line that lacks the wanted words is skipped without being parsed.
+A search first picks its topics (see schema.sql), and then merges their events, which an index has in order of time.
+So its cost depends on the topics and on what is read, and not on the length of the history.
 """
 
+import heapq
 import math
-import re
-import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import orjson
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat
 
-from foveate.report import utc_text
-from foveate.store import folder as disk
+from foveate.sinks.sink import FILE_FIELDS
+from foveate.store.database import Db
+from foveate.store.ledger import parsed
+from foveate.store.runs import StoredRun
 
-BLOCK_BYTES = 1 << 16
 PAGE_EVENTS = 50
-PAGE_S = 0.3
-"""A search that has taken this long answers with what it has, and can be continued."""
-_UTC, _UID = re.compile(rb'"utc": ?"([^"]*)'), re.compile(rb'"uid": ?"([^"]*)')
-_TIME = re.compile(rb'"time": ?(\d+(?:\.\d+)?(?:e-\d+)?)')
+CHUNK_EVENTS = 50
+"""So many events of one topic are fetched at once."""
+LAST_ID = 2**63 - 1
 
 
 class Search(BaseModel):
-    """What the events must match. Sightings are never listed."""
+    """What the events must match."""
 
     camera: str | None = None
     class_name: str | None = Field(None, alias="class")
     zone: str | None = None
     line: str | None = None
     event: str | None = None
-    id: int | None = Field(None, ge=0, lt=2**63)
+    id: int | None = Field(None, ge=0, le=LAST_ID)
+    run: int | None = Field(None, ge=0, le=LAST_ID)
     from_utc: AwareDatetime | None = None
     to_utc: AwareDatetime | None = None
     from_s: FiniteFloat | None = None
     to_s: FiniteFloat | None = None
-    before: str | None = None
-    after: str | None = None
-    """The `uid` of an event: only those written before it, or after it, are wanted."""
+    before: str | None = Field(None, pattern=r"^-?\d{1,15}(\.\d+)?(e-?\d{1,2})?_\d{1,18}$")
+    """The `cursor` of an event: only earlier ones are wanted."""
+    after: int | None = Field(None, ge=0, le=LAST_ID)
+    """The `newest` of an earlier page: only events that were stored since then are wanted."""
+    sightings: bool = False
+
+    def span_utc(self) -> tuple[float, float]:
+        low, high = self.from_utc, self.to_utc
+        return low.timestamp() if low else -math.inf, high.timestamp() if high else math.inf
+
+    def span_s(self) -> tuple[float, float]:
+        return -math.inf if self.from_s is None else self.from_s, math.inf if self.to_s is None else self.to_s
+
+
+class Match(NamedTuple):
+    run: int
+    cursor: str
+    event: dict[str, Any]
 
 
 @dataclass(slots=True)
 class Page:
-    events: list[dict[str, Any]] = field(default_factory=list)
-    newest: str | None = None
-    """The `uid` of the last event that was written, matching or not. Pass it as `after` to get only later ones."""
+    matches: list[Match] = field(default_factory=list)
+    newest: int = 0
+    """Pass it as `after` to get only later events."""
     rest: str | None = None
-    """Pass it as `before` to go on. None if there is nothing more to search."""
+    """Pass it as `before` to go on. None if there is nothing more."""
 
 
-def search(folder: Path, wanted: Search) -> Page:
-    """The next page of the run's events that match."""
-    page, test, deadline_s = Page(), _Test(wanted), None
-    for block in _between(_blocks(folder), wanted.before, wanted.after):
-        deadline_s = deadline_s or time.monotonic() + PAGE_S
-        page.newest = page.newest or _uid(block[max(block.rfind(b'"uid"'), 0) :])
-        for event in test.matches(block):
-            page.events.append(event)
-            if len(page.events) == PAGE_EVENTS:
-                page.rest = event.get("uid")
-                return page
-        if time.monotonic() > deadline_s and (rest := _uid(block)):
-            page.rest = rest
-            break
-    return page
+def page(db: Db, wanted: Search) -> Page:
+    """The next page of the events that match, newest first."""
+    matches = list(islice(search(db, wanted, newest_first=True), PAGE_EVENTS + 1))
+    newest = db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
+    return Page(matches[:PAGE_EVENTS], newest, matches[-2].cursor if len(matches) > PAGE_EVENTS else None)
 
 
-class _Span(NamedTuple):
-    pattern: re.Pattern[bytes]
-    parse: Callable[[bytes], Any]
-    low: Any
-    high: Any
-
-    def meets(self, lines: bytes) -> bool:
-        """Whether any of these lines is of a time from `low` up to `high`."""
-        return any(self.low <= at < self.high for at in map(self.parse, self.pattern.findall(lines)))
-
-
-class _Test:
-    def __init__(self, wanted: Search) -> None:
-        self._fields = wanted.model_dump(
-            include={"camera", "class_name", "line", "event", "id"}, exclude_none=True, by_alias=True
-        )
-        self._zone = wanted.zone
-        self._words = [orjson.dumps(value) for value in (*self._fields.values(), wanted.zone) if value is not None]
-        # Every UTC has the same form, so text compares as time does.
-        low, high = (moment and utc_text(moment.timestamp()).encode() for moment in (wanted.from_utc, wanted.to_utc))
-        self._spans = [_Span(_UTC, bytes, low or b"", high or b"~")] if low or high else []
-        if wanted.from_s is not None or wanted.to_s is not None:
-            self._spans.append(
-                _Span(_TIME, float, wanted.from_s or 0, math.inf if wanted.to_s is None else wanted.to_s)
-            )
-
-    def matches(self, block: bytes) -> Iterator[dict[str, Any]]:
-        """The events of these lines that match, last first."""
-        if not all(word in block for word in self._words) or not all(span.meets(block) for span in self._spans):
-            return
-        lines = block.splitlines()
-        for word in self._words:
-            lines = [line for line in lines if word in line]
-        for span in self._spans:
-            lines = list(filter(span.meets, lines))
-        for line in reversed(lines):
-            with suppress(ValueError, TypeError, KeyError):  # `foveate review` reports damaged lines.
-                event = orjson.loads(line)
-                if (
-                    event["event"] != "sighting"
-                    and event.items() >= self._fields.items()
-                    and self._zone in (None, event.get("zone"), *event.get("zones", ()))
-                ):
-                    yield event
+def search(db: Db, wanted: Search, newest_first: bool = False) -> Iterator[Match]:
+    """Every event that matches, in order of time. No query is left open between two of them."""
+    topics, (low, high) = _topics(db, wanted), wanted.span_utc()
+    at_utc, _, last = (wanted.before or "inf_0").partition("_")
+    high_key = min((high, 0), (float(at_utc), int(last)))
+    tests = {"run = :run": wanted.run, "time_s >= :from_s": wanted.from_s, "time_s < :to_s": wanted.to_s}
+    values = wanted.model_dump(include={"run", "from_s", "to_s", "id", "after"}) | {"topics": topics}
+    values |= {"low": low, "low_id": 0, "high": high_key[0], "high_id": high_key[1]}
+    where = " AND ".join(
+        [
+            "at_utc BETWEEN :low AND :high AND (at_utc, events.id) > (:low, :low_id)",
+            "(at_utc, events.id) < (:high, :high_id)",
+            *(test for test, value in tests.items() if value is not None),
+        ]
+    )
+    order = "ORDER BY at_utc DESC, events.id DESC" if newest_first else "ORDER BY at_utc, events.id"
+    if wanted.id is None and wanted.after is None:
+        ids = _merged(db, where, order, values, newest_first)
+    else:  # These are few, and other indexes find them. The + keeps SQLite from using that of the topics.
+        where += " AND +topic IN (SELECT value FROM json_each(:topics))"
+        where += "" if wanted.id is None else " AND visit IN (SELECT id FROM visits WHERE track = :id)"
+        where += "" if wanted.after is None else " AND events.id > :after"
+        index = "NOT INDEXED" if wanted.id is None else "INDEXED BY events_by_visit"
+        ids = (row[0] for row in db.execute(f"SELECT id FROM events {index} WHERE {where} {order}", values).fetchall())
+    query = "SELECT run, at_utc, events.line, class FROM events JOIN topics ON topics.id = topic WHERE events.id = ?"
+    for event in ids:
+        for run, at, line, class_name in db.execute(query, (event,)).fetchall():  # Retention may just have taken it.
+            yield Match(run, f"{at!r}_{event}", parsed(line, class_name))
 
 
-def _uid(lines: bytes) -> str | None:
-    found = _UID.search(lines)
-    return found[1].decode(errors="replace") if found else None
+def _topics(db: Db, wanted: Search) -> str:
+    """The ids of the topics that match, as a JSON list."""
+    tests = {
+        "camera = ?": wanted.camera,
+        "class = ?": wanted.class_name,
+        "line = ?": wanted.line,
+        "event = ?": wanted.event,
+        "event != ?": None if wanted.sightings else "sighting",
+        "? IN (SELECT value FROM json_each(zones))": wanted.zone,
+        "dated = ?": True if wanted.from_utc or wanted.to_utc else None,
+    }
+    given = {test: value for test, value in tests.items() if value is not None}
+    rows = db.execute(f"SELECT id FROM topics WHERE {' AND '.join(given) or 1}", list(given.values()))
+    return orjson.dumps([topic for (topic,) in rows]).decode()
 
 
-def _between(blocks: Iterator[bytes], before: str | None, after: str | None) -> Iterator[bytes]:
-    """The blocks, cut to the lines that lie between the events with these two uids."""
-    for block in blocks:
-        if before:
-            if (at := block.find(orjson.dumps(before))) < 0:
-                continue
-            block, before = block[: block.rfind(b"\n", 0, at) + 1], None
-        if after and (at := block.find(orjson.dumps(after))) >= 0:
-            yield block[block.find(b"\n", at) + 1 :]
-            return
-        yield block
+def _merged(db: Db, where: str, order: str, values: dict[str, Any], newest_first: bool) -> Iterator[int]:
+    """The ids of the topics' events, in order. A topic is read further only when its turn comes."""
+    sign, bound = (-1, "high") if newest_first else (1, "low")
+    events = f"FROM events INDEXED BY events_by_topic WHERE {where}"
+    head = f"SELECT events.id {events} AND topic = value {order} LIMIT 1"
+    heads = f"SELECT at_utc, first.id, topic FROM json_each(:topics) CROSS JOIN events AS first ON first.id = ({head})"
+    heap = [(sign * at, sign * event, topic) for at, event, topic in db.execute(heads, values)]
+    heapq.heapify(heap)
+    chunk = f"SELECT at_utc, id {events} AND topic = :topic {order} LIMIT {CHUNK_EVENTS}"
+    waiting: dict[int, deque[tuple[float, int]]] = {}
+    while heap:
+        at, event, topic = heapq.heappop(heap)
+        yield sign * event
+        if not waiting.get(topic):
+            place = {"topic": topic, bound: sign * at, f"{bound}_id": sign * event}
+            waiting[topic] = deque(db.execute(chunk, values | place))
+        if waiting[topic]:
+            at, event = waiting[topic].popleft()
+            heapq.heappush(heap, (sign * at, sign * event, topic))
 
 
-def _blocks(folder: Path) -> Iterator[bytes]:
-    # The archives are listed once the current log is open, so a rotation in between may repeat events but skips none.
-    with suppress(FileNotFoundError), (folder / disk.EVENTS).open("rb") as file:
-        yield from _backwards(file)
-    for path in reversed(disk.parts(folder, disk.EVENTS)[:-1]):
-        with suppress(FileNotFoundError), path.open("rb") as file:
-            yield from _backwards(file)
+def names(db: Db, runs: Sequence[StoredRun], kind: str) -> set[str]:
+    """Every "camera", "class", "zone" or "line" that the history knows; or the cameras with "undated" events."""
+    query = {
+        "camera": "SELECT camera FROM topics UNION SELECT name FROM cameras",
+        "class": "SELECT class FROM topics UNION SELECT class FROM tallies",
+        "zone": "SELECT value FROM topics, json_each(zones) UNION SELECT name FROM tallies WHERE kind = 'zones'",
+        "line": "SELECT line FROM topics UNION SELECT name FROM tallies WHERE kind = 'lines'",
+        "undated": "SELECT camera FROM topics WHERE NOT dated AND class != ''",
+    }[kind]
+    drawn = {name for run in runs for (_, own, name), *_ in orjson.loads(run.counters) if own == f"{kind}s"}
+    return {name for (name,) in db.execute(query) if name} | drawn
 
 
-def _backwards(file: BinaryIO) -> Iterator[bytes]:
-    """A log's whole lines in blocks, from its end."""
-    end, carried = file.seek(0, 2), b""
-    while end:
-        start = file.seek(max(end - BLOCK_BYTES, 0))
-        data = file.read(end - start) + carried
-        first = (data.find(b"\n") + 1 or len(data)) if start else 0
-        yield data[first : data.rfind(b"\n") + 1]
-        end, carried = start, data[:first]
+def with_prefix(event: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """The event with this in front of the paths of its files."""
+    return event | {name: prefix + event[name] for name in FILE_FIELDS if name in event} if prefix else event

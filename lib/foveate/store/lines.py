@@ -1,4 +1,4 @@
-"""Validates the lines of a run's logs before the report, the review and the exports use them. Users may edit them."""
+"""Validates the lines of a run's logs before they are imported. Users may have edited them."""
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +26,19 @@ class Line(BaseModel):
     model_config = ConfigDict(strict=True, defer_build=True)
 
 
+class Status(Line):
+    source: str
+    found: dict[str, int]
+
+
+class Summary(Line):
+    started: Utc
+    seconds: Seconds
+    finished: bool
+    live: bool
+    cameras: dict[str, Status]
+
+
 class Geo(Line):
     lat: float = Field(ge=-90, le=90)
     lon: Degrees
@@ -36,18 +49,25 @@ class Event(Line):
     event: str
     camera: str
     time: Seconds
-    utc: Utc | None = None
+    utc: Utc = ""
+    id: int = Field(0, ge=0, lt=2**63)
+    kind: str = Field("", alias="class")
+    zones: list[str] = []
+    zone: str = ""
+    line: str = ""
+    direction: str = ""
+    rule: str = ""
+    reason: str | None = None
 
 
 class ObjectEvent(Event):
-    id: int
+    id: int = Field(ge=0, lt=2**63)
     kind: str = Field(alias="class")
     score: float
     frame: int
     duration: Seconds = 0
     geo: Geo | None = None
     box: Annotated[list[Pixels], Field(min_length=4, max_length=4)]
-    zones: list[str] = []
     picture: str = ""
     view: str = ""
     picture_time: Seconds = 0
@@ -110,11 +130,15 @@ def checked(
 
 def _damaged(log: Path, number: int, why: str) -> UsageError:
     return UsageError(
-        f"{log} is damaged ({why}) at line {number}. The exports were left as they are. Restore the file from a copy,"
-        " fix that line, or delete it to go on without it."
+        f"{log} is damaged ({why}) at line {number}, so its run was not imported. Restore the file from a copy, fix"
+        " that line, or delete it to go on without it."
     )
+
+
+def unix_s(utc: str) -> float:
+    return datetime.fromisoformat(utc).timestamp()
 
 
 def later(utc: str, seconds: float) -> str:
     """The ISO 8601 time that is so many seconds after this one."""
-    return utc_text(datetime.fromisoformat(utc).timestamp() + seconds)
+    return utc_text(unix_s(utc) + seconds)

@@ -1,12 +1,12 @@
-"""A run folder read back, finished or not: what the report and the review show, and what the exports hold."""
+"""What a folder's report and review show, and what its exports hold. They are queries, so its run may be going.
 
-import shutil
+`out` itself covers all its runs, and a dated folder inside it only its own.
+"""
+
 import threading
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,42 +16,51 @@ import orjson
 from foveate.exports import maps
 from foveate.exports.finds import Reviewed, reviewed, shown
 from foveate.geo import appearance
-from foveate.geo.fleet import Fields, Find, member_key, merge_finds
+from foveate.geo.fleet import OBJECT_EVENTS, Fields, Find, member_key, merge_finds
 from foveate.pages.html import page
 from foveate.store import folder as disk
-from foveate.store.lines import Event, Ground, checked
-from foveate.store.verdicts import Remarks, read_remarks
+from foveate.store import verdicts
+from foveate.store.database import Database, Db
+from foveate.store.history import LAST_ID, with_prefix
+from foveate.store.ledger import parsed
+from foveate.store.opening import open_store
+from foveate.store.parts import Part, next_part, numbered, parts_of
+from foveate.store.runs import StoredRun, runs, sources
+from foveate.store.summary import combined
+from foveate.store.totals import all_totals
+from foveate.store.watched import stretches
 
-ARCHIVED_EVENT_BYTES = 8 << 20
-"""How much of a live run's rotated events is read: about 10,000 visits. It keeps stopping quick."""
 PATH_POINTS = 2000
-RUNNING_S = 15.0
-"""A run that is going rewrites its summary more often than this."""
 COMPARED_PAIRS = 50_000
 """So many comparisons of two pictures are remembered, as finds are merged again whenever events arrive."""
-KEPT_COPY = "finds.before-damage.csv"
+PASSAGES = "cross", "alert"
+STRETCH_FIELDS = "run", "origin", "origin_start", "from_s", "to_s", "from_utc", "to_utc"
 
 
 @dataclass(frozen=True, slots=True)
-class Events:
-    """What was read of events.jsonl and its archives."""
+class Visits:
+    """The events of the visits that a page holds."""
 
-    lines: list[dict[str, Any]]
-    outages: dict[str, list[list[float | None]]]
-    """By camera: when it went down, and when it came back."""
-    left_out: bool
-    """Whether older archives were not read."""
-    starts: Counter[str]
-    """By camera."""
+    by_run: dict[int, list[Fields]]
     passages: dict[str, list[Fields]]
     """The crossings and alerts of each track, by its key."""
 
 
-class Results:
-    """Each part is read again only when its files have changed. Any thread may ask."""
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """The store as one transaction sees it."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    db: Db
+    runs: list[StoredRun]
+    parts: list[Part]
+
+
+class Results:
+    """Each piece is worked out again only when the store has changed. Any thread may ask."""
+
+    def __init__(self, database: Database, name: str = "", part: int | None = None) -> None:
+        """`name` is the folder's in the store. With `part`, these are the results of that earlier part."""
+        self.database, self.name, self.part, self.folder = database, name, part, database.root / name
         self._read: dict[str, tuple[str, Any]] = {}
         self._reading, self._publishing = threading.RLock(), threading.Lock()
         self._published = self._mapped = ""
@@ -61,107 +70,220 @@ class Results:
         self._changes: dict[str, int] = {}
         """The number of each version of the finds that a page may have."""
 
+    @classmethod
+    def of(cls, path: Path) -> "Results":
+        """Those of a run folder, which is imported if it is of version 1. Raises UsageError."""
+        results = cls(*open_store(path))
+        results.split()
+        return results
+
     def summary(self) -> dict[str, Any]:
-        return dict(orjson.loads((self.folder / disk.SUMMARY).read_bytes()))
+        with self.database.reading() as db:
+            return combined([run.summary() for run in runs(db, self.name)])
 
     def unread(self) -> str:
-        """What footage a run of files has not read, in a sentence for each camera."""
+        """What footage runs of files have not read, in a sentence for each camera."""
         return " ".join(self.summary().get("unread", ()))
+
+    def source(self, run: int, camera: str) -> tuple[str, str | None] | None:
+        """A camera's source, as an absolute path or a URL without secrets, and its time zone. None if not stored."""
+        with self.database.reading() as db:
+            return sources(db, run).get(camera)
+
+    def damage(self) -> list[str]:
+        """A sentence for each sign that the folder has lost something."""
+        with self.database.reading() as db:
+            return [self._prefix(run) + said for run in runs(db, self.name) for said in orjson.loads(run.damage)]
 
     def finds(self) -> list[Reviewed]:
         """Every find, in the order in which it is listed."""
-        return self._reviewed()[1]
+        with self.database.reading() as db:
+            return self._reviewed(self._moment(db))[1]
 
     def shown(self, known: dict[str, str] | None = None) -> dict[str, Any]:
         """The data for a page, without what it already has. `known` is the "versions" of its last answer."""
-        summary, known = self.summary(), known or {}
-        ground_version = _version([*self._ground_logs(), self._areas_path()])
-        fresh = time.time() - (self.folder / disk.SUMMARY).stat().st_mtime < RUNNING_S
-        news = {
-            "summary": summary,
-            "running": fresh and not summary.get("closed", summary["finished"]),
-            "damage": self.damage(),
-        }
-        with self._reading:
-            finds_version, finds = self._reviewed()
+        known = known or {}
+        with self._reading, self.database.reading() as db:
+            now = self._moment(db)
+            news = {
+                "summary": combined([run.summary() for run in now.runs]),
+                "running": any(run.is_going(self.database.root) for run in now.runs),
+                "damage": self.damage(),
+                "deleted_until": max((run.deleted_until_utc or 0 for run in now.runs), default=0),
+                "parts": [{"number": each.number, "from": each.from_utc, "to": each.to_utc} for each in now.parts],
+                "part": self.part,
+            }
+            finds_version, finds = self._reviewed(now)
             if known.get("finds") != finds_version:
-                self._cached("sent", finds_version, lambda: self._note_changes(finds_version, finds))
-                since, events = self._changes.get(known.get("finds", ""), -1), self._events()[1]
+                self._cached("sent", finds_version, lambda: self._note_changes(now, finds_version, finds))
+                since = self._changes.get(known.get("finds", ""), -1)
                 news["finds"] = [find for change, _, find in self._sent.values() if change > since]
-                news |= {"order": list(self._sent), "outages": events.outages, "left_out": events.left_out}
-        if known.get("ground") != ground_version:
-            news["ground"] = self._cached("ground", ground_version, self._read_ground)[1]
-        return news | {"versions": {"finds": finds_version, "ground": ground_version}}
+                news |= {"order": list(self._sent), "stretches": self._stretches(now)}
+                news["totals"] = all_totals(db, now.runs)
+            (areas,) = db.execute("SELECT features FROM areas WHERE folder = ?", (self.name,)).fetchone() or [b"[]"]
+            ground_version = f"{self._ground_version(now)} {len(areas)}"
+            if known.get("ground") != ground_version:
+                paths = self._cached("paths", self._ground_version(now), lambda: self._paths(now))[1]
+                news["ground"] = {"paths": paths, "areas": orjson.loads(areas)}
+        return news | {"versions": {"finds": finds_version, "ground": ground_version, "part": str(self.part or "")}}
 
-    def damage(self) -> list[str]:
-        """A sentence for each sign that the folder has lost finds or verdicts."""
-        said = []
-        if lost := self._lost_tracks():
-            said.append(
-                f"{disk.EVENTS} lacks {lost} of the tracks that the run confirmed, so finds are missing here and in the"
-                " exports. Restore it from a copy, or run again."
-            )
-        if numbers := self._remarks()[1].unreadable:
-            said.append(
-                f"{len(numbers)} of the lines in {disk.VERDICTS} can't be read (the first is line {numbers[0]}), so"
-                " verdicts or notes may be missing. Fix or delete those lines."
-            )
-        return said
+    def judge(self, change: verdicts.Change) -> bool:
+        """Saves a reviewer's change. Returns False if its tracks are of none of these runs. Raises OSError."""
+        prefix = "/".join([*change.keys[0].split("/")[:-2], ""])
+        with self.database.reading() as db:
+            owners = [run for run in runs(db, self.name) if self._prefix(run) == prefix]
+        for run in owners:
+            verdicts.save(self.database, run, prefix, change)
+        return bool(owners)
 
     def publish(self) -> None:
-        """Bring the exports and report.html up to date."""
+        """Brings the exports and the report up to date."""
         with self._publishing:
-            finds_version, finds = self._reviewed()
-            ground_version = _version(self._ground_logs())
-            summary = self.summary()
-            unread = self.unread()
-            version = f"{finds_version} {ground_version} {summary['finished']} {unread}"
-            ground_version += unread
-            if version == self._published:
-                return
+            if self.part:
+                self._change("UPDATE parts SET published = 1 WHERE (folder, number) = (?, ?)", self.name, self.part)
+            else:
+                self.split()
             try:
-                if self._lost_tracks() and not (self.folder / KEPT_COPY).exists():
-                    with suppress(FileNotFoundError):
-                        shutil.copy(self.folder / "finds.csv", self.folder / KEPT_COPY)
-                # Uniting the ground is most of the work, and no verdict changes it.
-                maps.write_exports(self.folder, finds, ground_version != self._mapped, unread)
-                self._mapped = ground_version
-            finally:  # On Windows, a spreadsheet that has an export open must not cost the report.
-                disk.replace(self.folder / disk.REPORT, page("report", self.shown()))
-            self._published = version
+                self._publish()
+            except BaseException:
+                if self.part:
+                    self._change("UPDATE parts SET published = 0 WHERE (folder, number) = (?, ?)", self.name, self.part)
+                raise
+
+    def publish_an_earlier_part(self) -> None:
+        """Writes the report and the exports of one earlier part that lacks them, or that has changed since."""
+        self.split()
+        with self.database.reading() as db:
+            stale = [part.number for part in parts_of(db, self.name) if not part.published]
+        if stale:
+            Results(self.database, self.name, stale[-1]).publish()
+
+    def split(self) -> None:
+        """Makes earlier parts of the oldest visits, if there are too many for one page."""
+        while self.database.writable:
+            with self.database.reading() as db:
+                part = next_part(db, self.name, [run.id for run in runs(db, self.name) if run.live])
+            if part is None:
+                return
+            self._change("INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", *astuple(part))
+
+    def _publish(self) -> None:
+        unread = self.unread()
+        with self.database.reading() as db:
+            now = self._moment(db)
+            finds_version, finds = self._reviewed(now)
+            ground_version = f"{self._ground_version(now)} {unread}"
+        version = f"{finds_version} {ground_version} {[run.state for run in now.runs]}"
+        if version == self._published:
+            return
+        try:
+            maps.write_finds(self.folder, finds, unread, self.part)
+            # Uniting the ground is most of the work, and no verdict changes it.
+            if ground_version != self._mapped and self.has_ground():
+                with self.database.reading() as db:
+                    features = maps.write_ground(self.folder, self._ground(self._moment(db)), unread)
+                self._change("INSERT OR REPLACE INTO areas VALUES (?, ?)", self.name, orjson.dumps(features))
+            self._mapped = ground_version
+        finally:  # On Windows, a spreadsheet that has an export open must not cost the report.
+            disk.replace(self.folder / numbered(disk.REPORT, self.part), page("report", self.shown()))
+        self._published = version
+
+    def has_ground(self) -> bool:
+        with self.database.reading() as db:
+            return next(self._ground(self._moment(db)), None) is not None
+
+    def _change(self, statement: str, *values: object) -> None:
+        with self.database.writing() as db:
+            db.execute(statement, values)
+
+    def _moment(self, db: Db) -> Moment:
+        return Moment(db, runs(db, self.name), parts_of(db, self.name))
+
+    def _prefix(self, run: StoredRun) -> str:
+        """What the keys and paths of a run's tracks start with here."""
+        return f"{run.folder}/" if run.folder != self.name else ""
 
     def _cached(self, name: str, version: str, read: Callable[[], Any]) -> tuple[str, Any]:
         with self._reading:
             if name not in self._read or self._read[name][0] != version:
+                self._read.pop(name, None)
                 self._read[name] = version, read()
             return self._read[name]
 
-    def _remarks(self) -> tuple[str, Remarks]:
-        return self._cached("remarks", _version([self.folder / disk.VERDICTS]), lambda: read_remarks(self.folder))
+    def _visits(self, now: Moment) -> tuple[str, Visits]:
+        marks = [(run.id, run.seq, run.deleted_until_utc or 0) for run in now.runs]
+        return self._cached("visits", f"{hash((*marks, len(now.parts))):x}", lambda: self._read_visits(now))
 
-    def _events(self) -> tuple[str, Events]:
-        logs = disk.parts(self.folder, disk.EVENTS)
-        return self._cached("events", _version(logs[-2:]), lambda: _read_events(logs))
+    def _read_visits(self, now: Moment) -> Visits:
+        """An earlier part has visits of live runs only, and the latest has all the others."""
+        query = (
+            "SELECT events.run, events.line, class FROM events INDEXED BY {} CROSS JOIN topics ON topics.id = topic"
+            f" WHERE event IN {(*OBJECT_EVENTS, *PASSAGES)} AND {{}} ORDER BY events.id"
+        )
+        span = now.parts[-1].last_visit + 1 if now.parts else 0, LAST_ID
+        span = next(((each.first_visit, each.last_visit) for each in now.parts if each.number == self.part), span)
+        live = orjson.dumps([run.id for run in now.runs if run.live]).decode()
+        in_span = "visit BETWEEN ? AND ? AND events.run IN (SELECT value FROM json_each(?))"
+        asked: list[tuple[str, tuple[Any, ...]]] = (
+            [(query.format("events_by_visit", in_span), (*span, live))] if live != "[]" else []
+        )
+        of_files = [] if self.part else [run.id for run in now.runs if not run.live]
+        asked += [(query.format("events_by_run", "events.run = ? AND visit"), (run,)) for run in of_files]
+        visits, prefixes = Visits(defaultdict(list), {}), {run.id: self._prefix(run) for run in now.runs}
+        for run, line, class_name in (row for query_and_values in asked for row in now.db.execute(*query_and_values)):
+            event = parsed(line, class_name)
+            event["run"] = run
+            if prefix := prefixes[run]:
+                event = with_prefix(event, prefix) | {"prefix": prefix}
+            own = (
+                visits.passages.setdefault(member_key(event), []) if event["event"] in PASSAGES else visits.by_run[run]
+            )
+            own.append(event)
+        return visits
 
-    def _reviewed(self) -> tuple[str, list[Reviewed]]:
-        (events_version, events), (remarks_version, remarks) = self._events(), self._remarks()
+    def _reviewed(self, now: Moment) -> tuple[str, list[Reviewed]]:
+        visits_version, visits = self._visits(now)
+        last = now.db.execute("SELECT max(id) FROM verdicts").fetchone()[0]
+        prefixes = {run.id: self._prefix(run) for run in now.runs}
+        said_version, remarks = self._cached("remarks", f"-{last}", lambda: verdicts.read_remarks(now.db, prefixes))
 
         def merged() -> list[Find]:
-            return merge_finds(events.lines, self._look_different, remarks.splits)
+            """Each run has its own clocks and ids, so only its own tracks are merged."""
+            return [
+                find
+                for own in visits.by_run.values()
+                for find in merge_finds(own, self._look_different, remarks.splits)
+            ]
 
-        finds = self._cached("merged", f"{events_version} {remarks.splits}", merged)[1]
-        return self._cached("reviewed", events_version + remarks_version, lambda: reviewed(finds, remarks))
+        finds = self._cached("merged", f"{visits_version} {remarks.splits}", merged)[1]
+        return self._cached("reviewed", visits_version + said_version, lambda: reviewed(finds, remarks))
 
-    def _note_changes(self, version: str, finds: list[Reviewed]) -> None:
+    def _note_changes(self, now: Moment, version: str, finds: list[Reviewed]) -> None:
         """Number this version, so that a page is sent only the finds that changed since the one that it has."""
         change = self._changes[version] = max(self._changes.values(), default=0) + 1
-        before, self._sent, passages = self._sent, {}, self._events()[1].passages
+        before, self._sent, passages = self._sent, {}, self._visits(now)[1].passages
         for find in finds:
             old = before.get(find.find.key)
             # After a verdict the other finds are the same objects, which spares describing them again.
             same = old and old[1].find is find.find and old[1] == find
             new = old[2] if old and same else shown(find, passages)
             self._sent[find.find.key] = old[0] if old and old[2] == new else change, find, new
+
+    def _stretches(self, now: Moment) -> dict[str, list[dict[str, Any]]]:
+        """By camera. Those of live runs are cut to the time of the part that is shown."""
+        low, high = now.parts[-1].to_utc if now.parts else 0.0, float("inf")
+        low, high = next(((each.from_utc, each.to_utc) for each in now.parts if each.number == self.part), (low, high))
+        found, live = defaultdict(list), {run.id for run in now.runs if run.live}
+        for stretch in stretches(now.db, [run.id for run in now.runs if run.live or not self.part]):
+            fields = {name: getattr(stretch, name) for name in STRETCH_FIELDS}
+            if stretch.run in live and stretch.from_utc and stretch.to_utc:
+                if stretch.to_utc < low or stretch.from_utc > high:
+                    continue
+                early_s, late_s = max(low - stretch.from_utc, 0), max(stretch.to_utc - high, 0)
+                fields |= {"from_s": stretch.from_s + early_s, "from_utc": stretch.from_utc + early_s}
+                fields |= {"to_s": stretch.to_s - late_s, "to_utc": stretch.to_utc - late_s}
+            found[stretch.camera].append(fields)
+        return found
 
     def _look_different(self, a: Fields, b: Fields) -> bool:
         return self._compare(*((event.get("picture", ""), tuple(event["box"])) for event in (a, b)))
@@ -171,57 +293,18 @@ class Results:
         both = (appearance.colours(path.read_bytes() if path else b"", box) for path, box in paths)
         return appearance.look_different(*both)
 
-    def _lost_tracks(self) -> int:
-        """How many more tracks a finished run counted than its events hold. Retention deletes events on purpose."""
-        summary, events = self.summary(), self._events()[1]
-        if not summary["finished"] or summary.get("retention") or events.left_out:
-            return 0
-        counted = {name: sum(camera["found"].values()) for name, camera in summary["cameras"].items()}
-        return (Counter(counted) - events.starts).total()
+    def _ground_version(self, now: Moment) -> str:
+        last = now.db.execute("SELECT max(id) FROM ground").fetchone()[0]
+        return f"{last}-{max((run.deleted_until_utc or 0 for run in now.runs), default=0)}"
 
-    def _ground_logs(self) -> list[Path]:
-        return disk.parts(self.folder, disk.GROUND)
+    def _ground(self, now: Moment) -> Iterator[dict[str, Any]]:
+        for run in [] if self.part else now.runs:
+            for (line,) in now.db.execute("SELECT line FROM ground WHERE run = ? ORDER BY period, id", (run.id,)):
+                fields = orjson.loads(line)
+                yield fields | {"camera": self._prefix(run) + fields["camera"]}
 
-    def _areas_path(self) -> Path:
-        return self.folder / maps.GROUND[0]
-
-    def _read_ground(self) -> dict[str, Any]:
+    def _paths(self, now: Moment) -> dict[str, list[Any]]:
         paths = defaultdict(list)
-        for line in checked(self._ground_logs(), Ground):
+        for line in self._ground(now):
             paths[line["camera"]].append(line["position"])
-        thinned = {camera: [*path[: -1 : len(path) // PATH_POINTS + 1], path[-1]] for camera, path in paths.items()}
-        areas = []
-        with suppress(OSError, ValueError, LookupError, TypeError):  # Then `publish` writes it anew.
-            areas = orjson.loads(self._areas_path().read_bytes())["features"]
-        return {"paths": thinned, "areas": areas}
-
-
-def _version(paths: list[Path]) -> str:
-    marks = []
-    for path in paths:
-        with suppress(FileNotFoundError):
-            stat = path.stat()
-            marks.append((stat.st_size, stat.st_mtime_ns))
-    return f"{hash(tuple(marks)):x}"
-
-
-def _read_events(logs: list[Path]) -> Events:
-    first, size = len(logs) - 1, 0
-    while first and size < ARCHIVED_EVENT_BYTES:
-        first -= 1
-        with suppress(FileNotFoundError):
-            size += logs[first].stat().st_size
-    events = list(checked(logs[first:], Event))
-    outages: dict[str, list[list[float | None]]] = {}
-    for event in (event for event in events if event["event"] in ("down", "up")):
-        spans = outages.setdefault(event["camera"], [])
-        down = bool(spans) and spans[-1][1] is None
-        if event["event"] == "down" and not down:
-            spans.append([event["time"], None])
-        elif event["event"] == "up" and down:
-            spans[-1][1] = event["time"]
-    starts = Counter(event["camera"] for event in events if event["event"] == "start")
-    passages: dict[str, list[Fields]] = {}
-    for event in (event for event in events if event["event"] in ("cross", "alert") and "id" in event):
-        passages.setdefault(member_key(event), []).append(event)
-    return Events(events, outages, first > 0, starts, passages)
+        return {camera: [*path[: -1 : len(path) // PATH_POINTS + 1], path[-1]] for camera, path in paths.items()}

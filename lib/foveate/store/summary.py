@@ -2,58 +2,82 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import orjson
 
-from foveate.report import CameraStatus, Record, Report, utc_text
+from foveate.report import CameraStatus, Report, utc_text
 from foveate.settings import Settings
 from foveate.sinks.sink import KEPT_WARNINGS, Troubles, to_json
 from foveate.sources.address import printable
-from foveate.store.counts import DIRECTIONS, Count, counted
-from foveate.store.earlier import Earlier, Job
+from foveate.store.database import VERSION
+from foveate.store.totals import DIRECTIONS, Totals
+from foveate.store.watched import Progress
 
-VERSION = 1
 ENDED = "done", "failed"
+SUMMED = "seconds", "frames", "dropped", "slicing_calls", "detector_calls", "detector_seconds"
+SUMMED_BY_CAMERA = "frames", "dropped", "looks", "calls", "slicing_calls", "source_frames", "decoded_frames"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a run of files was asked to read."""
+
+    frames: dict[str, int | None]
+    """About how many each camera has, where that is known."""
+    fingerprint: str | None = None
+    """The same for runs of the same files with the same settings. A run without one is never resumed."""
 
 
 class Summary:
     def __init__(self, settings: Settings, live: bool, troubles: Troubles, job: Job | None = None) -> None:
-        self._job = job
-        self._first_frames: dict[str, int] = {}
-        self._last_records: dict[str, Record] = {}
-        self._settings, self._live, self._troubles = settings, live, troubles
+        self._settings, self._live, self._troubles, self._job = settings, live, troubles, job
         self._sources = {name: camera.source for name, camera in settings.cameras.items()}
-        self._counts: Counter[Count] = Counter()
-        self._alerts: Counter[tuple[str, str]] = Counter()
-        self._started = utc_text(time.time())
-        self._started_s = time.monotonic()
+        self._totals: Totals | None = None
+        self._progress: Progress | None = None
+        self._started, self._started_s = utc_text(time.time()), time.monotonic()
+        self._resumed: str | None = None
         self._last = Report(cameras={name: CameraStatus() for name in settings.cameras})
         self._warnings: list[str] = []
-        self._closed = False
+        self._ended = self._closed = False
 
-    def configure(self, settings: Settings) -> None:
-        """Takes the settings of a reloaded config."""
-        self._sources = self._sources | {name: camera.source for name, camera in settings.cameras.items()}
-        self._settings = settings
+    def follow(self, totals: Totals, progress: Progress) -> None:
+        self._totals, self._progress = totals, progress
 
-    def resume(self, earlier: Earlier) -> None:
-        """Go on from the summary of a stopped run."""
-        self._started, self._warnings = earlier.summary["started"], earlier.summary["warnings"]
-        self._last = earlier.totals()
-        self._started_s -= earlier.summary["seconds"]
-        self._note([*earlier.first.values(), *earlier.last.values()], earlier.events)
+    def resume(self, stored: dict[str, Any]) -> Report:
+        """Goes on from the summary of a stopped run. Returns its totals, as a report in which no camera has ended."""
+        self._started, self._resumed = stored["started"], self._started
+        self._started_s -= stored["seconds"]
+        self._warnings = [] if self._live else stored["warnings"]
+        self._sources = {name: camera["source"] for name, camera in stored["cameras"].items()} | self._sources
+        numbers, cameras = self._totals.numbers if self._totals else {}, dict(self._last.cameras)
+        for name, camera in stored["cameras"].items():
+            status = CameraStatus(
+                **{each.name: camera[each.name] for each in fields(CameraStatus) if each.name in camera}
+            )
+            # After a kill, a site's summary may be older than its events.
+            found = {count.class_name: n for count, n in numbers.items() if n and count[:2] == (name, "found")}
+            cameras[name] = replace(status, reason=None, found=found, zones={}, unusable=None)
+            cameras[name].state = "connecting" if name in self._settings.cameras else "removed"
+            if self._live:
+                cameras[name].time_s = cameras[name].longest_unexamined_s = 0.0
+        self._last = Report(
+            cameras=cameras, **{k: stored[k] for k in ("detector_calls", "detector_seconds", "provider")}
+        )
+        return self._last
 
     def write(self, report: Report) -> None:
-        self._note(report.records, (event.fields for event in report.events))
+        if report.settings:
+            self._sources = self._sources | {name: camera.source for name, camera in report.settings.cameras.items()}
+            self._settings = report.settings
         if report.cameras:
             self._last = report
         if report.warnings:
             self._warnings = list(dict.fromkeys(self._warnings + report.warnings))[-KEPT_WARNINGS:]
 
-    def close(self) -> None:
-        self._closed = True
+    def close(self, visits_ended: bool) -> None:
+        self._ended, self._closed = True, visits_ended
 
     def fields(self) -> dict[str, Any]:
         """A copy, which any thread may ask for."""
@@ -63,24 +87,21 @@ class Summary:
         for name, camera in cameras.items():
             camera["source"] = printable(self._sources[name])
             camera["counts"], camera["alerts"] = {kind: {} for kind in DIRECTIONS}, {}
+            camera["since"] = {kind: {} for kind in (*DIRECTIONS, "alerts")}
             found.update(camera["found"])
-        for (name, kind, place, class_name, direction), total in self._counts.copy().items():
-            if name in cameras:
-                classes = cameras[name]["counts"][kind].setdefault(place, {})
-                classes.setdefault(class_name, dict.fromkeys(DIRECTIONS[kind], 0))[direction] = total
-        for (name, rule), total in self._alerts.copy().items():
-            if name in cameras:
-                cameras[name]["alerts"][rule] = total
+        if self._totals:
+            _add_totals(cameras, self._totals)
         unread = [self._unread(name) for name, own in cameras.items() if self._job and own["state"] not in ENDED]
         limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
         return {
             "version": VERSION,
-            "finished": self._closed and not unread,
+            "finished": self._ended and not unread,
             "closed": self._closed,
             "unread": unread,
             "fingerprint": self._job and self._job.fingerprint,
             "live": self._live,
             "started": self._started,
+            "resumed": self._resumed,
             "seconds": round(time.monotonic() - self._started_s, 3),
             "model": printable(settings.model),
             "policy": settings.policy,
@@ -96,25 +117,57 @@ class Summary:
             "cameras": cameras,
         }
 
-    def json(self) -> bytes:
-        return to_json(self.fields(), orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-
-    def _note(self, records: list[Record], events: Iterable[dict[str, Any]]) -> None:
-        for record in records:
-            self._first_frames.setdefault(record["camera"], record["frame"])
-            self._last_records[record["camera"]] = record
-        for fields in events:
-            if count := counted(fields):
-                self._counts[count] += 1
-            elif fields["event"] == "alert":
-                self._alerts[fields["camera"], fields["rule"]] += 1
-
     def _unread(self, name: str) -> str:
         """A sentence on what is left of one camera's files."""
         total = self._job and self._job.frames.get(name)
-        if (last := self._last_records.get(name)) is None:
+        if not self._progress or (last := self._progress.last.get(name)) is None:
             return f"{name} was not read at all" + (f": about {total:,} frames." if total else ".")
-        left = (total or 0) - (last["frame"] + 1 - self._first_frames[name])
-        where = f"{last['time']:.1f} s" + (f", in {last['origin']}" if "origin" in last else "")
+        left = (total or 0) - (last.to_frame + 1 - self._progress.first[name].from_frame)
+        where = f"{last.to_s:.1f} s" + (f", in {last.origin}" if last.origin else "")
         count = f": about {left:,} of its {total:,} frames" if left > 0 else ""
         return f"{name} was not read after {where}{count}."
+
+
+def _add_totals(cameras: dict[str, Any], totals: Totals) -> None:
+    for name, kind, place in totals.places():
+        if name in cameras:
+            cameras[name]["since"][kind][place] = totals.since((name, kind, place))
+    for (name, kind, place, class_name, direction), total in totals.numbers.copy().items():
+        if not total or name not in cameras:
+            continue
+        if kind == "alerts":
+            cameras[name]["alerts"][place] = total
+        elif kind in DIRECTIONS:
+            classes = cameras[name]["counts"][kind].setdefault(place, {})
+            classes.setdefault(class_name, dict.fromkeys(DIRECTIONS[kind], 0))[direction] = total
+
+
+def summary_text(summary: dict[str, Any]) -> bytes:
+    """summary.json."""
+    return to_json(summary, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+
+
+def combined(summaries: list[dict[str, Any]]) -> dict[str, Any]:
+    """One summary for a page that shows several runs, oldest first. It has the settings of the last."""
+    if len(summaries) == 1:
+        return summaries[0]
+    cameras: dict[str, Any] = {}
+    for name, own in (each for summary in summaries for each in summary["cameras"].items()):
+        before = cameras.get(name, {})
+        sums = {key: before.get(key, 0) + own.get(key, 0) for key in SUMMED_BY_CAMERA}
+        worst = {key: max(before.get(key, 0), own.get(key, 0)) for key in ("missed_share", "longest_unexamined_s")}
+        cameras[name] = own | sums | worst | {"found": dict(Counter(before.get("found")) + Counter(own["found"]))}
+    of_files = [summary for summary in summaries if not summary["live"]]
+    return {
+        **summaries[-1],
+        **{key: sum(summary.get(key, 0) for summary in summaries) for key in SUMMED},
+        "started": summaries[0]["started"],
+        "live": len(of_files) < len(summaries),
+        "finished": all(summary["finished"] for summary in (*of_files, summaries[-1])),
+        "unread": [sentence for summary in of_files for sentence in summary.get("unread", ())],
+        "warnings": list(
+            dict.fromkeys(text for each in (*of_files, summaries[-1]) for text in each.get("warnings", ()))
+        ),
+        "found": dict(sum((Counter(camera["found"]) for camera in cameras.values()), Counter())),
+        "cameras": cameras,
+    }

@@ -1,22 +1,25 @@
-"""Reviewers' verdicts and notes, in an append-only log, so that no crash and no other reviewer can erase one.
+"""Reviewers' verdicts and notes, which are only ever added to, so that no crash and no other reviewer can erase one.
 
 Each change has an id, and lists the ids of the earlier changes that its reviewer saw and meant to replace.
 Concurrent changes don't list each other, so both stand.
 """
 
-import os
 import time
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import orjson
 from pydantic import BaseModel, Field
 
 from foveate.report import utc_text
-from foveate.sinks.sink import to_lines
+from foveate.sinks.sink import to_json, to_lines
 from foveate.store import folder as disk
-from foveate.store.lines import Judgement, checked
+from foveate.store.database import Database, Db
+from foveate.store.importer import sizes
+from foveate.store.ledger import note_change
+from foveate.store.runs import StoredRun
 
 LONGEST_NOTE = 2000
 Id = Annotated[str, Field(min_length=1, max_length=64)]
@@ -69,8 +72,6 @@ class Remarks:
     verdicts: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
     notes: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
     splits: list[tuple[str, str]] = field(default_factory=list)
-    unreadable: list[int] = field(default_factory=list)
-    """The numbers of the lines that a crash or an edit has damaged."""
 
     def add(self, line: dict[str, Any]) -> None:
         """Take in a line of the log."""
@@ -95,11 +96,14 @@ class Remarks:
                     self.verdicts[key].append(Remark(line_id, reviewer, value, frames.get(key)))
 
 
-def read_remarks(folder: Path) -> Remarks:
-    """Read a run folder's verdicts.jsonl."""
-    remarks = Remarks()
-    lines = list(checked([folder / disk.VERDICTS], Judgement, lambda _, number: remarks.unreadable.append(number)))
-    skipped = {(line.get("reviewer"), line["undo"]) for line in lines if "undo" in line}
+def read_remarks(db: Db, prefixes: Mapping[int, str]) -> Remarks:
+    """What was said of these runs' tracks. Each run's keys get its prefix."""
+    lines = [
+        _with_keys(orjson.loads(line), lambda key, run=run: prefixes[run] + key)
+        for run, line in db.execute("SELECT run, line FROM verdicts ORDER BY id")
+        if run in prefixes
+    ]
+    remarks, skipped = Remarks(), {(line.get("reviewer"), line["undo"]) for line in lines if "undo" in line}
     for line in lines:
         if (own := (line.get("reviewer"), line.get("id"))) not in skipped:
             remarks.add(line)
@@ -108,14 +112,21 @@ def read_remarks(folder: Path) -> Remarks:
     return remarks
 
 
-def save(folder: Path, change: Change) -> None:
-    """Put a change on disk before returning."""
-    from filelock import FileLock
-
+def save(database: Database, run: StoredRun, prefix: str, change: Change) -> None:
+    """Puts a change to one run on disk before returning: in the store, and in that run's verdicts.jsonl."""
     line = change.model_dump(exclude={"run"}, exclude_defaults=True) | {"utc": utc_text(time.time())}
-    with FileLock(folder / f".{disk.VERDICTS}.lock", timeout=10), (folder / disk.VERDICTS).open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        cut = file.read(1) not in (b"", b"\n")
-        file.write(b"\n" * cut + to_lines([line]))
-        file.flush()
-        os.fsync(file.fileno())
+    line, folder = _with_keys(line, lambda key: key.removeprefix(prefix)), database.root / run.folder
+    with database.writing() as db:
+        db.execute("INSERT INTO verdicts VALUES (NULL, ?, ?)", (run.id, to_json(line)))
+        for camera, _, track in (key.rpartition("/") for key in line["keys"]):
+            query = "SELECT id FROM visits WHERE (track, camera, run) = (?, ?, ?)"
+            for (visit,) in db.execute(query, (track, camera, run.id)).fetchall():
+                note_change(db, visit, visit)
+        before, log = sizes(folder), folder / disk.VERDICTS
+        cut = disk.whole_lines_size(log) < disk.size_of(log)
+        disk.append(log, b"\n" * cut + to_lines([line]))
+        db.execute("UPDATE runs SET imported = ? WHERE id = ? AND imported = ?", (sizes(folder), run.id, before))
+
+
+def _with_keys(line: dict[str, Any], change: Callable[..., str]) -> dict[str, Any]:
+    return line | {name: list(map(change, line[name])) for name in ("keys", "split") if name in line}

@@ -70,9 +70,10 @@ class Camera {
 
   /** For each zone and line, its name and its figures in words. */
   countsOf(working) {
-    const { zones, counts } = this.status;
+    const { zones, counts, since } = this.status;
     const of = (places, name) => (Object.hasOwn(places, name) ? places[name] : undefined);
-    const totals = (kind, name, directions) => directions.map((way) => `${count(total(of(counts[kind], name), way))} ${way}`).join(", ");
+    const began = (kind, name) => (DATA.summary.live && of(since[kind], name) ? ` since ${timeOfDay(since[kind][name])}` : "");
+    const totals = (kind, name, directions) => directions.map((way) => `${count(total(of(counts[kind], name), way))} ${way}`).join(", ") + began(kind, name);
     return [
       ...Object.keys(this.shapes.zones).map((name) =>
         [name, dots(working && `${count(sum(Object.values(of(zones, name) ?? {})))} now`, totals("zones", name, ["in", "out"]))]),

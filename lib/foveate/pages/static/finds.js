@@ -106,8 +106,17 @@ function warnings({ summary }) {
     el(".stack", summary.warnings.map((text) => banner(text))));
 }
 
+/** A long history has several pages of finds. The review's are served, and the report's are files. */
+function partLinks(parts, shown) {
+  const address = (number) => (DATA.exports ? `?part=${number ?? ""}` : `report${number ? `-${String(number).padStart(4, "0")}` : ""}.html`);
+  const words = ({ number, from, to }) => `from ${dateTime(1000 * from)} ${number ? `to ${dateTime(1000 * to)}` : "on"}`;
+  const all = [{ from: parts.at(-1).to, number: null }, ...parts.toReversed()];
+  return el("details.parts.warn", el("summary", `This page has the finds ${words(all.find((each) => each.number === shown) ?? all[0])}. The history has ${all.length} such pages`),
+    all.map((each) => el("p", el("a", { href: address(each.number) }, words(each)))));
+}
+
 /** What a searcher must know before trusting a list of finds. */
-function cautions({ summary, running, left_out: leftOut, damage }) {
+function cautions({ summary, running, damage, parts, part, deleted_until: deletedUntil }) {
   const cameras = Object.entries(summary.cameras);
   const missed = cameras.filter(([, camera]) => camera.missed_share > 0).sort((a, b) => b[1].missed_share - a[1].missed_share);
   const shares = missed.slice(0, NAMED_CAMERAS).map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
@@ -120,6 +129,7 @@ function cautions({ summary, running, left_out: leftOut, damage }) {
     damage.map((text) => banner(text, "bad")),
     missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.${remedy}`),
     cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),
-    leftOut && banner("Only the latest finds of this long run are shown. The earlier ones are in its archive folder."),
+    deletedUntil > 0 && banner(`Finds up to ${dateTime(1000 * deletedUntil)} were deleted under a retention limit. The counts still have them.`),
+    parts.length > 0 && partLinks(parts, part),
   ];
 }

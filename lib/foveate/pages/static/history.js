@@ -1,18 +1,20 @@
-// The live page's list of events, which reaches back to the start of the run.
+// The live page's list of events, which reaches back through the whole history.
 
-const HISTORY_POLL_MS = 1000;
+const [HISTORY_POLL_MS, SCOPE_MS] = [1000, 30000];
 /** Past this many rows, the oldest make way for new ones. "Show older" fetches them again. */
 const KEPT_ROWS = 200;
 const EVENT_WORDS = {
   start: ["new", "good"], end: ["gone", "quiet"], enter: ["entered", "good"], leave: ["exited", "quiet"], cross: ["crossed", "good"],
-  alert: ["alert", "bad"], down: ["down", "bad"], up: ["up", "good"],
+  alert: ["alert", "bad"], relabel: ["reclassed", "quiet"], down: ["down", "bad"], up: ["up", "good"],
 };
 
 const eventPill = (event) => (event.cut_off ? pill("cut off", "warn") : pill(...(EVENT_WORDS[event.event] ?? [event.event, "quiet"])));
-const eventTitle = (event) => (event.class ? [el("b", event.class), ` ${event.id}`, event.score && el("span.quiet", ` · ${percent(event.score)}`)] : el("b", event.camera));
+const eventTitle = (event) => (event.class ? [el("b", event.class), ` ${event.id}`, event.rides && ` on a ${event.rides}`, event.score && el("span.quiet", ` · ${percent(event.score)}`)] : el("b", event.camera));
 const eventPlace = (event) => dots(event.rule, event.zone, event.line && `${event.line}, to its ${event.direction} side`, ...(event.zones ?? []),
-  event.dwell > 0 && `stayed ${span(event.dwell)}`, event.reason);
-const askEvents = (query) => ask(`api/events?${new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? null) !== null))}`);
+  event.dwell > 0 && `stayed ${span(event.dwell)}`, event.was && `was taken for a ${event.was}`, event.reason);
+const askAt = (path, query) => ask(`${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? null) !== null))}`);
+const askEvents = (query) => askAt("api/events", query);
+const visitOf = (event) => `${event.run}/${event.camera}/${event.id}`;
 
 /** An event with its pictures and clip, among all that its object did. */
 async function openEvent(event) {
@@ -32,7 +34,7 @@ async function openEvent(event) {
   const visit = [];
   try {
     for (let before; dialog.open; ) {
-      const { events, rest } = await askEvents({ camera: event.camera, id: event.id, before });
+      const { events, rest } = await askEvents({ run: event.run, camera: event.camera, id: event.id, before });
       visit.push(...events);
       if (!(before = rest) || events.some((each) => each.event === "start")) break;
     }
@@ -46,9 +48,9 @@ class EventHistory {
   constructor() {
     this.filters = new Filters(DATA.summary.live, () => this.restart());
     this.filters.offer({ event: Object.values(EVENT_WORDS).map(([word]) => word) });
-    [this.rows, this.empty] = [el("div"), el("p.empty")];
+    [this.rows, this.empty, this.gaps] = [el("div"), el("p.empty"), el("div")];
     this.older = el("button.more", { hidden: true, onclick: () => this.loadOlder() }, "Show older");
-    this.node = el("aside.events.panel", el("header.stack.padded", el("h2", "Events"), this.filters.folded()), this.rows, this.empty, this.older);
+    this.node = el("aside.events.panel", el("header.stack.padded", el("h2", "Events"), this.filters.folded(), this.gaps), this.rows, this.empty, this.older);
     this.restart();
     poll(() => this.loadNewer(), HISTORY_POLL_MS, () => {}); // The page's alarm tells of a run that can't be reached.
   }
@@ -63,23 +65,35 @@ class EventHistory {
     // An answer is taken only while its search is still this one.
     this.search = { query, kept: KEPT_ROWS, newest: null, rest: null, begun: false, busy: false };
     fill(this.rows);
+    fill(this.gaps);
     this.loadOlder();
   }
 
-  /** The server answers in a limited time, so a search for something rare may take several requests. */
+  /** Says when the cameras were not watched in the time that is searched, so that a short list can't mislead. */
+  async loadScope() {
+    const { search } = this;
+    const { names, gaps, gap_count: number, deleted_until: deletedUntil } = await askAt("api/scope", search.query);
+    if (search !== this.search) return;
+    this.filters.offer(names);
+    const at = (seconds) => timeOfDay(1000 * seconds);
+    const unfolded = this.gaps.querySelector("details")?.open ?? false;
+    const line = (gap) => el("p", el("b", gap.cameras.join(", ")), `: from ${at(gap.from_utc)} to ${at(gap.to_utc)}, ${gap.reason}`);
+    fill(this.gaps, number > 0 && el("details.gaps.warn", { open: unfolded }, el("summary", `Not watched all the time: ${plural(number, "gap")}`),
+      gaps.map(line), number > gaps.length && el("p", "Choose a time to see the earlier ones.")),
+    deletedUntil > 0 && el("p.warn", `Events up to ${at(deletedUntil)} were deleted under a retention limit.`));
+  }
+
   async loadOlder() {
     const { search } = this;
     if (search.busy) return;
     search.busy = true;
     this.showEnd("Searching…");
     try {
-      for (let found = 0; !found && (search.rest || !search.begun); ) {
-        const { events, newest, rest } = await askEvents({ ...search.query, before: search.rest });
-        if (search !== this.search) return;
-        Object.assign(search, { rest, begun: true, newest: search.begun ? search.newest : newest });
-        this.rows.append(...this.rowsOf(events));
-        found = events.length;
-      }
+      const { events, newest, rest } = await askEvents({ ...search.query, before: search.rest });
+      if (search !== this.search) return;
+      if (!search.begun) this.loadScope().catch(() => {});
+      Object.assign(search, { rest, begun: true, newest: search.begun ? search.newest : newest });
+      this.rows.append(...this.rowsOf(events));
       search.kept = this.rows.children.length + KEPT_ROWS;
       this.showEnd();
     } catch (error) {
@@ -97,19 +111,20 @@ class EventHistory {
     // More has happened than one answer holds. Someone who is reading further down keeps their place until they return.
     if (rest && node.scrollTop > 0) return;
     if (rest) fill(rows), (search.rest = rest);
-    search.newest = newest ?? search.newest;
+    if (newest !== search.newest && Date.now() - (search.scopedAt ?? 0) > SCOPE_MS) (search.scopedAt = Date.now()), this.loadScope().catch(() => {});
+    search.newest = newest;
     rows.prepend(...this.rowsOf(events));
-    while (rows.children.length > search.kept && !node.scrollTop) rows.lastChild.remove(), (search.rest = rows.lastChild.event.uid);
+    while (rows.children.length > search.kept && !node.scrollTop) rows.lastChild.remove(), (search.rest = rows.lastChild.event.cursor);
     this.showEnd();
   }
 
   /** Entries and crossings have no picture of their own, so they borrow their object's. */
   rowsOf(events) {
     const listed = [...this.rows.children].map((row) => row.event);
-    const uids = new Set(listed.map((event) => event.uid));
-    const pictures = new Map([...listed, ...events].filter((event) => event.picture).map((event) => [`${event.camera}/${event.id}`, event.picture]));
-    return events.filter((event) => !uids.has(event.uid) && uids.add(event.uid)).map((event) => {
-      const path = event.picture ?? pictures.get(`${event.camera}/${event.id}`);
+    const cursors = new Set(listed.map((event) => event.cursor));
+    const pictures = new Map([...listed, ...events].filter((event) => event.picture).map((event) => [visitOf(event), event.picture]));
+    return events.filter((event) => !cursors.has(event.cursor)).map((event) => {
+      const path = event.picture ?? pictures.get(visitOf(event));
       const row = item(path && picture(fileUrl(path), ""), eventTitle(event), dots(when(event), event.class && event.camera, eventPlace(event)), eventPill(event), "button");
       return Object.assign(row, { event, onclick: () => openEvent(event) });
     });

@@ -80,7 +80,7 @@ function show() {
     tile("Detector calls a second", seconds > 0 && !brief ? figure(calls / seconds) : "–", summary.budget ? `budget: ${summary.budget} on average` : "no budget set"),
     tile("Against slicing every frame", saving >= 1 && saving < Infinity ? `${figure(saving)}× fewer` : "–",
       `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
-    tile("Found", count(sum(Object.values(summary.found))), byClass(summary.found) || "nothing yet"));
+    tile("Found", count(sum(Object.values(summary.found))), dots(byClass(summary.found) || "nothing yet", summary.live && `since ${timeOfDay(summary.started)}`)));
   for (const [name, status] of statuses) {
     const share = calls ? (status.calls - (before.cameras[name]?.calls ?? 0)) / calls : 0;
     const downSince = Object.hasOwn(state.down_since, name) && state.down_since[name];
@@ -123,7 +123,7 @@ async function update() {
   const view = { cameras: Object.fromEntries(seen.map((camera) => [camera.name, camera.view])), layer: showing.layer, shapes: state.shapes_version };
   const hung = setTimeout(() => fail(state.error ?? new Error("no answer")), HUNG_MS);
   const { previews, ...news } = await ask(`api/live?${new URLSearchParams({ view: JSON.stringify(view) })}`, null, GIVE_UP_MS).finally(() => clearTimeout(hung));
-  if (news.summary.started !== DATA.summary.started) return location.reload();
+  if (news.summary.started !== DATA.summary.started || news.summary.resumed !== DATA.summary.resumed) return location.reload();
   receive(news);
   const known = reasons.size;
   await Promise.all(Object.entries(previews).filter(([name]) => cameras.has(name)).map(([name, preview]) => {

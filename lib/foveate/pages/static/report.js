@@ -45,18 +45,16 @@ function cameraTable() {
   return el(".panel.scroll", el("table", el("tr", heads.map((head) => el("th", head))), statuses.map(row)));
 }
 
-/** The totals of each zone, line and rule. A run of the first release has none. */
+/** The totals of each zone, line and rule. One that was moved has a row for each place that it had. */
 function countsSection() {
-  const rows = statuses.flatMap(([name, { counts = {}, alerts = {} }]) => [
-    ...Object.entries(counts).flatMap(([kind, places]) => Object.entries(places).flatMap(([place, classes]) =>
-      Object.entries(classes).map(([className, totals]) => [name, `${kind === "zones" ? "Zone" : "Line"} ${place}`, className,
-        dots(...Object.entries(totals).map(([direction, total]) => `${count(total)} ${direction}`))]))),
-    ...Object.entries(alerts).map(([rule, total]) => [name, `Rule ${rule}`, "", plural(total, "alert")]),
-  ]);
+  const rows = DATA.totals.map(({ camera, kind, name, class: className, totals, since, folder }) => [
+    camera, `${{ zones: "Zone", lines: "Line", alerts: "Rule" }[kind]} ${name}`, className,
+    kind === "alerts" ? plural(totals[""], "alert") : dots(...Object.entries(totals).map(([direction, total]) => `${count(total)} ${direction}`)),
+    since ? dateTime(since) : dots("the footage's start", folder)]);
   const row = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
   return rows.length > 0 && section("Counts",
-    el(".panel.scroll", el("table.totals", row("th", ["Camera", "Where", "Class", "Total"]), rows.map((cells) => row("td", cells)))),
-    el("p.quiet", el("code", "counts.csv"), " in this folder has the zones and lines by quarter hour."));
+    el(".panel.scroll", el("table.totals", row("th", ["Camera", "Where", "Class", "Total", "Since"]), rows.map((cells) => row("td", cells)))),
+    el("p.quiet", el("code", "foveate history --counts day"), " on this folder gives the zones and lines by day, or by hour."));
 }
 
 const found = finds.filter(isFound);
