@@ -1,6 +1,7 @@
 """A search from end to end, through `foveate run`: from cards, from cards with too small a budget, and live."""
 
 import json
+import re
 import socket
 import subprocess
 import time
@@ -249,9 +250,8 @@ def test_with_too_small_a_budget_the_share_missed_is_that_of_the_looks(starved):
         assert 0.1 < share == pytest.approx(shares[name], abs=0.03)
         assert (exported(starved, "examined", points, home) != examined.any(0)).sum() < 0.02 * seen.any(0).sum()
         assert (exported(starved, "missed", points, home) != missed).sum() < 0.03 * seen.any(0).sum()
-    opening = next(
-        line for line in starved.said().splitlines() if not line.startswith(("Warning", "Starting", "Running"))
-    )
+    before_the_end = re.compile(r"Warning|Starting|Running|\w+: reading")
+    opening = next(line for line in starved.said().splitlines() if not before_the_end.match(line))
     assert opening.startswith(f"Never examined: {shares['level']:.1%} of level, {shares['photos']:.1%} of photos.")
 
 
