@@ -22,12 +22,14 @@ class ReaderSetup:
     policy: str
     video: bool
     steered: bool
+    live: bool
 
 
 class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
         self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume, setup.steered)
         self._pacers = Pacers(setup.policy, setup.cameras, setup.video)
+        self._live = setup.live
 
     def configure(self, setup: ReaderSetup, wanted: list[ClipRequest]) -> None:
         self._feeds.ask_clips(wanted)
@@ -40,7 +42,12 @@ class Reader:
 
     def read(self, until_s: float, wanted: list[ClipRequest], needs: dict[int, Need]) -> tuple[News, Batch]:
         self._feeds.ask_clips(wanted)
-        batch, news = self._feeds.read(until_s, needs)
-        batch = self._pacers.pace(batch)
-        news.stepped = any(frame.stepped for frames in batch.values() for frame in frames)
+
+        def pace(batch: Batch, news: News) -> Batch:
+            if not self._live:
+                return self._pacers.pace(batch)
+            # A camera's frames must not arrive after the news that it has gone down.
+            return self._pacers.pace_live(batch, until_s, {number for number, *_ in news.changes})
+
+        batch, news = self._feeds.read(until_s, needs, pace)
         return news, batch

@@ -35,11 +35,12 @@ from foveate.pipeline.videos import add_video
 from foveate.report import Event, Report
 from foveate.sources.feeds import News
 
-LIVE_TICK_S = 0.05
+LIVE_TICK_S, RESTING_TICK_S = 0.05, 0.1
+"""The second holds while every camera is quiet."""
 PATIENCE_S = 5.0
 """Live, an actor that takes longer than this over one tick has hung, or its node is lost."""
 PUT_OFF_S = 0.5
-"""The longest delay of a live run's records while all its cameras are quiet."""
+"""A live run reports at least this often."""
 CLOSING_S = 1.0
 
 Reads = dict[Workers, tuple[Ref[News], list[Ref[Batch]]]]
@@ -69,7 +70,7 @@ class Driver:
             self._pool.await_start()
             self._supervisor.await_start(self._actors())
             for time_s, batches in self._live_ticks() if self._plan.live else self._file_ticks():
-                if self._may_put_off(time_s) and self._stages.put_off(batches):
+                if self._may_put_off(time_s, batches) and self._stages.put_off(batches):
                     for stored in batches.values():
                         note_changes(stored.news, self._reporter, self._ticker)
                     continue
@@ -118,8 +119,10 @@ class Driver:
     def _scheduler_setup(self, again: bool) -> SchedulerSetup:
         return SchedulerSetup(self._plan.setup, self._ticker.time_s if again else 0.0)
 
-    def _may_put_off(self, time_s: float) -> bool:
-        overdue = self._plan.live and time_s - self._ticker.time_s > PUT_OFF_S
+    def _may_put_off(self, time_s: float, batches: StoredBatches) -> bool:
+        """Live, the readers have already held back what can wait, so only a tick without frames is left out."""
+        any_frames = any(stored.news.frames for stored in batches.values())
+        overdue = self._plan.live and (any_frames or time_s - self._ticker.time_s > PUT_OFF_S)
         return not (overdue or self._plan.settings.video or self._wanted_plan is not self._plan or self._stopping())
 
     def _take_new_plan(self) -> None:
@@ -171,7 +174,8 @@ class Driver:
             self._placement.tend()
             pace.check(self._reporter.report, now_s, max(len(self._pool.actors), 1))
             yield now_s, self._watch(self._read(now_s))
-            time.sleep(max(began + now_s + LIVE_TICK_S - time.monotonic(), 0))
+            tick_s = RESTING_TICK_S if all(group.resting for group in self._groups) else LIVE_TICK_S
+            time.sleep(max(began + now_s + tick_s - time.monotonic(), 0))
 
     def _read(self, until_s: float) -> Reads:
         ready = [group for group in self._groups if self._supervisor.ready(group.reader)]

@@ -114,7 +114,14 @@ class Workers:
         positions = self._recovery.positions(self.numbers) if going_on else {}
         run = self._plan.settings
         return ReaderSetup(
-            self._cameras(), self._threads, run.duration, positions, run.policy, run.video, self._plan.steered
+            self._cameras(),
+            self._threads,
+            run.duration,
+            positions,
+            run.policy,
+            run.video,
+            self._plan.steered,
+            self._plan.live,
         )
 
     def _saliency_setup(self) -> SaliencySetup:

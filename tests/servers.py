@@ -266,7 +266,7 @@ class Foveate:
     def __init__(self, folder, env=None, prelude="", **config):
         (folder := Path(folder).absolute()).mkdir(parents=True, exist_ok=True)
         self.out, self._log, self.seen = Path(folder, "run"), Path(folder, "said.txt"), set()
-        self._cpu = CpuTimes()
+        self.cpu = CpuTimes()
         Path(folder, "config.yaml").write_text(json.dumps({"out": self.out, "device": "cpu"} | config, default=str))
         command = [sys.executable, "-c", f"{prelude}\nfrom foveate.cli.main import main; main()", "run", "config.yaml"]
         with self._log.open("wb") as log:
@@ -296,7 +296,7 @@ class Foveate:
 
     def cpu_s(self):
         """The CPU time of all its processes so far."""
-        return self._cpu.read(self.family())
+        return self.cpu.read(self.family())
 
     def actor(self, kind):
         """The newest process that has this kind of actor, or None."""

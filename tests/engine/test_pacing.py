@@ -54,14 +54,25 @@ def test_a_frame_that_begins_a_view_is_always_stepped(fields):
     assert [frame.stepped for frame in paced(frames)[99:101]] == [False, True]
 
 
-def test_a_quiet_camera_passes_on_one_picture_a_second_unless_it_flies_or_its_subject_may_be_tiny():
+def test_a_quiet_camera_passes_on_one_picture_in_two_seconds_unless_it_flies_or_its_subject_may_be_tiny():
     frames = paced(empty(8, 25))[76:]
-    assert [frame.time_s for frame in frames if frame.stepped] == [4, 5, 6, 7]
+    assert [frame.time_s for frame in frames if frame.stepped] == [4, 6]
     assert len(pickle.dumps([frame for frame in frames if not frame.stepped])) < 100 * len(frames)
     flying = [Frame(EMPTY.planes, EMPTY.size, n, n / 10, pose=Pose(50 + n / 1e5, 8)) for n in range(50)]
     assert all(frame.stepped for frame in paced(flying, min_size=48))
     assert all(frame.stepped for frame in paced(empty(5, 10, pose=Pose(50, 8))))
     assert not all(frame.stepped for frame in paced(empty(5, 10, pose=Pose(50, 8)), min_size=48))
+
+
+def test_live_a_quiet_cameras_frames_come_in_bursts_that_end_with_their_step_and_an_arrival_at_once():
+    frames = empty(9, 10)
+    frames[84] = Frame(Frame.from_rgb(painted(GROUND, box(300, 100))).planes, EMPTY.size, 84, 8.4)
+    pacers = Pacers("attend", {0: Camera(source="rtsp://gate")})
+    ticks = [pacers.pace_live({0: [frame]}, frame.time_s + 0.21, ()).get(0, []) for frame in frames]
+    assert [frame.index for tick in ticks for frame in tick] == list(range(90)) and ticks[84][-1].role == "stepped"
+    bursts = [[frame.role for frame in tick] for tick in ticks[30:80] if tick]
+    assert {len(roles) for roles in bursts} == {5} and not any("kept" in roles[:-1] for roles in bursts)
+    assert sum(roles[-1] == "kept" for roles in bursts) in (2, 3)
 
 
 @pytest.mark.parametrize(("walk", "pan"), [(150, 0), (0, 120), (150, 120)])

@@ -118,4 +118,4 @@ def test_slow_decoding_is_shed_by_priority_and_reported(tmp_path, monkeypatch):
     assert len(told) == 1 and told[0].startswith("Decoding is overloaded") and not any(n.warnings for n in news)
     low, high = (sum(each.frames.get(number, 0) for each in news[40:]) for number in (0, 1))
     assert 0 < low < 0.6 * high
-    assert sum(each.dropped[0] for each in news) > 20
+    assert sum(each.dropped.get(0, 0) for each in news) > 20

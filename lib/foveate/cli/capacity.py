@@ -29,6 +29,8 @@ USUAL_CALLS = 1.0
 """The calls a second that each camera is assumed to need if no budget is set."""
 FRAMES_HELD = 20
 """The frames of each camera that the decoder, the queues and the object store hold."""
+MAIN_FRAMES_HELD = 4
+"""Beside those of a sub stream: the main stream's packets, and now and then its decoder, take about this many."""
 PARTS = {
     "ray::Detector": "detector",
     "ray::Scheduler": "fixed",
@@ -62,8 +64,12 @@ class Costs:
         }
 
 
-def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) -> list[str]:
-    """Run the cameras in `infos` on this machine, with no outputs. Returns the lines that state its capacity."""
+def trial(settings: Settings, streams: dict[str, tuple[SourceInfo, SourceInfo | None]], stopper: Stopper) -> list[str]:
+    """Run these cameras on this machine, with no outputs. Returns the lines that state its capacity.
+
+    Each comes with its main stream, and its sub stream if it has one.
+    """
+    infos = {name: sub if sub and main.live else main for name, (main, sub) in streams.items()}
     cameras = {name: settings.cameras[name].model_copy(update={"node": None}) for name in infos}
     budget = settings.budget and settings.budget / len(settings.cameras)
     quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S}
@@ -91,7 +97,7 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
     costs = Costs(
         fixed_cores=cpu_s["fixed"] / (_time_s(last) - _time_s(first)),
         camera_cores=cpu_s["cameras"] / camera_s,
-        camera_bytes=FRAMES_HELD * 1.5 * statistics.fmean(math.prod(i.size or (0,)) for i in infos.values()),
+        camera_bytes=statistics.fmean(_bytes(*own) for own in streams.values()),
         calls=budget or USUAL_CALLS,
         call_s=call_s,
         call_cpu_s=cpu_s["detector"] / calls_made if calls_made else call_s * on_cpu,
@@ -107,6 +113,11 @@ def trial(settings: Settings, infos: dict[str, SourceInfo], stopper: Stopper) ->
         *([_disk(settings, written / _time_s(last) * 86400)] if any(info.live for info in infos.values()) else []),
         *(f"Warning: {text}" for text in session.summary["warnings"]),
     ]
+
+
+def _bytes(main: SourceInfo, sub: SourceInfo | None) -> float:
+    main_px, sub_px = (math.prod(info.size) if info and info.size else 0 for info in (main, sub))
+    return 1.5 * (FRAMES_HELD * sub_px + MAIN_FRAMES_HELD * main_px if sub else FRAMES_HELD * main_px)
 
 
 def _disk(settings: Settings, day_bytes: float) -> str:

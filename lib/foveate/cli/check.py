@@ -16,6 +16,7 @@ from foveate.sources.address import printable
 if TYPE_CHECKING:
     from foveate.settings import Camera, Settings
     from foveate.sources.info import SourceInfo
+    from foveate.sources.probe import SubStream
 
 AT_ONCE = 16
 
@@ -49,8 +50,12 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
         tries = {name: pool.submit(_try, camera, out / f"{name}.jpg") for name, camera in settings.cameras.items()}
         for name, tried in tries.items():
             try:
-                info = answering[name] = tried.result()
+                info, sub = tried.result()
                 print(f"{name}: {_described(info, settings.cameras[name])}; see {out / name}.jpg", flush=True)
+                if sub:
+                    failed |= isinstance(sub, SourceError) or not sub.matched
+                    print(f"{name}: its sub stream{printable(_sub_described(sub))}", flush=True)
+                answering[name] = info, sub.info if sub and not isinstance(sub, SourceError) and sub.matched else None
             except SourceError as error:
                 waiting = str(error).startswith("waiting for a push")  # A drone need not be flying yet.
                 failed |= not waiting
@@ -58,7 +63,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
     detector = load_model(settings.model, settings.class_names)
     with_rules(with_classes(settings.cameras, settings.classes, detector), settings.alerts, detector)  # as a run checks
     print(f"Model: {detector.path} ({detector.size[0]}×{detector.size[1]}) is on this machine, and needs no network.")
-    if videos := {name: info for name, info in answering.items() if not info.photo}:
+    if videos := {name: infos for name, infos in answering.items() if not infos[0].photo}:
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
         print(*trial(settings, videos, stopper), sep="\n")
     return failed
@@ -97,9 +102,9 @@ def _try_outputs(settings: "Settings") -> bool:
     return failed
 
 
-def _try(camera: "Camera", path: Path) -> "SourceInfo":
+def _try(camera: "Camera", path: Path) -> tuple["SourceInfo", "SubStream | SourceError | None"]:
     from foveate.pages.snapshot import snapshot
-    from foveate.sources.probe import probe
+    from foveate.sources.probe import probe, probe_sub
 
     info, frame = probe(camera)
     try:
@@ -107,13 +112,34 @@ def _try(camera: "Camera", path: Path) -> "SourceInfo":
         path.write_bytes(snapshot(frame, camera))
     except OSError as error:
         raise UsageError(f"Can't write {path}: {error.strerror}. Choose another folder with --out.") from None
-    return info
+    try:
+        return info, probe_sub(camera)
+    except SourceError as error:
+        return info, error
 
 
-def _described(info: "SourceInfo", camera: "Camera") -> str:
+def _sub_described(sub: "SubStream | SourceError") -> str:
+    if isinstance(sub, SourceError):
+        return f" FAILED: {sub}"
+    if not sub.matched:
+        why = "shows another scene" if sub.matched is False else "could not be compared with the main stream"
+        return f" FAILED: it {why}, so the main stream is used alone: check that both addresses are of one camera"
+    x0, y0, x1, y1 = sub.span
+    view = (
+        "the same view" if sub.span == (0, 0, 1, 1) else f"{x1 - x0:.0%} of the width and {y1 - y0:.0%} of the height"
+    )
+    offset = "nothing moved, so its offset is not known yet"
+    if sub.offset_s is not None:
+        offset = f"{abs(sub.offset_s):.2f} s {'late' if sub.offset_s >= 0 else 'early'}"
+    return f": {_described(sub.info)}; {view}; {offset}"
+
+
+def _described(info: "SourceInfo", camera: "Camera | None" = None) -> str:
     from foveate.grid import Grid
 
-    ignored = f"its mask ignores {Grid((400, 400), 1).filled(camera.mask).mean():.0%}" if camera.mask else None
+    ignored = (
+        f"its mask ignores {Grid((400, 400), 1).filled(camera.mask).mean():.0%}" if camera and camera.mask else None
+    )
     size = "{}×{}".format(*info.size) if info.size else None
     rate = f"{info.fps:.4g} fps" if info.fps and not info.photo else None
     return ", ".join(filter(None, ("photos" if info.photo else info.codec, size, rate, ignored)))

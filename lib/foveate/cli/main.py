@@ -39,6 +39,7 @@ def _dispatch() -> None:
     import typer
 
     from foveate.cli.check import check
+    from foveate.cli.discover import discover
     from foveate.cli.history import history
     from foveate.cli.review import review
     from foveate.cli.run import demo, run
@@ -66,6 +67,6 @@ def _dispatch() -> None:
         if context.invoked_subcommand in ("run", "demo"):  # NumPy and OpenCV read these when they are imported.
             os.environ.update(ONE_THREAD | os.environ)
 
-    for command in demo, run, check, saliency, review, history:
+    for command in demo, run, check, discover, saliency, review, history:
         app.command()(command)
     app()

@@ -57,6 +57,12 @@ class CameraState:
         """Whether some of its looks are still with the detector."""
         return bool(self._arbiter.requests)
 
+    @property
+    def resting(self) -> bool:
+        """See `Outcome.resting`."""
+        may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long
+        return self._kept is not None and not (self._unsettled or self.waiting or may_alert)
+
     def configure(self, settings: Camera) -> None:
         """Take settings that differ only in their zones, lines and rules. The tracks go on."""
         self.settings = settings
@@ -127,8 +133,7 @@ class CameraState:
         if self._frame is not None and self._frame.photo and self.waiting:
             outcome.holding = True
             return
-        may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long
-        outcome.resting &= self._kept is not None and not (self._unsettled or self.waiting or may_alert)
+        outcome.resting &= self.resting
         self._release(previewed.get(self._name, 0))
         told = len(outcome.events)
         self._records.tell(outcome)
@@ -180,7 +185,7 @@ class CameraState:
             return
         scene = self._arbiter.scene if self._arbiter.begun else None
         elapsed_s = frame.time_s - scene.time_s if scene and self._kept is None else 0.0
-        if scene and (preview_width or len(scene.tracker.tracks)):
+        if scene and (preview_width or (self.settings.alerts and len(scene.tracker.tracks))):
             frame = self._pictured(frame)
         record = self._records.record(frame, scene, self._looks, elapsed_s, self._ground_rate)
         self._recent_looks += self._looks

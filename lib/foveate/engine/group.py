@@ -21,6 +21,8 @@ class CameraGroup:
         self._setup = setup
         self._cameras = {number: CameraState(number, camera, setup) for number, camera in cameras.items()}
         self._ending: set[int] = set()
+        self._stirred: set[int] = set()
+        """The cameras that have frames in this tick, or may have answers. The others have nothing to report."""
         self._input = TickInput({}, None)
         flow.warm_up()
         colours.warm_up()
@@ -50,12 +52,15 @@ class CameraGroup:
     def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
         """Correct the tracks with the answers, carry them through the frames, and bid. `cut` must follow any bids."""
         self._input = given
+        self._stirred = {*batch, *given.ended, *(number for number, one in self._cameras.items() if one.waiting)}
         self._ending.update(self._cameras.keys() & given.ended)
         for tick, found in given.answers.items():
             for camera in self._cameras.values():
                 camera.answer(tick, found)
         bids = []
         for number, camera in self._cameras.items():
+            if number not in self._stirred:
+                continue
             own_cues = iter(cues.get(number, ()))
             for frame in batch.get(number, ()):
                 camera.observe(frame, next(own_cues) if frame.stepped else None)
@@ -77,5 +82,8 @@ class CameraGroup:
                 camera.close(end_visits=number in self._ending)
                 del self._cameras[number]  # so that no late answer can open a visit again
                 self._ending.discard(number)
+            elif number not in self._stirred:
+                outcome.resting &= camera.resting
+                continue
             camera.report(outcome, self._input.previewed)
         return outcome

@@ -5,7 +5,7 @@ pixels of the rest.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from foveate.engine.messages import Batch
@@ -17,8 +17,10 @@ from foveate.sources.activity import QUIET_AFTER_S, Activity
 
 SAME_TIME_S = 1e-5
 STEP_S = 0.1
-QUIET_STEP_S, REVISIT_SHARE = 1.0, 0.1
+QUIET_STEP_S, REVISIT_SHARE = 2.0, 0.1
 """A quiet camera is still stepped this often, or after this share of `revisit` if that is sooner."""
+BURST_S = 0.5
+"""Live, the frames of all quiet cameras are passed on together, this often. A tick costs more than they do."""
 
 
 @dataclass(slots=True)
@@ -57,7 +59,7 @@ class Pacer:
         self.camera = camera
         self._activity = Activity(camera) if may_rest else None
         self._steps, self._quiet_steps = Turns(STEP_S), Turns(min(QUIET_STEP_S, REVISIT_SHARE * camera.revisit))
-        self._size, self._quiet = (0, 0), False
+        self._size, self.quiet, self._owed = (0, 0), False, False
         self._pose: Pose | None = None
         self._stirred_s = -math.inf
         """When its view or its pose last changed."""
@@ -72,8 +74,8 @@ class Pacer:
             self._stirred_s = frame.time_s
         return self._steps.due(frame.time_s) or new_view or frame.fleeting
 
-    def role(self, frame: Frame) -> Role:
-        """The role of a frame that is due."""
+    def role(self, frame: Frame, may_renew: bool = True) -> Role:
+        """The role of a frame that is due. A quiet camera's step waits for a frame that `may_renew` its picture."""
         if self._activity is None or frame.photo:
             return "stepped"
         # Over water or snow, a drone's picture may stay the same as it flies. And a `min_size` that follows the pose
@@ -82,12 +84,13 @@ class Pacer:
             self._pose, self._stirred_s, quiet = frame.pose, frame.time_s, False
         else:
             quiet = self._activity.judge(frame) and frame.time_s - self._stirred_s >= QUIET_AFTER_S
-        was_quiet, self._quiet = self._quiet, quiet
+        was_quiet, self.quiet = self.quiet, quiet
         was_sharp, self._sharp = self._sharp, frame.periphery is not None
-        renewed = self._quiet_steps.due(frame.time_s) or frame.fleeting or self._sharp > was_sharp
-        if not quiet:
-            return "stepped"
-        return "unchanged" if was_quiet and not renewed else "kept"
+        self._owed |= self._quiet_steps.due(frame.time_s)
+        if quiet and was_quiet and not ((self._owed and may_renew) or frame.fleeting or self._sharp > was_sharp):
+            return "unchanged"
+        self._owed = False
+        return "kept" if quiet else "stepped"
 
 
 class Pacers:
@@ -96,6 +99,9 @@ class Pacers:
     def __init__(self, policy: str, cameras: Mapping[int, Camera], keep_pixels: bool = False) -> None:
         self._may_rest, self._keep_pixels = policy == "attend", keep_pixels  # The others are there to compare with.
         self._pacers: dict[int, Pacer] = {}
+        self._held: Batch = {}
+        self._bursts: dict[int, int] = {}
+        """By camera, the last burst in which its frames were passed on."""
         self.configure(cameras)
 
     def __getitem__(self, number: int) -> Pacer:
@@ -109,6 +115,7 @@ class Pacers:
 
     def configure(self, cameras: Mapping[int, Camera]) -> None:
         """From now on pace these cameras, and no others."""
+        self._held = {number: frames for number, frames in self._held.items() if number in cameras}
         self._pacers = {number: pacer for number, pacer in self._pacers.items() if number in cameras}
         for number, camera in cameras.items():
             if number not in self._pacers or needs_new_tracks(self._pacers[number].camera, camera):
@@ -118,13 +125,26 @@ class Pacers:
         """The same frames with their roles."""
         return {number: self._paced(self._pacers[number], frames) for number, frames in batch.items()}
 
-    def _paced(self, pacer: Pacer, frames: list[Frame]) -> list[Frame]:
+    def pace_live(self, batch: Batch, now_s: float, at_once: Collection[int]) -> Batch:
+        """As `pace`, but a quiet camera's frames wait for the next burst, unless it is in `at_once`."""
+        burst, paced = int(now_s / BURST_S), {}
+        for number in sorted({*batch, *self._held} & self._pacers.keys()):
+            pacer, waited = self._pacers[number], burst - self._bursts.get(number, -2)
+            goes = number in at_once or self._keep_pixels or waited > (number not in batch)
+            frames = self._paced(pacer, batch.get(number, []), may_renew=goes)
+            self._held.setdefault(number, []).extend(frames)
+            if goes or not pacer.quiet or any(frame.stepped for frame in frames):
+                paced[number], self._bursts[number] = self._held.pop(number), burst
+        return paced
+
+    def _paced(self, pacer: Pacer, frames: list[Frame], may_renew: bool = True) -> list[Frame]:
         paced, any_due = [], False
         for frame in frames:
             # A tick's looks are cut from its last frame.
             due = pacer.due(frame) or (any_due and frame is frames[-1])
             any_due |= due
-            paced.append(with_role(frame, pacer.role(frame) if due else "between", self._keep_pixels))
+            role = pacer.role(frame, may_renew and frame is frames[-1]) if due else "between"
+            paced.append(with_role(frame, role, self._keep_pixels))
         return paced
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -50,6 +50,10 @@ class News:
     warnings: list[str] = field(default_factory=list)
     clips: dict[str, bytes] = field(default_factory=dict)
     """The finished clips, by the name under which they were requested."""
+
+
+Pace = Callable[[Batch, News], Batch]
+"""Gives a tick's frames their roles, and may hold some back for a later tick."""
 
 
 class Feeds:
@@ -110,10 +114,12 @@ class Feeds:
             clips |= source.finished_clips(everything=True)
         return clips
 
-    def read(self, until_s: float, needs: Mapping[int, Need] | None = None) -> tuple[Batch, News]:
+    def read(
+        self, until_s: float, needs: Mapping[int, Need] | None = None, pace: Pace | None = None
+    ) -> tuple[Batch, News]:
         """Returns the frames of files up to this time and the new frames of live cameras, and their metadata.
 
-        `needs` is what the engine now asks of main streams, by camera number.
+        `needs` is what the engine now asks of main streams, by camera number. The frames go through `pace`.
         """
         while self._unopened:  # Opened at the first tick: a live camera would drop all that came before it.
             self._open(*self._unopened.popitem())
@@ -130,7 +136,8 @@ class Feeds:
         for number, source in self._live.items():
             batch[number], changes, dropped = source.poll()
             self._news.changes += [(number, *change) for change in changes]
-            self._news.dropped[number] = dropped
+            if dropped:
+                self._news.dropped[number] = dropped
             self._news.clips |= source.finished_clips()
         if self._live:
             self._shed(until_s)
@@ -138,7 +145,9 @@ class Feeds:
         news, self._news = self._news, News()
         news.warnings = [printable(self._warnings.popleft()) for _ in range(len(self._warnings))]
         news.changes = [(number, state, why and printable(why)) for number, state, why in news.changes]
+        batch = pace(batch, news) if pace else batch
         news.frames = {number: len(frames) for number, frames in batch.items()}
+        news.stepped = any(frame.stepped for frames in batch.values() for frame in frames)
         # A tick with no frames and no changes is never passed on, so the counts wait for one that is.
         telling = {*batch, *(number for number, *_ in news.changes)}
         news.tallies = {number: tally.news() for number, tally in self._tallies.items() if number in telling}

@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import replace
 from typing import Literal
 
-from foveate.frame import Frame, Need
+from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.activity import Activity
 from foveate.sources.clips import LiveClips
@@ -135,7 +135,7 @@ class LiveSource:
             self._activity.restart()
         else:
             connection.stands_by = lambda: self._main_is_up(connection) and self._pair.sub_leads()
-            connection.may_doze = lambda: self._pair.need < Need.EVERY_FRAME
+            connection.doze_s, connection.quick = self._pair.main_doze_s, True
         try:
             for picture, time_s, age_s in connection.played(self._closed):
                 self._main_is_up(connection)
@@ -158,7 +158,7 @@ class LiveSource:
             self._closed.wait()
             return
         connection, convert, thinner = self._connection("sub", sub, skims=True), Converter(), Thinner(self._camera.fps)
-        first = True
+        first, connection.takes_turns, connection.doze_s = True, False, self._pair.sub_doze_s
         for picture, time_s, age_s in connection.played(self._closed):
             if first:
                 first = False

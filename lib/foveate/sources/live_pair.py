@@ -29,7 +29,10 @@ HELD_S = 1.5
 """The longest that a sub picture waits for the main stream's packets of its moment."""
 SILENT_S, CONNECTING_S = 1.2, 8.0
 """The main stream takes over once the sub stream has been silent for the first, or has not begun within the second."""
+MAIN_DOZE_S, SUB_DOZE_S = 0.25, 0.12
+"""A quiet camera's streams are read this often."""
 PATIENCE_S = 0.05
+"""The longest that one frame waits while the main stream is decoded from its last key frame on."""
 REORDERED_S = 0.2
 """A picture of a stream with B-frames comes out of the decoder up to this much later."""
 KEY_FRAMES_SHARE = 0.15
@@ -72,13 +75,15 @@ class LivePair:
         self._activity, self._tally = activity, tally
         self.alignment = Alignment(warn)
         self._pair = Pair(activity, demand, self.alignment, PATIENCE_S, _TURNS)
-        self.paired, self.need = False, Need.NOTHING
+        self.paired, self.need, self._quiet = False, Need.NOTHING, False
         self.main: Connection | None = None
         self._sub: Connection | None = None
         self._fovea: tuple[Connection | None, Fovea | None] = None, None
         self._used: Connection | None = None
         """The main connection that the sub stream's thread last knew."""
         self._waiting: deque[tuple[Frame, float]] = deque()
+        self._silence = 0.0, 0.0, 0.0
+        """When the sub stream's last packet came, when that was last looked up, and for how long it has been silent."""
         self._awaited_until = time.monotonic() + CONNECTING_S
         self._step_s, self._last_s = 1 / activity.camera.fps, -math.inf
 
@@ -109,7 +114,17 @@ class LivePair:
             return False
         if (sub := self._sub) is None:
             return time.monotonic() < self._awaited_until
-        return time.monotonic() - sub.arrived_at < SILENT_S + self._step_s
+        # A stall of this machine does not count, or all cameras would then add their main streams to its load.
+        now, (heard_at, asked_at, silent_s) = time.monotonic(), self._silence
+        silent_s = silent_s + min(now - asked_at, MAIN_DOZE_S) if sub.arrived_at == heard_at else 0.0
+        self._silence = sub.arrived_at, now, silent_s
+        return silent_s < SILENT_S + self._step_s
+
+    def main_doze_s(self) -> float:
+        return MAIN_DOZE_S if self._quiet and self.need < Need.EVERY_FRAME and self.sub_leads() else 0.0
+
+    def sub_doze_s(self) -> float:
+        return SUB_DOZE_S if self._quiet else 0.0
 
     def sub_may_serve(self, failed: bool) -> bool:
         return self.paired and not failed and self.alignment.matched is not False
@@ -124,6 +139,7 @@ class LivePair:
         if sub.time_s - self._last_s < HELD_S:
             self._step_s = sub.time_s - self._last_s
         self._last_s, sub = sub.time_s, replace(sub, quiet=self._activity.judge(sub))
+        self._quiet = bool(sub.quiet)
         shift_s = self._sub.epoch - main.epoch if main else 0.0
         if main:
             self.alignment.see_sub(sub, sub.time_s + shift_s, bool(sub.quiet))
@@ -148,5 +164,4 @@ class LivePair:
         """Whether the main stream's picture of this moment is needed, and its packets have yet to come."""
         if self.need < Need.KEY_FRAME + bool(sub.quiet):  # Any recent key frame shows a quiet camera's moment.
             return False
-        reorders = main.parameters is not None and main.parameters.reorders
-        return main.ring.latest_s < main_s + self._step_s / 2 + REORDERED_S * reorders
+        return main.ring.latest_s < main_s + self._step_s / 2 + REORDERED_S * main.ring.reorders

@@ -1,6 +1,7 @@
 """Asks an onvif:// camera for the addresses of its main stream and its sub stream."""
 
 import math
+import socket
 import threading
 import time
 from typing import Any
@@ -73,6 +74,7 @@ def _asked(camera: Camera) -> Streams:
     login = {"username": camera.user or "", "password": camera.password.get_secret_value() if camera.password else ""}
     fault: SourceError
     try:
+        socket.create_connection((url.hostname, url.port or 80), TIMEOUT_S).close()  # The client hides why this fails.
         # The client points each address that the camera names at the camera's own host, so no other gets the login.
         with httpx.Client(timeout=TIMEOUT_S, trust_env=False) as http:
             client = OnvifClient(service, **login, timeout_s=TIMEOUT_S, retries=0, http_client=http)  # type: ignore[arg-type]
@@ -81,18 +83,20 @@ def _asked(camera: Camera) -> Streams:
             if camera.substream is not None or sub is None:
                 return own, camera.sub
             return own, _reading(camera, client.get_stream_uri(profile_token=sub))
-    except OnvifAuthError:
-        fault = LoginError(
-            "the user or password was not accepted by ONVIF: check them. Some cameras have separate ONVIF users"
-            if camera.password
-            else "it asks for a user and password: set `user` and `password`"
-        )
-    except OnvifTimeoutError:
+    except (TimeoutError, OnvifTimeoutError):
         fault = SourceError(f"no answer in {TIMEOUT_S:g} s: check that the camera is on, and its address and port")
-    except (OnvifTransportError, httpx.HTTPError, httpx.InvalidURL):
+    except (OSError, OnvifTransportError, httpx.HTTPError, httpx.InvalidURL):
         fault = SourceError("no ONVIF service answers: check the address and port, and that ONVIF is switched on")
-    except (OnvifError, ValueError):
-        fault = SourceError("its ONVIF service does not give its streams: use its rtsp:// addresses instead")
+    except (OnvifError, ValueError) as error:
+        # Makers word a refusal in their own ways. After one, the client asks for the time, which may fail too.
+        if not any(
+            isinstance(one, OnvifAuthError) or "authoriz" in str(one).lower() for one in (error, error.__context__)
+        ):
+            fault = SourceError("its ONVIF service does not give its streams: use its rtsp:// addresses instead")
+        elif camera.password:
+            fault = LoginError("the login was not accepted by ONVIF: check it. Some cameras have separate ONVIF users")
+        else:
+            fault = LoginError("it asks for a user and password: set `user` and `password`")
     raise fault  # Outside `except`, as the library's messages may quote what the camera sent.
 
 

@@ -39,7 +39,7 @@ class Ring:
         """This much of the past can always be decoded, within `MOST_BYTES`."""
         self.end = self.bytes = 0
         """The packets and the bytes that it has taken."""
-        self.latest_s = -math.inf
+        self.latest_s, self.reorders = -math.inf, False
         self.key_gap_s = 0.0
         """The time between its last two key frames, or since the last one if that is longer."""
         self._lock = threading.Lock()
@@ -55,6 +55,7 @@ class Ring:
             if coded.packet.is_keyframe:
                 self._keys.append(coded)
                 self._key_s, self.key_gap_s = coded.time_s, 0.0
+        self.reorders |= coded.time_s < self.latest_s
         self.latest_s, self.key_gap_s = max(self.latest_s, coded.time_s), max(self.key_gap_s, since_s)
         while self._held and self.bytes - self._held[0].position > MOST_BYTES:
             self._drop_before(next((key.number for key in self._keys if key is not self._held[0]), self.end))

@@ -43,8 +43,6 @@ CATCH_UP_S = 0.25
 """A picture that is older than this was held back, as by `min_stay`."""
 DRIFT = 0.002
 """The fastest that a camera's clock is taken to fall behind this machine's."""
-DOZE_S = 0.25
-"""A stream that nobody decodes is read this often. Waking for each packet would cost as much as reading it."""
 CORES = threading.Semaphore(cores())
 """Each camera has a thread, but only one for each core decodes at a time. Dozens of busy threads would starve the one
 that hands over their frames and sheds the overload, and the process would be restarted as hung, again and again."""
@@ -83,7 +81,7 @@ def push_addresses(camera: Camera) -> list[str]:
     path = url.path.replace(HIDDEN, "drone") if url.path.strip("/") else "/live"  # Any stream key is accepted.
     if url.hostname != "0.0.0.0":
         return [f"rtmp://{url.netloc}{path}"]
-    hosts = [host for host in _own_hosts() if not _is_loopback(host)]
+    hosts = [host for host in own_hosts() if not _is_loopback(host)]
     return [f"rtmp://{host}:{url.port or 1935}{path}" for host in hosts or ["127.0.0.1"]]
 
 
@@ -122,9 +120,14 @@ class Connection:
         self.arrived_at = time.monotonic()
         self.epoch = math.inf
         """The moment, by `time.monotonic`, at which a packet of time 0 would have arrived if nothing held it up."""
+        self.takes_turns = not camera.hardware_decode
+        """Whether it waits for one of `CORES` to decode. A sub stream's picture takes less time than that would."""
+        self.quick = False
+        """Whether to open it without decoding a picture."""
         self.stands_by: Callable[[], bool] = lambda: False
         """While this is true, packets are only put into the ring."""
-        self.may_doze: Callable[[], bool] = lambda: False
+        self.doze_s: Callable[[], float] = lambda: 0.0
+        """How long it may now leave packets to pile up. Waking for each one costs as much as reading it."""
         self.pixel_aspect: Callable[[], float] = lambda: 1.0
         self.login_worked = False
         """Whether the login worked before. A refusal with no reason then does not count as a rejected login."""
@@ -197,7 +200,7 @@ class Connection:
             options |= {"rtmp_listen": "1", "timeout": str(_ACCEPT_S)}
         elif scheme == "udp":
             options |= {"overrun_nonfatal": "1", "buffer_size": str(4 << 20)}
-            if _is_loopback(host) or host in _own_hosts():  # FFmpeg would listen on every interface.
+            if _is_loopback(host) or host in own_hosts():  # FFmpeg would listen on every interface.
                 options["localaddr"] = host
         else:
             url = with_login(url, camera.user, camera.password.get_secret_value() if camera.password else None)
@@ -205,15 +208,15 @@ class Connection:
             options |= {"live_start_index": "-1", "tcp_nodelay": "1", "tls_verify": str(int(verifies(camera)))}
             if verifies(camera):
                 options["ca_file"] = authorities_file()
-        return open_input(url, options, camera.hardware_decode, timeout=timeout)
+        return open_input(url, options, camera.hardware_decode, self.quick, timeout=timeout)
 
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[Picture]:
-        decoder = Decoder(stream.cctx, None if self._camera.hardware_decode else CORES)
+        decoder = Decoder(stream.cctx, CORES if self.takes_turns else None)
         skimmer = Skimmer(Player(decoder, stamped), self.ring, self._activity, self._warn)
         self.parameters, tick_s = self.parameters or Parameters.of(stream, stamped), float(stream.time_base or 0)
         self.pixel_aspect = cache(partial(pixel_aspect_of, stream, self._camera, self._warn))
         busy_s, decoding_s, held = 0.0, None, False
-        packet_at = picture_at = woke_at = time.monotonic()
+        packet_at = picture_at = time.monotonic()
         # All streams: sound alone would keep FFmpeg's timeout from ever noticing that the picture froze.
         for packet in packets(container):
             now = time.monotonic()
@@ -231,7 +234,7 @@ class Connection:
                 last_s, decoding_s = decoding_s, dts * tick_s
                 step_s = step_s if last_s is None or not 0 < decoding_s - last_s < LEAP_S else decoding_s - last_s
             stamp_s = pts * tick_s if stamped and pts is not None else None
-            coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders))
+            coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders or self.quick))
             self._tally.frames += 1
             skips = self.backlog.skips(busy_s, step_s, packet.is_keyframe)
             if standing_by := self.stands_by():
@@ -246,9 +249,9 @@ class Connection:
             held, packet_at = self._activity is not None or not coded.wanted, time.monotonic()
             # Going back to the last key frame takes a moment, and is no sign that the machine is too slow.
             packet_at, busy_s = (packet_at, 0.0) if caught_up else (now, packet_at - now)
-            if standing_by and now - self.epoch - coded.time_s < 1.5 * step_s and self.may_doze():
-                time.sleep(max(woke_at + DOZE_S - now, 0))
-                woke_at = time.monotonic()
+            # Once what piled up in the last doze has been read, the next packet is still on its way.
+            if now - self.epoch - self._clock.latest_s < step_s and (doze_s := self.doze_s()):
+                time.sleep(doze_s)
 
     def _timed(self, stamp_s: float | None, now: float, reorders: bool) -> float:
         """The time of a packet that has just arrived."""
@@ -288,7 +291,7 @@ class Connection:
         return f"it can't be opened ({error.strerror}): check the host's name, the path and the login{trust}"
 
 
-def _own_hosts() -> list[str]:
+def own_hosts() -> list[str]:
     return [one.address for card in psutil.net_if_addrs().values() for one in card if one.family == socket.AF_INET]
 
 
