@@ -89,7 +89,7 @@ class Focus:
         enlarged[_outside(np.array([look.xyxy for look in looks]), pairing)] = np.inf
         urgent = np.isin(why, URGENT)
         wanting = (enlarged > np.where(urgent, ENOUGH, 1)) & (asks | (urgent & asks.any()))
-        if (wanting & np.isin(why, ("motion", "confirm"))).any() and not frame.quiet:
+        if (wanting & (why == "motion")).any() and not frame.quiet:
             self._take_chance(pairing)
         if not frame.shrunk:
             return bids

@@ -78,7 +78,7 @@ class LiveSource:
             self._camera = camera
             self._activity.configure(camera)
         if main := self._pair.main:
-            main.ring.keep_s = self._keep_s()
+            main.ring.keep_s = max(main.ring.keep_s, self._keep_s())  # A rule that is gone may still await its clip.
 
     def poll(self) -> tuple[list[Frame], list[Change], int]:
         """What is new since the last call: frames, changes of state, and the number of frames dropped.
