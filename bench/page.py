@@ -1,6 +1,6 @@
-"""The live page's costs: how long a filter takes among 100,000 events, and the CPU that it adds with 64 cameras.
+"""The CPU that the live page adds with 64 cameras. bench/history.py times its searches.
 
-python -m bench.page [--events 100000] [--cameras 64] [--fps 1] [--seconds 10] [--rounds 3]
+python -m bench.page [--cameras 64] [--fps 1] [--seconds 10] [--rounds 3]
 
 The cameras are read over RTSP. One in eight plays the clip, and the rest show its background, with nobody moving. They
 send only `--fps` frames a second, so that two cores can carry 64 of them. That makes the page's share larger than at a
@@ -12,70 +12,28 @@ the machine was overloaded.
 import argparse
 import json
 import math
-import statistics
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from bench.papers.common import DATA
 from foveate.pages.previews import WATCHED_S
-from foveate.report import Event, Report, utc_text
-from foveate.settings import Settings
-from foveate.sinks.publisher import Publisher
 from tests.made import fetch
 from tests.pages.conftest import launch
 from tests.servers import Foveate, MediaServer, ffmpeg, free_port, publish, wait_for
 
-START_S = 1_900_000_000
 SETTLE_S = 20
 """The first survey of every camera is not typical."""
 STREAMS = 8
 """They are out of step, as real cameras are. With one, all the frames would arrive in the same tick."""
 MOST_DROPPED_PERCENT = 2
 ON_SCREEN = "[...cameras.values()].filter((camera) => camera.onScreen)"
-FILTERS = {
-    "none": {},
-    "a camera": {"camera": "c7"},
-    "a zone and a class that never meet": {"zone": "porch", "class": "car"},
-    "a class that never occurs": {"class": "bus"},
-    "the first minute": {"to_utc": utc_text(START_S + 60)},
-    "the first object": {"camera": "c0", "id": 0},
-}
-
-
-def made_event(number: int) -> Event:
-    fields = {"event": "end", "camera": f"c{number % 64}", "time": number / 2, "utc": utc_text(START_S + number / 2)}
-    fields |= {"id": number, "class": "car" if number % 2 else "person", "score": 0.83, "frame": 5 * number}
-    fields |= {"box": [410.5, 220.0, 452.0, 331.5], "zones": ["road" if number % 2 else "porch"], "duration": 4.2}
-    stem = f"pictures/20300317T174640.000Z/c{number % 64}/{number}-end"
-    return Event(fields | {"picture": f"{stem}-picture.jpg", "view": f"{stem}-view.jpg"})
-
-
-def filter_seconds(events: int, folder: Path) -> dict[str, float]:
-    """For each filter, the time over HTTP until there is a page of events or the whole run has been searched."""
-    settings = Settings(cameras={"c0": {"source": "rtsp://camera.example/"}}, out=folder, serve="0")
-    with closing(Publisher(settings, live=True)) as publisher:
-        url = publisher.notices[0].split()[-1] + "api/events?"
-        for first in range(0, events, 500):
-            publisher.write(Report(events=[made_event(n) for n in range(first, min(first + 500, events))]))
-            time.sleep(0.02)
-        while not json.loads(fetch(f"{url}id={events - 1}")[1])["events"]:
-            time.sleep(0.2)
-
-        def timed(query: dict) -> float:
-            began = time.perf_counter()
-            while not (page := json.loads(fetch(url + urlencode(query))[1]))["events"] and page["rest"]:
-                query = query | {"before": page["rest"]}
-            return time.perf_counter() - began
-
-        return {name: round(statistics.median(timed(query) for _ in range(5)), 3) for name, query in FILTERS.items()}
 
 
 class Turn(NamedTuple):
@@ -170,8 +128,7 @@ def page_cost(arguments: argparse.Namespace, browser: Browser, folder: Path) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--events", type=int, default=100_000, help="0 leaves the filters out")
-    parser.add_argument("--cameras", type=int, default=64, help="0 leaves the cameras out")
+    parser.add_argument("--cameras", type=int, default=64)
     parser.add_argument("--clip", type=Path, default=DATA / "scenes/plaza/video.mp4")
     parser.add_argument(
         "--model", type=lambda path: Path(path).absolute(), default=str(DATA / "models/yolox_nano.onnx")
@@ -180,15 +137,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--screenshot", type=Path)
-    arguments, result = parser.parse_args(), {}
-    with tempfile.TemporaryDirectory() as folder:
-        if arguments.events:
-            result["filter_seconds"] = filter_seconds(arguments.events, Path(folder, "events"))
-        if arguments.cameras:
-            with sync_playwright() as playwright:
-                result |= page_cost(arguments, launch(playwright), Path(folder))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        result = page_cost(arguments, launch(playwright), Path(folder))
     print(json.dumps(result, indent=2))
-    if result.get("dropped_percent", 0) > MOST_DROPPED_PERCENT:
+    if result["dropped_percent"] > MOST_DROPPED_PERCENT:
         sys.exit("The machine was overloaded, so the page's share is not valid: lower --fps, or use an idle machine.")
 
 

@@ -4,15 +4,17 @@ python -m bench.soak [--minutes 30] [--faults WORD...] [--out DIR]
 """
 
 import argparse
+import csv
 import itertools
 import json
 import signal
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 import traceback
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -22,6 +24,8 @@ import psutil
 import zmq
 
 from bench.papers.common import DATA
+from foveate.store.lines import unix_s
+from foveate.store.watched import NOT_RUNNING
 from tests.servers import (
     Foveate,
     Listener,
@@ -41,6 +45,8 @@ ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
 FAULT_S, REST_S, RECOVERY_S, GIVE_UP_S = 7.0, 5.0, 10.0, 60.0
 STALL_S = 12.0
 """Longer than foveate waits for a webhook's answer."""
+LONGEST_VISIT_S = 120.0
+"""The cameras play 30 s over and over, and a stop leaves the visits of that moment open."""
 GROWTH = {"memory_mb": 1.1, "threads": 1.1, "descriptors": 1.1}
 """How far the last round of faults may stand above the second. The first warms everything up."""
 
@@ -71,7 +77,8 @@ class Site:
             "alerts": {"inside": {"zone": "left", "pause": 3, "clip": True, "clip_before": 1, "clip_after": 1}},
             "outputs": {"zmq": self.address, "keep_gb": 0.05, "webhook": self.receiver.url, **self.broker.outputs},
         }
-        self.run = stack.enter_context(Foveate(folder, classes=["person"], budget=3, video=True, **config))
+        self._start = lambda: stack.enter_context(Foveate(folder, classes=["person"], budget=3, video=True, **config))
+        self.run, self.earlier_processes, self.totals_fell = self._start(), set(), False
         self.run.until(lambda: self.working(0), 120)
 
     def working(self, since: float) -> bool:
@@ -92,6 +99,8 @@ class Site:
             "subscriber stalls": self._stall_subscriber,
             "webhook stalls": self._stall_webhook,
             "config reloaded": self._reload,
+            "foveate restarted": partial(self._restart, signal.SIGTERM),
+            "foveate killed": partial(self._restart, signal.SIGKILL),
             **{f"{kind} killed": partial(self._break_actor, kind, signal.SIGKILL) for kind in ACTORS},
             **{f"{kind} frozen": partial(self._break_actor, kind, signal.SIGSTOP) for kind in ACTORS},
         }
@@ -152,6 +161,21 @@ class Site:
             frames = [record["frame"] for record in records if record["camera"] == name]
             self.dropped_in_reloads += frames[-1] - frames[0] + 1 - len(frames)
 
+    def _restart(self, number: int) -> None:
+        """The webhook refuses alerts meanwhile, so the new process owes it some. The fault lasts until that is up."""
+        self.receiver.status = lambda _: 503
+        count = len(self.receiver.posts)
+        self.run.until(lambda: len(self.receiver.posts) > count)
+        before = totals(self.run.summary())
+        self.run.stop(number)
+        self.earlier_processes |= self.run.seen
+        wait_for(lambda: time.sleep(0.1) or not alive(self.run.seen), 60)
+        del self.receiver.posts[count:]
+        self.receiver.status, began = lambda _: 200, time.time()
+        self.run = self._start()
+        self.run.until(lambda: self.listener.records[-1][0] > began, 120)
+        self.totals_fell |= bool(before - totals(self.run.summary()))
+
     def _break_actor(self, kind: str, number: int) -> Callable[[], object]:
         victim = wait_for(lambda: self.run.actor(kind))
         victim.send_signal(number)
@@ -182,6 +206,55 @@ class Site:
         return round(time.time() - ended, 1)
 
 
+def totals(summary: dict) -> Counter:
+    """By camera and kind of event, as the summary has them."""
+    found: Counter = Counter()
+    for name in CAMERAS:
+        camera = summary["cameras"][name]
+        found[name, "start"], found[name, "alert"] = sum(camera["found"].values()), sum(camera["alerts"].values())
+        for ways in camera["counts"]["zones"].get("left", {}).values():
+            found.update({(name, "enter"): ways["in"], (name, "leave"): ways["out"]})
+    return +found
+
+
+def history_checks(site: Site, events: list[dict]) -> dict[str, bool]:
+    """Whether every place that has totals agrees with these events, which are all that the broker got."""
+    own = [event for event in events if event["camera"] in CAMERAS]
+    counted = [
+        e for e in own if e["event"] in ("start", "alert", "enter") or (e["event"] == "leave" and "cut_off" not in e)
+    ]
+    wanted = Counter((event["camera"], event["event"]) for event in counted)
+    passages = Counter({key: n for key, n in wanted.items() if key[1] in ("enter", "leave")})
+    ways = {"in": "enter", "out": "leave"}
+
+    def summed(text: str) -> Counter:
+        rows = [row for row in csv.DictReader(text.splitlines()) if row["camera"] in CAMERAS and row["zone"]]
+        return sum((Counter({(row["camera"], ways[row["direction"]]): int(row["count"])}) for row in rows), Counter())
+
+    command = [sys.executable, "-m", "foveate", "history", site.run.out, "--counts", "day"]
+    by_day, latest = subprocess.run(command, capture_output=True, text=True), dict(site.heard)
+    retained = {
+        (name, ways[way]): int(latest[f"foveate/{name}/counts/zones/left/{way}"]) for name in CAMERAS for way in ways
+    }
+    stays = defaultdict(list)
+    for event in (event for event in own if event["event"] in ways.values()):
+        stays[event["camera"], event["id"]].append(event["event"])
+    restarts = sum(event.get("reason") == NOT_RUNNING for event in own) // len(CAMERAS)
+    return {
+        "the summary's totals are those of the events": bool(wanted) and totals(site.run.summary()) == wanted,
+        "so are those of counts.csv": summed((site.run.out / "counts.csv").read_text("utf-8-sig")) == passages,
+        "so are those of foveate history": summed(by_day.stdout) == passages,
+        "so are the broker's": +Counter(retained) == passages,
+        "no total fell at a restart": not site.totals_fell,
+        "nobody entered twice without leaving": all(
+            a != b for each in stays.values() for a, b in itertools.pairwise(each)
+        ),
+        "the history tells of the restarts": (NOT_RUNNING in by_day.stderr)
+        == bool(site.earlier_processes)
+        == bool(restarts),
+    }
+
+
 def soak(site: Site, seconds: float, words: list[str]) -> dict:
     """With `words`, only the faults whose names hold one of them are tried."""
     began = time.monotonic()
@@ -207,17 +280,23 @@ def soak(site: Site, seconds: float, words: list[str]) -> dict:
     events, stored = [json.loads(payload) for payload in sent], site.run.lines("events")
     states = [[e["event"] for e in events if e["camera"] == name and "id" not in e] for name in CAMERAS]
     alerts = {event["uid"] for event in events if event["event"] == "alert"}
+    open_visits = unended(events)
+    still_open = [
+        event for event in events if event["event"] == "start" and (event["camera"], event["id"]) in open_visits
+    ]
     checks = {
         "each fault was tried": len(recoveries) == len(faults),
         f"each recovery took under {RECOVERY_S:g} s": max(map(max, recoveries.values())) < RECOVERY_S,
-        "every start ended, and no id came twice": bool(events) and not unended(events),
+        "no id came twice": bool(events) and all(kinds == ["start"] for kinds in open_visits.values()),
+        "no visit stayed open for long": all(time.time() - unix_s(e["utc"]) < LONGEST_VISIT_S for e in still_open),
+        **history_checks(site, events),
         "down and up alternate": all(a != b for own in states for a, b in itertools.pairwise(own)),
         "the broker got the stored events, in order": events[-len(stored) :] == stored,
         "the webhook got every alert": bool(alerts) and alerts == {post.alert["uid"] for post in site.receiver.posts},
         "no reload cost an unchanged camera a frame": site.dropped_in_reloads == 0,
         **{f"{key} stayed level": count > 0 and late[key] <= limit * early[key] for key, limit in GROWTH.items()},
         "it stopped within 5 s, with status 0": status == 0 and stop_s < 5,
-        "no process is left": not alive(site.run.seen),
+        "no process is left": not alive(site.run.seen | site.earlier_processes),
     }
     summary = site.run.summary()
     figures = {key: summary[key] for key in ("seconds", "frames", "dropped", "restarts")}

@@ -1,10 +1,17 @@
 """A run of files that was stopped says what it did not read, and the same command goes on with it."""
 
+import json
+import os
 import shutil
 import signal
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 
+import av
+import cv2
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -15,6 +22,7 @@ from foveate.store.folder import read_lines
 from foveate.store.results import Results
 from foveate.store.verdicts import VerdictChange
 from tests.graph.flight import FRAMES, ROUTES, disc_detector, film
+from tests.pipeline.stops import FAULTS
 from tests.servers import Foveate, unended
 from tests.stage import box, find_magenta, ground, painted
 
@@ -159,3 +167,31 @@ Console.show = show
     finds = Results.of(resumed.out).finds()
     assert len(finds) == len(Results.of(whole.out).finds()) and [find.verdict for find in finds].count("confirmed") == 1
     assert sorted(path.name for path in (resumed.out / "video").iterdir()) == ["card.mp4", "card~2.mp4", "card~3.mp4"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it forks")
+def test_a_run_that_is_stopped_at_random_by_sigterm_kill_9_and_a_full_disk_ends_as_an_unbroken_one(tmp_path):
+    """Four discs cross a line and a zone one after another, and a fifth rests in the zone."""
+    field, path = np.full((180, 320, 3), 110, np.uint8), tmp_path / "gate.mp4"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 10, {"g": "10", "bf": "0"}, width=320, height=180)
+        for n in range(120):
+            picture = field.copy()
+            for place in [(250, 150), *((25 + 6 * (n - 22 * k), 30 + 70 * (k % 2)) for k in range(4))]:
+                cv2.circle(picture, place, 16, (255, 0, 255), cv2.FILLED) if 25 <= place[0] < 340 else None
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    camera = {"source": path, "min_size": 24, "lines": {"door": [[0.4, 0], [0.4, 1]]}}
+    camera["zones"] = {"yard": [[0.6, 0], [0.9, 0], [0.9, 1], [0.6, 1]]}
+    alerts = {"inside": {"zone": "yard", "clip": True}, "resting": {"zone": "yard", "min_stay": 6}}
+    config = {"cameras": {"gate": camera}, "alerts": alerts, "model": disc_detector(tmp_path), "device": "cpu"}
+    (tmp_path / "config.yaml").write_text(json.dumps(config, default=str))
+    command = [sys.executable, "-m", "tests.pipeline.stops", tmp_path / "config.yaml", tmp_path, "3", "4"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    unbroken, stopped = json.loads(done.stdout).values()
+    assert unbroken["start"] == 5 and unbroken.keys() >= {"cross left", "alert inside", "alert resting"}
+    assert {fault for each in stopped for fault in each["faults"]} == set(FAULTS)
+    for events in (each["events"] for each in stopped):
+        assert events["start"] == unbroken["start"]
+        assert all(abs(events[kind] - unbroken[kind]) <= 1 for kind in unbroken.keys() - {"sighting"}), events

@@ -5,7 +5,6 @@ import io
 import math
 import re
 from codecs import BOM_UTF8
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
@@ -24,6 +23,11 @@ LENGTHS_S = {"quarter": QUARTER_S, "hour": 3600, "day": 86400}
 BLOCK_BYTES = 1 << 16
 
 Row = tuple[Any, ...]
+_FIRST = "SELECT min((SELECT min(quarter) FROM counts WHERE tally = value AND quarter >= ?)) FROM json_each(?)"
+_SUMS = (
+    "SELECT key, (SELECT sum(count) FROM counts WHERE tally = value AND quarter >= ? AND quarter < ?) FROM json_each(?)"
+)
+"""Each sum reads one run of the table's own order, which spares sorting a month of rows."""
 _ROW_START = re.compile(rb"\n(\d{4}-[^,\n]*|),")
 
 
@@ -43,21 +47,22 @@ def count_rows(
     query = "SELECT id, run, dated, camera, kind, name, class, direction FROM tallies WHERE kind IN ('zones', 'lines')"
     tallies = [(tally, dated, Count(*key)) for tally, run, dated, *key in db.execute(query) if run in runs]
     for dated, (low, high) in (True, span_utc), (False, span_s):
-        counts = {tally: count for tally, own, count in tallies if own == dated and wanted(count)}
-        ids, low = orjson.dumps(list(counts)).decode(), low // QUARTER_S * QUARTER_S if math.isfinite(low) else low
-        first = "SELECT min((SELECT min(quarter) FROM counts WHERE tally = value AND quarter >= ?)) FROM json_each(?)"
-        # Each sum reads one run of the table's own order, which spares sorting a month of rows.
-        sums = "SELECT value, (SELECT sum(count) FROM counts WHERE tally = value AND quarter >= ? AND quarter < ?) AS n"
-        while (quarter := db.execute(first, (low, ids)).fetchone()[0]) is not None and quarter < high:
+        chosen = sorted((count, tally) for tally, own, count in tallies if own == dated and wanted(count))
+        cells, ids = [_cells(count) for count, _ in chosen], orjson.dumps([tally for _, tally in chosen]).decode()
+        low = low // QUARTER_S * QUARTER_S if math.isfinite(low) else low
+        while (quarter := db.execute(_FIRST, (low, ids)).fetchone()[0]) is not None and quarter < high:
             start, low = _interval_of(quarter, interval, zone, dated)
-            totals: Counter[Count] = Counter()
-            for tally, total in db.execute(f"{sums} FROM json_each(?)", (quarter, min(low, high), ids)):
-                if total:
-                    totals[counts[tally]] += total
+            totals: dict[Row, int] = {}
+            for index, total in db.execute(_SUMS, (quarter, min(low, high), ids)):
+                if total:  # A line that was moved has a tally for each place that it had.
+                    totals[cells[index]] = totals.get(cells[index], 0) + total
             when = (utc_text(start).replace(".000", ""), "") if dated else ("", start)
-            for (camera, kind, name, class_name, direction), total in sorted(totals.items()):
-                place = (name, "") if kind == "zones" else ("", name)
-                yield *when, camera, *place, class_name, direction, total
+            yield from ((*when, *own, total) for own, total in totals.items())
+
+
+def _cells(count: Count) -> Row:
+    place = (count.name, "") if count.kind == "zones" else ("", count.name)
+    return tuple(map(spreadsheet_cell, (count.camera, *place, count.class_name, count.direction)))
 
 
 def _interval_of(quarter: int, interval: str, zone: tzinfo | None, dated: bool) -> tuple[int, int]:
@@ -74,7 +79,7 @@ def _interval_of(quarter: int, interval: str, zone: tzinfo | None, dated: bool) 
 
 def csv_text(rows: Iterable[Row]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(map(spreadsheet_cell, row) for row in rows)
+    csv.writer(text).writerows(rows)
     return text.getvalue()
 
 

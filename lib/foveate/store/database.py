@@ -115,7 +115,7 @@ class Database:
             yield
         except sqlite3.OperationalError as error:
             full = self.root.exists() and not shutil.disk_usage(self.root).free  # SQLite may call that an I/O error.
-            raise OSError(0, os.strerror(errno.ENOSPC) if full else str(error)) from error
+            raise OSError(*(errno.ENOSPC, os.strerror(errno.ENOSPC)) if full else (0, str(error))) from error
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:
                 raise

@@ -1,5 +1,6 @@
 """Finds the store that a folder belongs to and makes it ready, and gives a run its folder."""
 
+import errno
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -113,7 +114,8 @@ def claim(out: Path | None, summary: dict[str, Any], site: str, warn: Callable[[
             return _continued(database, summary) or _new(database, summary, made)
     except (OSError, NotImplementedError) as error:
         why = "it is a file" if isinstance(error, FileExistsError) else getattr(error, "strerror", None) or error
-        raise UsageError(f"Can't write results to {root}: {why}. Choose another folder with --out.") from None
+        advice = "Make room, or choose" if getattr(error, "errno", None) == errno.ENOSPC else "Choose"
+        raise UsageError(f"Can't write results to {root}: {why}. {advice} another folder with --out.") from None
 
 
 def _refuse(error: UsageError) -> None:
