@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from foveate.report import CameraStatus, Event, Report, utc_text
 from foveate.store import retention
-from tests.made import event
+from tests.made import event, record, report
 from tests.pages.test_live import SIZES
 from tests.servers import wait_for
 
@@ -134,3 +134,23 @@ def test_the_report_and_the_review_have_the_same_filters(night, visit, review):
     page.get_by_text("Filters").click()
     check_filters(page, page.locator(".item"), {"all": 1, "zone": 1, "then": 13})
     assert_clip_plays(page)
+
+
+def test_after_a_restart_the_history_is_whole_and_says_when_nothing_was_watched(publish, visit):
+    for minutes in (0, 1), (30, 31):
+        publisher = publish(live=True, serve="0", cameras={"gate": CAMERAS["gate"] | {"min_stay": 60}})
+        seen = event(minutes[0], picture_box=[0.25, 0.25, 0.75, 1], **at(minutes[0]))
+        publisher.write(report([record() | at(minute) for minute in minutes], [seen]))
+        if not minutes[0]:
+            publisher.close()
+    page = visit(publisher.notices[0].split()[-1])
+    expect(page.locator(".events .item")).to_contain_text(["person 30", "foveate was not running", "person 0"])
+    page.get_by_text("Filters").click()
+    for label, minute in ("From", 5), ("To", 10):
+        page.get_by_label(label, exact=True).fill(local(page, minute))
+    expect(page.locator(".events")).to_contain_text("Nothing matches")
+    page.get_by_text("Not watched all the time: 1 gap").click()
+    expect(page.locator(".events .gaps p")).to_contain_text("foveate was not running")
+    page.get_by_role("button", name="Clear").click()
+    page.locator(".events .item").last.click()
+    expect(page.locator("dialog .marked path")).to_have_attribute("d", re.compile("^M24 12H16v8"))

@@ -38,7 +38,8 @@ class Console:
         self._files = {
             name for name, source in zip(session.plan.names, session.plan.sources, strict=True) if not source.live
         }
-        self._states: dict[str, str] = {}
+        known = session.publisher.earlier.totals.cameras if session.publisher.earlier else {}
+        self._states: dict[str, str] = {name: camera.state for name, camera in known.items()}
 
     def __enter__(self) -> Self:
         plan = self._session.plan
@@ -130,7 +131,7 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float], skims: b
     late = [
         f"{c['longest_unexamined_s']:.0f} s on {n}"
         for n, c in cameras.items()
-        if c["longest_unexamined_s"] > revisit_s[n] + 1
+        if n in revisit_s and c["longest_unexamined_s"] > revisit_s[n] + 1
     ]
     if late:
         cause = "The budget could not pay for" if spent else "The detector could not keep up with"

@@ -151,7 +151,7 @@ def shown(judged: Reviewed, passages: Mapping[str, list[Fields]]) -> dict[str, A
 
 def _track(event: Fields, visits: Iterable[Fields]) -> dict[str, Any]:
     fields = {name: event[name] for name in ("class", "score", "camera")}
-    optional = "picture", "view", "origin", "still", "duration", "geo", "run"
+    optional = "picture", "picture_box", "view", "origin", "still", "duration", "geo", "run"
     fields |= {name: event[name] for name in optional if event.get(name)}
     times = visit_times(visits, event["camera"]).items()
     return fields | picture_times(event) | {name: at for name, at in times if at is not None and at is not False}

@@ -136,7 +136,8 @@ def gaps(db: Db, runs: Sequence[StoredRun], camera: str | None, from_utc: float,
     live = {run.id: run.live for run in runs}
     watched: dict[str, list[tuple[float, float, str | None, int]]] = {}
     for run in runs:
-        watched |= {name: [] for name in run.summary()["cameras"] if camera in (None, name) and run.live}
+        present = (name for name, own in run.summary()["cameras"].items() if own.get("state") != "removed")
+        watched |= {name: [] for name in present if camera in (None, name) and run.live}
     rows = db.execute(
         "SELECT camera, from_utc, to_utc, reason, run FROM stretches"
         " WHERE to_utc NOT NULL AND from_utc NOT NULL AND coalesce(camera = ?, 1) ORDER BY from_utc",

@@ -57,6 +57,7 @@ class Camera {
     const since = downSince && `${state} since ${timeOfDay(downSince * 1000)}`;
     fill(this.footer, working ? [
       !old && el(`span.${status.lag_s > 1 ? "warn" : ""}`, pace), status.dropped > 0 && el("span.warn", `${count(status.dropped)} dropped`),
+      status.reason && el("span.warn", status.reason),
       el("span.grow", `longest wait ${span(status.oldest_unexamined_s)}`), el("span", `${percent(share)} of calls`), bar(share),
     ] : el("span.bad", (!fault && since) || "no news"));
     const counts = this.countsOf(working);

@@ -75,7 +75,7 @@ const firstTrack = (find) => (find.tracks ?? [find]).toSorted(byTime)[0];
 
 /** Each track of a merged find, since the merge may be wrong. `split` takes a track out of it. */
 function trackStrip(find, data, split) {
-  const card = (track) => el(".track.panel", el(".pair", shot(track.picture, track.key), shot(track.view, "Wider view")),
+  const card = (track) => el(".track.panel", el(".pair", shot(track.picture, track.key, track.picture_box), shot(track.view, "Wider view")),
     el(".row.wrap", el("span.quiet", dots(percent(track.score), shortly(track))),
       find.verdicts && (verdictPill(track.verdict) || pill("not reviewed", "warn")),
       watchButton(track, data), split && el("button", { onclick: () => split(track) }, "Split off")));
@@ -87,7 +87,7 @@ function findDetail(find, data, mapped, split) {
   const { geo } = find;
   const where = geo && [
     el("code", coordinates(geo)), ` ± ${count(geo.error_m)} m`, copyButton(() => coordinates(geo))];
-  return el(".find", shot(find.picture, "Close-up"), shot(find.view, "Wider view"), find.tracks && trackStrip(find, data, split), find.clips?.map(clip),
+  return el(".find", shot(find.picture, "Close-up", find.picture_box), shot(find.view, "Wider view"), find.tracks && trackStrip(find, data, split), find.clips?.map(clip),
     el("dl.facts.panel.padded",
       fact(find.group !== "sighting" ? "Find" : "Unconfirmed sighting", findTitle(find), find.still && !inPhoto(find) && ", not moving"),
       fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),

@@ -24,7 +24,7 @@ async function openEvent(event) {
     const pictured = [event, ...visit].find((each) => each.picture);
     const clips = event.clip ? [event.clip] : visit.flatMap((each) => each.clip ?? []);
     refill(body, [visit, note], () => [
-      pictured && [shot(pictured.picture, "Close-up"), shot(pictured.view, "Wider view")], clips.map(clip),
+      pictured && [shot(pictured.picture, "Close-up", pictured.picture_box), shot(pictured.view, "Wider view")], clips.map(clip),
       el("dl.facts.panel.padded", fact("Camera", event.camera), fact("Time", event.utc ? dateTime(event.utc) : when(event)), fact("File", event.origin),
         fact(event.reason ? "Reason" : "Where", eventPlace(event)), fact("Followed for", event.duration > 0 && span(event.duration))),
       visit.length > 1 && el("dl.facts.panel.padded", visit.toReversed().map((each) => fact(when(each), eventPill(each), " ", eventPlace(each)))),

@@ -104,10 +104,25 @@ function copyButton(text) {
   } }, "Copy");
 }
 
+/** A picture with the corners of its subject's `box` drawn over it. The box is in fractions of the picture. */
+function marked(path, caption, box) {
+  const image = picture(fileUrl(path), caption);
+  if (!path || !box) return image;
+  const [svg, corners] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  image.onload = () => {
+    const size = [image.naturalWidth, image.naturalHeight];
+    const [x0, y0, x1, y1] = box.map((share, n) => share * size[n % 2]);
+    const arm = Math.min(x1 - x0, y1 - y0) / 4;
+    svg.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
+    corners.setAttribute("d", [[x0, arm], [x1, -arm]].flatMap(([x, dx]) => [[y0, arm], [y1, -arm]].map(([y, dy]) => `M${x + dx} ${y}H${x}v${dy}`)).join(""));
+  };
+  return el(".marked", image, fill(svg, corners));
+}
+
 /** A picture that opens at the size of the screen when it is tapped. */
-function shot(path, caption) {
-  const enlarged = () => openDialog(caption, el(".enlarged", picture(fileUrl(path), caption)));
-  return el("figure", el("button.bare", { disabled: !path, "aria-label": `Enlarge: ${caption}`, onclick: enlarged }, picture(fileUrl(path), caption)),
+function shot(path, caption, box) {
+  const enlarged = () => openDialog(caption, el(".enlarged", marked(path, caption, box)));
+  return el("figure", el("button.bare", { disabled: !path, "aria-label": `Enlarge: ${caption}`, onclick: enlarged }, marked(path, caption, box)),
     el("figcaption", caption));
 }
 

@@ -14,7 +14,7 @@ function openFind(find) {
 function cards(list) {
   const grid = el(".cards");
   const card = (find) => el("button.card", { onclick: () => openFind(find) },
-    picture(fileUrl(find.picture), find.class), el("span.pills", findPills(find)),
+    marked(find.picture, find.class, find.picture_box), el("span.pills", findPills(find)),
     el("span.words", el("span", findTitle(find)), el("span.quiet", dots(shortly(find), ...find.zones, ...(find.lines ?? [])))));
   const more = el("button.more", { onclick: () => add(MORE_CARDS) });
   function add(number) {
