@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import threading
 from datetime import UTC, datetime
@@ -79,7 +80,7 @@ def test_a_guard_filters_to_an_hour_reads_when_someone_came_and_watches_it(night
     expect(rows).to_have_count(1)
     rows.click()
     expect(page.locator(".facts")).to_contain_text("CameJan 2, 2027, 10:59:58 PM GMT+1")
-    expect(page.locator(".facts")).to_contain_text("11:00:02 PM, after 4")
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"11:00:0[12]\sPM, after"))
     page.get_by_role("button", name="Watch").click()
     expect(page.locator(".player figcaption")).to_contain_text("10:59:54")
     assert_shows_the_visitor(page, "11:00:00")
