@@ -43,7 +43,10 @@ def regrouped(finds: Sequence[Find], groups: dict[str, int]) -> list[Find]:
         else:
             for key, event in zip(find.members, find.events, strict=True):
                 held[groups.get(key, usual)].append((key, event, find))
-    return free + [_find(tracks) for tracks in held.values()]
+    # In the order of their first events, so that a note does not move a find among others of its score.
+    return sorted(
+        [*free, *map(_find, held.values())], key=lambda find: (find.events[0].get("run", 0), find.events[0]["order"])
+    )
 
 
 def _find(tracks: list[tuple[str, Fields, Find]]) -> Find:
