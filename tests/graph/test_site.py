@@ -6,6 +6,7 @@ import os
 import signal
 import time
 from contextlib import ExitStack, closing
+from datetime import datetime
 from types import SimpleNamespace
 
 import av
@@ -32,6 +33,7 @@ pytestmark = pytest.mark.skipif(os.name == "nt" or not MOSQUITTO, reason="it nee
 WIDTH, HEIGHT, APPEARS, ENTERS, FRAMES = 480, 270, 25, 45, 65
 """The walker's feet pass the middle of the picture in frame ENTERS."""
 RIGHT, ALL = [[0.5, 0], [1, 0], [1, 1], [0.5, 1]], [[0, 0], [1, 0], [1, 1], [0, 1]]
+VISIT = "start", "enter", "alert", "leave", "end"
 
 
 def filmed(path, person, places):
@@ -183,11 +185,49 @@ def test_twenty_reloads_cost_an_unchanged_camera_no_frame_and_no_track(site):
     wait_for(lambda: dict(list(site.heard))["foveate/dock/status"] == b"")
 
 
+def await_sightings(run, camera):
+    """Waits until the detector has found the camera's object again, and some more frames have passed."""
+    count = len(run.lines("frames"))
+
+    def seen():
+        records = [record for record in run.lines("frames")[count:] if record["camera"] == camera]
+        return sum(one["confirmed"] and one["unseen"] < 1 for record in records[2:] for one in record["objects"]) >= 3
+
+    run.until(seen)
+
+
+def test_who_stands_in_a_zone_keeps_their_stay_through_a_reload_and_a_dead_arbiter(site):
+    run = site.run
+
+    def guard(config):
+        config["cameras"]["yard"]["zones"] = {"whole": ALL}
+        config["alerts"]["present"] = {"zone": "whole"}
+
+    save(site, guard)
+    run.until(lambda: events(run, "yard", "alert"))
+    save(site, lambda config: config["cameras"]["yard"].update(mask=RIGHT, revisit=1))
+    await_sightings(run, "yard")
+    run.actor("arbiter").kill()
+    run.until(lambda: "The arbiter died" in run.said())
+    await_sightings(run, "yard")
+    assert [event["event"] for event in events(run, "yard", *VISIT)] == ["start", "enter", "alert"]
+
+
 def test_a_stop_leaves_the_visits_open_for_the_next_run(site):
     assert site.run.stop()[0] == 0, site.run.said()
     everything, summary = site.run.lines("events"), site.run.summary()
     assert len({event["uid"] for event in everything}) == len(everything)
     assert {key[0]: kinds for key, kinds in unended(everything).items()} == {"gate": ["start"], "yard": ["start"]}
-    assert (summary["cameras"]["dock"]["state"], summary["restarts"]) == ("removed", {})
+    assert (summary["cameras"]["dock"]["state"], summary["restarts"]) == ("removed", {"arbiter": 1})
     assert summary["cameras"]["gate"]["counts"]["zones"]["inside"]["person"]["in"] == 1
     assert all((site.run.out / event["clip"]).exists() for event in everything if "clip" in event)
+
+
+def test_the_stay_goes_on_after_a_restart_and_the_downtime_is_no_part_of_it(site):
+    with Foveate(site.config.parent, **json.loads(site.config.read_text()) | {"duration": 3}) as run:
+        assert run.process.wait(120) == 0, run.said()
+    story = events(run, "yard", *VISIT)
+    assert [event["event"] for event in story] == list(VISIT) and len({event["id"] for event in story}) == 1
+    entered, left = (datetime.fromisoformat(story[n]["utc"]) for n in (1, 3))
+    assert 3 < story[3]["dwell"] < (left - entered).total_seconds() - 2
+    assert run.summary()["cameras"]["yard"]["counts"]["zones"]["whole"]["person"]["in"] == 1

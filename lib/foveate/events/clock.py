@@ -11,7 +11,7 @@ Stamp = dict[str, Any]
 
 OUTAGE_S, OUTAGE_GAPS, GAPS_KEPT = 3.0, 3.0, 5
 """A gap between frames is an outage if it is over so many seconds, and so many times the median of the last gaps."""
-SAME_CLOCK_S = 0.01
+SAME_CLOCK_S = 1.0
 """Two frames have their `time` from one clock if it agrees this well with their `utc` on how far apart they are."""
 
 
