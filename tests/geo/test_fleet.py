@@ -88,12 +88,6 @@ def test_a_key_survives_later_merging():
     assert (find.key, find.confirmed) == ("b/4", True)
 
 
-def test_tracks_that_were_split_are_not_joined_again_through_a_third():
-    events = track("a", 1, geo(0, 0)) + track("b", 1, geo(3, 0)) + track("c", 1, geo(1, 0))
-    finds = merge_finds(events, splits=[("b/1", "a/1"), ("b/1", "gone/1")])
-    assert sorted(find.members for find in finds) == [("a/1", "c/1"), ("b/1",)]
-
-
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.floats(0, 9), st.integers(0, 40), st.integers(1, 20)), max_size=25))
 def test_every_track_is_in_one_find_and_never_with_one_alive_beside_it(rows):
     events = [e for n, (camera, x, t, span) in enumerate(rows) for e in track(camera, n, geo(x, 0), t, t + span)]

@@ -46,7 +46,7 @@ def test_a_find_in_a_dated_recording_shows_when_it_came_and_left_and_its_place_i
     publisher.close()
     page = visit((publisher.folder / "report.html").as_uri())
     came, left = (page.evaluate(f"new Date('2030-05-01T03:16:{s}Z').toLocaleTimeString()") for s in (15, 16))
-    expect(page.locator(".card")).to_contain_text(f"{came} – {left} · ch1.mp4")
+    expect(page.locator(".card")).to_contain_text(f"{came} – {left}")
     page.locator(".card").click()
     expect(page.locator(".facts")).to_contain_text("night/ch1.mp4 · 1:15")
 

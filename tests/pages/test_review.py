@@ -5,6 +5,7 @@ import subprocess
 import sys
 import timeit
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from uuid import uuid4
 
 import pytest
@@ -104,6 +105,25 @@ def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_res
         finally:
             second.terminate()
     assert read_verdicts(run) == dict.fromkeys(["gate/1", "gate/2"], ("dismissed", ""))
+
+
+def test_a_verdict_given_while_the_server_is_down_and_undo_outlast_the_page(run, visit):
+    with closing(Review(run)) as first:
+        page = visit(first.url, faults=True)
+        page.route("**/api/verdict", lambda route: route.abort())
+        page.keyboard.press("d")
+        expect(page.locator("article .banner.bad")).to_contain_text("Not saved yet")
+        context = page.context
+        page.close()
+    assert not read_verdicts(run)
+    with closing(Review(run)) as second, closing(Review(run)) as beside:
+        assert first.url == second.url != beside.url
+        (page := context.new_page()).goto(second.url)
+        wait_for(lambda: page.wait_for_timeout(20) or read_verdicts(run) == {"gate/2": ("dismissed", "")})
+        page.reload()
+        page.keyboard.press("u")
+        saved(page)
+        assert not read_verdicts(run)
 
 
 def test_a_report_and_a_review_of_10_000_finds_each_open_in_two_seconds(publish, review, visit):

@@ -93,6 +93,19 @@ def test_a_dismissed_find_that_gains_a_track_returns_to_review_and_can_be_split(
     expect(first.locator(".item")).to_have_count(1)
 
 
+def test_a_double_click_splits_once_and_a_key_just_after_it_judges_nothing(search, visit):
+    add, url = search(seen(1, 0), seen(7, 1, camera="south"), seen(9, 2, time=200.0))
+    page = visit(url)
+    page.keyboard.press("c")
+    saved(page)
+    page.evaluate("""() => {
+      for (const _ of [1, 2]) document.querySelector('.track button:not(.bare):last-child').click();
+      document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'c', bubbles: true}));
+    }""")
+    assert sorted(exported(page, "tracks", "verdict")) == [("1", ""), ("2", "confirmed")]
+    assert len((add.folder / "verdicts.jsonl").read_text().splitlines()) == 2
+
+
 def test_things_that_look_different_are_not_merged(search, visit):
     _, url = search(seen(1, 0), seen(7, 5, camera="south", colour=RED), seen(2, 100), seen(8, 105, camera="south"))
     assert sorted(exported(visit(url), "name", "tracks")) == [

@@ -19,13 +19,13 @@ PAUSE_FACTOR = 4
 def review(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, with all the runs that went into it.")],
     serve: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="[HOST:]PORT",
-            show_default="a free port on this machine",
+            show_default="a port on this machine, the same each time",
             help="Where to listen. Other machines need a token: FOVEATE_TOKEN, or a generated one that is printed.",
         ),
-    ] = "0",
+    ] = None,
 ) -> None:
     """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports are updated."""
     from foveate.pages.review import Review

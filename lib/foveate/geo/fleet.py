@@ -33,7 +33,7 @@ class Find:
     members: tuple[str, ...]
     """The key of each track, "camera/id", in the order of their first events."""
     events: tuple[Fields, ...]
-    """The latest event of each member, with the fields of its earlier ones, and the earliest as "first"."""
+    """The latest event of each member, with the fields of earlier ones, the earliest as "first", and its "order"."""
     best: Fields
     """The event to show: the confirmed one with the highest score, or else the best sighting."""
     geo: Fields | None
@@ -66,27 +66,25 @@ def member_key(event: Fields) -> str:
 def merge_finds(
     events: Iterable[Fields],
     look_different: Callable[[Fields, Fields], bool] = lambda a, b: False,
-    splits: Iterable[tuple[str, str]] = (),
 ) -> list[Find]:
     """The finds among the lines of events.jsonl: the confirmed ones by score, then the sightings.
 
-    `look_different` compares the pictures of two tracks' events. `splits` are the pairs of tracks, by key, that a
-    reviewer has said are two objects.
+    `look_different` compares the pictures of two tracks' events.
     """
     latest: dict[str, Fields] = {}
     began_s: dict[str, float] = {}
     for event in events:
         if event["event"] in OBJECT_EVENTS:
             key = member_key(event)
-            latest[key] = {**latest[key], **event} if key in latest else {**event, "first": event}
+            latest[key] = {**latest[key], **event} if key in latest else {**event, "first": event, "order": len(latest)}
             began_s[key] = min(began_s.get(key, math.inf), _began_s(event))
 
     tracks = sorted(_track(key, event, began_s[key]) for key, event in latest.items() if _stays_put(event))
-    leaders = _leaders(tracks, lambda a, b: look_different(latest[a], latest[b]), splits)
+    leaders = _leaders(tracks, lambda a, b: look_different(latest[a], latest[b]))
     groups: dict[str, list[str]] = {}
     for key in latest:
         groups.setdefault(leaders.get(key, key), []).append(key)
-    finds = [_find(keys, [latest[key] for key in keys]) for keys in groups.values()]
+    finds = [find_of(keys, [latest[key] for key in keys]) for keys in groups.values()]
     return sorted(finds, key=lambda find: rank(find.best), reverse=True)
 
 
@@ -100,7 +98,7 @@ def rank(event: Fields) -> tuple[bool, float]:
     return event["event"] != "sighting", event["score"]
 
 
-def _find(keys: list[str], events: list[Fields]) -> Find:
+def find_of(keys: list[str], events: list[Fields]) -> Find:
     return Find(keys[0], tuple(keys), tuple(events), max(events, key=rank), _surest_place(events))
 
 
@@ -133,9 +131,7 @@ def _track(key: str, event: Fields, began_s: float) -> _Track:
     return _Track(event["camera"], began_s, ended_s, key, *seen, geo["lat"], geo["lon"], geo["error_m"])
 
 
-def _leaders(
-    tracks: list[_Track], look_different: Callable[[str, str], bool], splits: Iterable[tuple[str, str]]
-) -> dict[str, str]:
+def _leaders(tracks: list[_Track], look_different: Callable[[str, str], bool]) -> dict[str, str]:
     """Maps each track's key to one key that identifies its find. The likeliest pairs are merged first."""
     if len(tracks) < 2:
         return {}
@@ -145,12 +141,6 @@ def _leaders(
     xyz = radius_m * np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
     places = xyz.tolist()
     groups = [_Group([index], index) for index in range(len(tracks))]
-    indices = {track.key: index for index, track in enumerate(tracks)}
-    split_from: dict[int, list[int]] = {}
-    for pair_of_keys in splits:
-        if indices.keys() >= set(pair_of_keys):
-            for key, other in pair_of_keys, pair_of_keys[::-1]:
-                split_from.setdefault(indices[key], []).append(indices[other])
 
     def apart(earlier: int, later: int) -> bool:
         """Whether one camera's own view of two tracks shows them to be two objects."""
@@ -173,10 +163,8 @@ def _leaders(
         gate_m = _gate_m(error_m[large.anchor], error_m[small.anchor])
         if math.dist(places[large.anchor], places[small.anchor]) > gate_m:
             continue
-        if (
-            any(apart(*neighbours) for index in small.members for neighbours in large.beside(index))
-            or any(groups[other] is large for index in small.members for other in split_from.get(index, ()))
-            or look_different(tracks[large.anchor].key, tracks[small.anchor].key)
+        if any(apart(*neighbours) for index in small.members for neighbours in large.beside(index)) or look_different(
+            tracks[large.anchor].key, tracks[small.anchor].key
         ):
             refused.add(pair)
             continue

@@ -27,7 +27,8 @@ class Session:
         A live site is always continued. With a `reloader`, a live run takes the changes to its config.
         """
         self.plan, self._reloader = replace(plan, continued=resumable or plan.live), reloader
-        job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None)
+        asked_utc = {name: source.span_utc_s for name, source in zip(plan.names, plan.sources, strict=True)}
+        job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None, asked_utc)
         self.publisher = Publisher(plan.settings, plan.live, job, safe_name(reloader.path.stem) if reloader else "live")
         self._before = self.publisher.earlier.totals if self.publisher.earlier else None
         self.stop = stop or threading.Event()

@@ -4,6 +4,7 @@
 """
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
@@ -15,9 +16,12 @@ import orjson
 
 from foveate.exports import maps
 from foveate.exports.finds import Reviewed, reviewed, shown
+from foveate.exports.grouping import regrouped
 from foveate.geo import appearance
 from foveate.geo.fleet import OBJECT_EVENTS, Fields, Find, member_key, merge_finds
 from foveate.pages.html import page
+from foveate.pages.recordings import playable
+from foveate.sources.folder import is_photo
 from foveate.store import folder as disk
 from foveate.store import verdicts
 from foveate.store.database import Database, Db
@@ -33,6 +37,8 @@ from foveate.store.watched import stretches
 PATH_POINTS = 2000
 COMPARED_PAIRS = 50_000
 """So many comparisons of two pictures are remembered, as finds are merged again whenever events arrive."""
+WATCHED_EVERY_S = 15
+"""While a run goes on and finds nothing, a page is sent its stretches this often."""
 PASSAGES = "cross", "alert"
 STRETCH_FIELDS = "run", "origin", "origin_start", "from_s", "to_s", "from_utc", "to_utc"
 
@@ -85,10 +91,17 @@ class Results:
         """What footage runs of files have not read, in a sentence for each camera."""
         return " ".join(self.summary().get("unread", ()))
 
-    def source(self, run: int, camera: str) -> tuple[str, str | None] | None:
-        """A camera's source, as an absolute path or a URL without secrets, and its time zone. None if not stored."""
+    def videos(self, run: int, camera: str, from_s: float, to_s: float) -> list[tuple[Path, float]]:
+        """The files in which a camera was read between two of its times, each with the time of its first frame."""
+        query = (
+            "SELECT DISTINCT origin, origin_start FROM stretches"
+            " WHERE (run, camera) = (?, ?) AND to_s >= ? AND from_s <= ? ORDER BY number"
+        )
         with self.database.reading() as db:
-            return sources(db, run).get(camera)
+            source = sources(db, run).get(camera) if run in (each.id for each in runs(db, self.name)) else None
+            rows = db.execute(query, (run, camera, from_s, to_s)).fetchall()
+        paths = [(Path(source[0], origin or ""), start_s) for origin, start_s in rows] if source else []
+        return [(path, start_s) for path, start_s in paths if not is_photo(path)]
 
     def damage(self) -> list[str]:
         """A sentence for each sign that the folder has lost something."""
@@ -118,14 +131,19 @@ class Results:
                 self._cached("sent", finds_version, lambda: self._note_changes(now, finds_version, finds))
                 since = self._changes.get(known.get("finds", ""), -1)
                 news["finds"] = [find for change, _, find in self._sent.values() if change > since]
-                news |= {"order": list(self._sent), "stretches": self._stretches(now)}
-                news["totals"] = all_totals(db, now.runs)
+                news |= {"order": list(self._sent), "totals": all_totals(db, now.runs)}
+            states = [run.state for run in now.runs]
+            watched_version = f"{finds_version} {states} {news['running'] and time.time() // WATCHED_EVERY_S}"
+            if known.get("watched") != watched_version:
+                own = {run.id: sources(db, run.id) for run in now.runs}
+                news |= {"stretches": self._stretches(now), **playable(own, self.folder)}
             (areas,) = db.execute("SELECT features FROM areas WHERE folder = ?", (self.name,)).fetchone() or [b"[]"]
             ground_version = f"{self._ground_version(now)} {len(areas)}"
             if known.get("ground") != ground_version:
                 paths = self._cached("paths", self._ground_version(now), lambda: self._paths(now))[1]
                 news["ground"] = {"paths": paths, "areas": orjson.loads(areas)}
-        return news | {"versions": {"finds": finds_version, "ground": ground_version, "part": str(self.part or "")}}
+        versions = {"finds": finds_version, "ground": ground_version, "watched": watched_version}
+        return news | {"versions": versions | {"part": str(self.part or "")}}
 
     def judge(self, change: verdicts.Change) -> bool:
         """Saves a reviewer's change. Returns False if its tracks are of none of these runs. Raises OSError."""
@@ -249,14 +267,11 @@ class Results:
 
         def merged() -> list[Find]:
             """Each run has its own clocks and ids, so only its own tracks are merged."""
-            return [
-                find
-                for own in visits.by_run.values()
-                for find in merge_finds(own, self._look_different, remarks.splits)
-            ]
+            return [find for own in visits.by_run.values() for find in merge_finds(own, self._look_different)]
 
-        finds = self._cached("merged", f"{visits_version} {remarks.splits}", merged)[1]
-        return self._cached("reviewed", visits_version + said_version, lambda: reviewed(finds, remarks))
+        finds = self._cached("merged", visits_version, merged)[1]
+        version = visits_version + said_version
+        return self._cached("reviewed", version, lambda: reviewed(regrouped(finds, remarks.groups), remarks))
 
     def _note_changes(self, now: Moment, version: str, finds: list[Reviewed]) -> None:
         """Number this version, so that a page is sent only the finds that changed since the one that it has."""

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
+from datetime import timedelta
 from typing import Any
 
 import orjson
@@ -11,6 +12,7 @@ from foveate.report import CameraStatus, Report, utc_text
 from foveate.settings import Settings
 from foveate.sinks.sink import KEPT_WARNINGS, Troubles, to_json
 from foveate.sources.address import printable
+from foveate.sources.wallclock import local_text
 from foveate.store.database import VERSION
 from foveate.store.totals import DIRECTIONS, Totals
 from foveate.store.watched import Progress
@@ -28,6 +30,8 @@ class Job:
     """About how many each camera has, where that is known."""
     fingerprint: str | None = None
     """The same for runs of the same files with the same settings. A run without one is never resumed."""
+    asked_utc: dict[str, tuple[float, float] | None] = field(default_factory=dict)
+    """The Unix times between which each camera is to be read, where its files are dated."""
 
 
 class Summary:
@@ -89,6 +93,8 @@ class Summary:
             camera["counts"], camera["alerts"] = {kind: {} for kind in DIRECTIONS}, {}
             camera["since"] = {kind: {} for kind in (*DIRECTIONS, "alerts")}
             found.update(camera["found"])
+            if self._job and (asked := self._job.asked_utc.get(name)):
+                camera["asked_utc"] = asked
         if self._totals:
             _add_totals(cameras, self._totals)
         unread = [self._unread(name) for name, own in cameras.items() if self._job and own["state"] not in ENDED]
@@ -123,7 +129,11 @@ class Summary:
         if not self._progress or (last := self._progress.last.get(name)) is None:
             return f"{name} was not read at all" + (f": about {total:,} frames." if total else ".")
         left = (total or 0) - (last.to_frame + 1 - self._progress.first[name].from_frame)
-        where = f"{last.to_s:.1f} s" + (f", in {last.origin}" if last.origin else "")
+        zone = self._settings.cameras[name].time_zone
+        where = (
+            local_text(last.to_utc, zone) if last.to_utc else str(timedelta(seconds=int(last.to_s - last.origin_start)))
+        )
+        where += f", in {last.origin}" if last.origin else ""
         count = f": about {left:,} of its {total:,} frames" if left > 0 else ""
         return f"{name} was not read after {where}{count}."
 

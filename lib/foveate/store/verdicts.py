@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 import orjson
 from pydantic import BaseModel, Field
 
+from foveate.exports.grouping import held_together
 from foveate.report import utc_text
 from foveate.sinks.sink import to_json, to_lines
 from foveate.store import folder as disk
@@ -71,7 +72,8 @@ class Remarks:
 
     verdicts: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
     notes: dict[str, list[Remark]] = field(default_factory=lambda: defaultdict(list))
-    splits: list[tuple[str, str]] = field(default_factory=list)
+    groups: dict[str, int] = field(default_factory=dict)
+    """The tracks that stay together, as `held_together` gives them."""
 
     def add(self, line: dict[str, Any]) -> None:
         """Take in a line of the log."""
@@ -84,7 +86,6 @@ class Remarks:
                 kept = [note for note in self.notes[key] if note.id not in replaced]
                 self.notes[key] = [*kept, Remark(line_id, reviewer, line["note"])]
             if "split" in line:
-                self.splits += [(key, other) for other in line["split"]]
                 self.verdicts[key] = [each for each in self.verdicts[key] if each.id not in replaced]
             if "verdict" in line or "overruled" in line:
                 self.verdicts[key] = [
@@ -98,12 +99,19 @@ class Remarks:
 
 def read_remarks(db: Db, prefixes: Mapping[int, str]) -> Remarks:
     """What was said of these runs' tracks. Each run's keys get its prefix."""
-    lines = [
-        _with_keys(orjson.loads(line), lambda key, run=run: prefixes[run] + key)
-        for run, line in db.execute("SELECT run, line FROM verdicts ORDER BY id")
-        if run in prefixes
-    ]
-    remarks, skipped = Remarks(), {(line.get("reviewer"), line["undo"]) for line in lines if "undo" in line}
+    return remarks_of(
+        [
+            _with_keys(orjson.loads(line), lambda key, run=run: prefixes[run] + key)
+            for run, line in db.execute("SELECT run, line FROM verdicts ORDER BY id")
+            if run in prefixes
+        ]
+    )
+
+
+def remarks_of(lines: list[dict[str, Any]]) -> Remarks:
+    """What stands after these lines of verdicts.jsonl."""
+    remarks = Remarks(groups=held_together(lines))
+    skipped = {(line.get("reviewer"), line["undo"]) for line in lines if "undo" in line}
     for line in lines:
         if (own := (line.get("reviewer"), line.get("id"))) not in skipped:
             remarks.add(line)

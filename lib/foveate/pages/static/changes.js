@@ -6,38 +6,72 @@ const randomId = () => [...crypto.getRandomValues(new Uint32Array(2))].map((part
 const REVIEWER = document.cookie.match(/(?:^|; )foveate-reviewer=(\w{1,64})/)?.[1] ?? randomId();
 document.cookie = `foveate-reviewer=${REVIEWER}; max-age=31536000; path=/; samesite=strict`;
 
-/** Sends changes in order, each until the server has it on disk. */
+/** A list of this run's that outlasts the page. Its tabs share it. Where the browser keeps nothing, the page does. */
+class KeptList {
+  constructor(name) {
+    Object.assign(this, { name: `foveate ${name} ${DATA.summary.started}`, own: [] });
+  }
+
+  get items() {
+    try {
+      return this.unkept ? this.own : JSON.parse(localStorage.getItem(this.name) ?? "[]");
+    } catch {
+      return this.own;
+    }
+  }
+
+  set items(items) {
+    this.own = items;
+    try {
+      if (items.length) localStorage.setItem(this.name, JSON.stringify(items));
+      else localStorage.removeItem(this.name);
+    } catch {
+      this.unkept = true;
+    }
+  }
+}
+
+/** Sends changes in order, each until the server has it on disk. Those of a page that was closed are sent first. */
 class Changes {
-  unsaved = [];
+  kept = new KeptList("unsaved");
+  unsaved = this.kept.items;
   /** Goes up whenever a change is made or saved, so that an answer which was asked for earlier can be told. */
   version = 0;
 
   /** `ontrouble` gets a sentence and the HTTP status, or nothing once the trouble is over. */
   constructor(onsaved, ontrouble) {
     Object.assign(this, { onsaved, ontrouble });
+    if (this.unsaved.length) this.send();
   }
 
   /** Returns the change's id. */
   add(fields) {
     const id = randomId();
     this.version++;
-    if (this.unsaved.push({ run: DATA.summary.started, id, reviewer: REVIEWER, ...fields }) === 1) this.send();
+    const change = { run: DATA.summary.started, id, reviewer: REVIEWER, ...fields };
+    this.kept.items = [...this.kept.items, change];
+    if (this.unsaved.push(change) === 1) this.send();
     return id;
+  }
+
+  drop() {
+    const { id } = this.unsaved.shift();
+    this.kept.items = this.kept.items.filter((change) => change.id !== id);
   }
 
   async send() {
     while (this.unsaved.length) {
       try {
         await ask("api/verdict", this.unsaved[0]);
-        this.unsaved.shift();
+        this.drop();
         this.ontrouble();
       } catch (error) {
         if (error.status === 400) {
           // It never will be taken, and must not hold up the rest.
-          this.unsaved.shift();
+          this.drop();
           alert(`A change was not saved: ${error.message}.`);
         } else {
-          this.ontrouble(`Not saved yet (${error.message}). Keep this page open: it keeps trying.`, error.status);
+          this.ontrouble(`Not saved yet (${error.message}). This page keeps trying: start foveate review again on port ${location.port}.`, error.status);
           await sleep(1000);
         }
       }

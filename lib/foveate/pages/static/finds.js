@@ -21,11 +21,11 @@ function leftAt({ came_utc: came, left_utc: left, left_s: seconds }) {
   if (left) return (dayOf(left) === dayOf(came) ? timeOf : dayAndTimeOf)(left);
   return seconds !== undefined && clock(seconds);
 }
-/** When it was in view, and its file. The folders are left out, for lack of room. */
+/** When it was in view, or without a date its place in its file. The folders are left out, for lack of room. */
 function shortly(find) {
   const file = find.origin?.split("/").pop();
   if (file && !find.came_utc) return dots(file, playedAt(find));
-  return dots([cameAt(find), !inPhoto(find) && leftAt(find)].filter(Boolean).join(" – "), file);
+  return dots([cameAt(find), !inPhoto(find) && leftAt(find)].filter(Boolean).join(" – "), inPhoto(find) && file);
 }
 const ORDERS = { best: "Best first", time: "By time" };
 /** Those without a date come last, by camera. */
@@ -35,16 +35,16 @@ const byTime = (a, b) => Boolean(b.came_utc) - Boolean(a.came_utc) || (a.came_ut
 class FindFilters extends Filters {
   order = "best";
 
-  constructor({ finds, summary, stretches = {} }, onchange) {
+  constructor({ finds, summary, stretches }, onchange) {
     super(summary.live || finds.some((find) => find.came_utc) || Object.values(stretches).some((rows) => rows.some((row) => row.from_utc)), onchange);
     this.orderNode = choice(ORDERS, this.order, (order) => ((this.order = order), onchange()));
     this.offerFinds(finds);
   }
 
-  /** The finds that pass, in the chosen order. */
+  /** The finds that pass, in the chosen order. In either, what was found comes before the rest. */
   apply(finds) {
     const passing = finds.filter((find) => this.passes(find));
-    return this.order === "time" ? passing.sort(byTime) : passing;
+    return this.order === "time" ? passing.sort((a, b) => isFound(b) - isFound(a) || byTime(a, b)) : passing;
   }
 
   /** A filter by the time of day can't tell whether these pass. */
@@ -93,7 +93,7 @@ function findDetail(find, data, mapped, split) {
       fact(find.cameras.length > 1 ? "Cameras" : "Camera", find.cameras.join(", ")),
       inPhoto(find) ? fact("Time", find.came_utc && dateTime(find.came_utc)) : [
         fact("Came", find.came_utc ? dateTime(find.came_utc) : cameAt(find), watchButton(firstTrack(find), data, data.served && " ", data.served && el("kbd", "W"))),
-        fact(find.cut_off ? "Still there when the footage stops" : "Left", leftAt(find), !find.tracks && find.duration > 0 && `, after ${span(find.duration)}`)],
+        fact(find.cut_off ? "Last seen, before a break" : "Left", leftAt(find), !find.tracks && find.duration > 0 && `, after ${span(find.duration)}`)],
       fact(inPhoto(find) ? "Photo" : "This picture", dots(find.origin, find.origin || !find.utc ? playedAt(find) : timeOfDay(find.utc))),
       fact("Zones", find.zones.join(", ")),
       fact("Lines crossed", find.lines?.join(", ")),

@@ -6,7 +6,7 @@ const AFTER_S = 3;
 const NEAR_END_S = 0.5;
 
 /** The stretches of the videos that hold a track's camera, in order. There are none for live cameras and photos. */
-function footageOf(track, { stretches = {}, recordings = {} }) {
+function footageOf(track, { stretches, recordings }) {
   const source = recordings[track.run]?.find((each) => each.camera === track.camera);
   const rows = source && !inPhoto(track) && Object.hasOwn(stretches, track.camera) ? stretches[track.camera] : [];
   return { source, rows: rows.filter((row) => row.run === track.run) };
@@ -20,7 +20,7 @@ class Player {
     Object.assign(this, { track, ...footageOf(track, data) });
     const [came, left] = inView(track, false);
     const [first, last] = joined(this.rows.map((row) => [row.from_s, row.to_s])).findLast(([from]) => from <= came + NEAR_END_S) ?? [came, left];
-    [this.from, this.to] = [Math.max(first, came - BEFORE_S), Math.min(last, left + AFTER_S)];
+    [this.from, this.to] = [Math.max(first, came - BEFORE_S), Math.min(last, (track.left_s ?? Infinity) + AFTER_S)];
     [this.said, this.link, this.caption] = [el("span.quiet.grow", { role: "status" }), el("span"), el("figcaption")];
     this.video = el("video", { controls: true, muted: true, playsInline: true, ontimeupdate: () => this.showTime(), onended: () => this.goOn() });
     this.node = el("figure.clip-player.player", this.video, this.caption,

@@ -4,20 +4,23 @@ const POLL_MS = 1500;
 const ROW_PX = 68;
 /** A tap this soon after the pictures changed was meant for the ones before. */
 const SETTLE_MS = 500;
+const MOST_UNDOS = 200;
 const TABS = { all: "All", open: "To review", confirmed: "Confirmed", dismissed: "Dismissed", disputed: "Disputed" };
 
 const state = { ...DATA };
 /** The server's finds by key. `edit` changes them at once, and keeps the originals until the server has answered. */
 let byKey = new Map(DATA.finds.map((find) => [find.key, find]));
 const originals = new Map();
-const undoable = [];
+const undoable = new KeptList("undo");
 /** The keys of finds that came up for review, or came to be disputed, and have not been opened since. */
 const [arrived, contested] = [new Set(), new Set()];
+let splitSettled = 0;
 let [tab, listed, selected, selectedGroup] = ["all", [], null, null];
 
 const inTab = (find, name) => name === "all" || (["open", "disputed"].includes(name) ? find[name] : find.verdict === name);
 /** Finds merge and split while the run goes on, so one is followed by its first track. */
 const current = (old) => old && (byKey.get(old.key) ?? state.finds.find((find) => find.keys.includes(old.key)));
+const section = (find) => (filters.order === "best" ? find.group : isFound(find));
 const isMine = (remark) => remark.reviewer === REVIEWER;
 const ids = (remarks) => remarks.map((remark) => remark.id);
 
@@ -51,7 +54,7 @@ function drawRows() {
     // Not a click: leaving the note redraws the rows before one would end.
     Object.assign(row, { picture: find.picture, role: "option", ariaSelected: find === selected, onmousedown: () => reveal(find) });
     row.classList.toggle("dismissed", find.verdict === "dismissed");
-    row.classList.toggle("first-of-group", filters.order === "best" && first + n > 0 && listed[first + n - 1].group !== find.group);
+    row.classList.toggle("first-of-group", first + n > 0 && section(listed[first + n - 1]) !== section(find));
     row.style.top = `${(first + n) * ROW_PX}px`;
     return row;
   }));
@@ -61,7 +64,7 @@ function drawRows() {
 function relist() {
   const [before, at] = [listed, listed.findIndex((find) => current(find) === selected)];
   listed = filters.apply(state.finds).filter((find) => inTab(find, tab));
-  if (at >= 0 && (!inTab(selected, tab) || (filters.order === "best" && selected.group !== (selectedGroup ?? selected.group)))) {
+  if (at >= 0 && (!inTab(selected, tab) || selected.group !== (selectedGroup ?? selected.group))) {
     listed = listed.filter((find) => find !== selected);
     const next = before.slice(at + 1).map(current).find((find) => find?.group === selectedGroup && listed.includes(find));
     listed.splice(next ? listed.indexOf(next) : at, 0, selected);
@@ -84,7 +87,7 @@ function refresh() {
   progress.textContent = dots(DATA.name, `${count(all - open)} of ${count(all)} reviewed`, `${count(state.finds.filter(isFound).length)} found`,
     state.running ? "the run is still going" : !state.summary.finished && "the run was cut off", originals.size > 0 && "saving…");
   for (const control of [confirmButton, dismissButton, note]) control.disabled = !selected;
-  undoButton.disabled = !undoable.length;
+  undoButton.disabled = !undoable.items.length;
   confirmButton.ariaPressed = selected?.verdict === "confirmed";
   dismissButton.ariaPressed = selected?.verdict === "dismissed";
   if (!note.editing) note.value = selected?.note ?? "";
@@ -163,11 +166,11 @@ function edit(find, fields) {
 /** A verdict replaces the reviewer's own. It replaces those of others only to `overrule` them. */
 function judge(value, overrule = false) {
   saveNote();
-  if (!selected) return;
+  if (!selected || splitting()) return;
   const { key, keys, frames, verdict, verdicts, open: wasOpen, disputed } = selected;
   const others = overrule ? [] : (verdicts ?? []).filter((each) => !isMine(each));
   const id = changes.add({ keys, frames, verdict: value, replaces: ids((verdicts ?? []).filter((each) => !others.includes(each))) });
-  undoable.push({ id, key, keys, was: { verdict, verdicts, open: wasOpen, disputed } });
+  mayUndo({ id, key, keys, was: { verdict, verdicts, open: wasOpen, disputed } });
   const stays = others.some((each) => each.value === "confirmed" && !each.overruled);
   const disagrees = !wasOpen && others.some((each) => each.value !== value);
   const after = listed.slice(listed.indexOf(selected) + 1);
@@ -176,18 +179,26 @@ function judge(value, overrule = false) {
   select(disagrees || overrule ? selected : next ?? selected);
 }
 
+/** From a split until its result has been on the screen for a moment, a click or a key was meant for the old find. */
+const splitting = () => selected.splitting || performance.now() < splitSettled;
+
+/** The track goes up for review by itself, so the verdicts that it had as a part of this find are replaced. */
 function split(track) {
+  if (splitting() || !selected.keys.includes(track.key)) return;
   const { key, keys, verdicts = [] } = selected;
-  // If the find was dismissed as one object, this track has yet to be judged.
-  const replaces = ids(verdicts.filter((each) => each.value === "dismissed"));
-  const id = changes.add({ keys: [track.key], split: keys.filter((other) => other !== track.key), replaces });
-  undoable.push({ id, key, keys, was: {} });
-  edit(selected, {});
+  const id = changes.add({ keys: [track.key], split: keys.filter((other) => other !== track.key), replaces: ids(verdicts) });
+  mayUndo({ id, key, keys, was: { splitting: false } });
+  edit(selected, { splitting: true });
   refresh();
 }
 
+function mayUndo(step) {
+  undoable.items = [...undoable.items, step].slice(-MOST_UNDOS);
+}
+
 function undo() {
-  const last = undoable.pop();
+  const last = undoable.items.at(-1);
+  undoable.items = undoable.items.slice(0, -1);
   if (!last) return;
   changes.add({ keys: last.keys, undo: last.id });
   if (!current(last)) return refresh();
@@ -233,6 +244,7 @@ function receive({ finds = [], order = [...byKey.keys()] }) {
     if (find.open && !old?.open) arrived.add(find.key);
     if (find.disputed && find.verdicts.some(isMine) && (!old?.disputed || old.verdict !== find.verdict)) contested.add(find.key);
   }
+  if (selected?.splitting) splitSettled = performance.now() + SETTLE_MS;
   selected = current(selected);
   for (const key of arrived) if (key === selected?.key || !byKey.get(key)?.open) arrived.delete(key);
   for (const key of contested) if (key === selected?.key || !byKey.get(key)?.disputed) contested.delete(key);
@@ -248,7 +260,7 @@ async function update() {
   if (changes.unsaved.length || changes.version !== version || state.versions !== versions) return;
   if (news.summary.started !== DATA.summary.started) return location.reload();
   showTrouble();
-  const changed = news.order || news.ground || originals.size || news.running !== state.running;
+  const changed = news.order || news.ground || news.stretches || originals.size || news.running !== state.running;
   Object.assign(state, news, { finds: state.finds });
   if (changed) receive(news), showRun(), refresh();
 }

@@ -28,7 +28,7 @@ class Timeline {
   }
 
   /** Footage without a date has an axis of its own, in time from its start. */
-  show({ summary, stretches = {} }, finds) {
+  show({ summary, stretches }, finds) {
     const unfolded = this.node.querySelector("details")?.open;
     const visits = finds.filter(isFound).flatMap((find) => (find.tracks ?? [find]).map((track) => ({ find, track })));
     const axes = [true, false].map((dated) => this.lanes(summary, stretches, visits, dated)).map((lanes, n) => lanes.length > 0 && this.axis(lanes, !n));
