@@ -80,7 +80,7 @@ def _content(kind: str, size: str, draft: Path) -> tuple[list[object], str]:
 
 
 def flight(cache: Path) -> Footage:
-    """A 4K flight with a 720p .LRF, over a strip of the composed scene flyover's pictures at twice their size."""
+    """A 4K flight at 100 Mbit/s with a 720p .LRF, over a strip of the composed scene flyover's pictures at twice their size."""
     about = About(3840, 2160, FLIGHT_FPS, FLIGHT_FPS * FLIGHT_S, "flat", ["person", "car"])
     if not (folder := cache / "flight").exists():
         ground, xywh, classes = _strip(math.ceil(about.frames * FLIGHT_PX / about.height) + 1, cache)
@@ -90,7 +90,7 @@ def flight(cache: Path) -> Footage:
             both = f"-frames:v {about.frames} -r {FLIGHT_FPS} {X264} -g {FLIGHT_FPS}"
             ffmpeg(
                 *("-i", draft / "ground.png", f"-filter_complex {flown},split[main][small];[small]scale=1280:720[lrf]"),
-                *(f"-map [main] {both} -b:v 60M", draft / "video.mp4"),
+                *(f"-map [main] {both} -b:v 100M", draft / "video.mp4"),
                 *(f"-map [lrf] {both} -b:v 6M -f mp4", draft / "video.LRF"),
             )
             np.savetxt(draft / "gt.txt", _flown_labels(xywh, classes, about), "%.7g", ",")

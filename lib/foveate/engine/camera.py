@@ -25,7 +25,8 @@ from foveate.settings import Camera
 from foveate.tracking.tracks import REST_S
 
 PHOTO_ROUNDS = 4
-"""A photo is looked at again, for weak and cut-off detections, before its record is written."""
+"""A photo is looked at again, for weak and cut-off detections, before its record is written. So is a main stream's
+lone key frame."""
 GAUGE_EVERY_S = 0.5
 
 
@@ -130,7 +131,7 @@ class CameraState:
 
     def report(self, outcome: Outcome, previewed: dict[str, int]) -> None:
         """End the tick, and move what is new into the outcome."""
-        if self._frame is not None and self._frame.photo and self.waiting:
+        if self._frame is not None and (self._frame.photo or self._frame.fleeting) and self.waiting:
             outcome.holding = True
             return
         outcome.resting &= self.resting

@@ -61,16 +61,24 @@ class Focus:
         if not len(tracks := scene.tracker.tracks):
             return None
         real = tracks["confirmed"] | (tracks["mean_score"] > LIKELY_SCORE)
-        moving = tracks[real & tracks["shown"] & (tracks["rest_s"] < REST_S) & has_moved(tracks)]
+        moves = has_moved(tracks)
+        if scene.origins is not None:  # From a camera that moves, only detections tell an object's own movement.
+            moves = (
+                tracks["confirmed"]
+                & (tracks["hits"] > 2)
+                & (np.hypot(*tracks["course"].T) > lengths(tracks["xyxy"]) / 2)
+            )
+        moving = tracks[real & tracks["shown"] & (tracks["rest_s"] < REST_S) & moves]
         small = lengths(moving["xyxy"]) * _detail(frame) < SMALL * scene.model.detectable_px
         if (small | _outside(moving["xyxy"], pairing) | pairing.choppy).any():
             self._until_s = frame.time_s + HOLD_S
         shown = tracks[tracks["confirmed"] & tracks["shown"]]
         if unpictured := set(shown["id"].tolist()) - self._pictured:
-            self._credit_s = CHANCE_S
+            walks = np.isin(moving["id"], list(unpictured)).any()
+            self._credit_s = CHANCE_S if walks else self._credit_s
             if sharp:
                 self._pictured = (self._pictured & set(tracks["id"].tolist())) | unpictured
-            elif pairing.key_gap_s > GLANCE_S and np.isin(moving["id"], list(unpictured)).any():
+            elif pairing.key_gap_s > GLANCE_S and walks:
                 self._until_s = frame.time_s + HOLD_S  # It might leave before the next key frame.
             else:
                 self._wants_key = True
@@ -89,7 +97,8 @@ class Focus:
         enlarged[_outside(np.array([look.xyxy for look in looks]), pairing)] = np.inf
         urgent = np.isin(why, URGENT)
         wanting = (enlarged > np.where(urgent, ENOUGH, 1)) & (asks | (urgent & asks.any()))
-        if (wanting & (why == "motion")).any() and not frame.quiet:
+        # From a camera that moves, most motion is parallax, and new ground is searched at each key frame anyway.
+        if (wanting & (why == "motion")).any() and not frame.quiet and scene.origins is None:
             self._take_chance(pairing)
         if not frame.shrunk:
             return bids

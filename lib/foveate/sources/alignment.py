@@ -30,7 +30,8 @@ WORSE = 0.05
 class Alignment:
     """Sub pictures are timed on the main stream's clock, as if they were not late."""
 
-    def __init__(self, warn: Callable[[str], object], offset_s: float = 0.0) -> None:
+    def __init__(self, warn: Callable[[str], object], offset_s: float = 0.0, trusted: bool = False) -> None:
+        """`offset_s` is a first guess. Unless it is `trusted`, it must be measured once something moves."""
         self.matched: bool | None = None
         """Whether the streams show the same scene. None until that is known."""
         self.span: Rect = WHOLE
@@ -47,7 +48,7 @@ class Alignment:
         self._checks: deque[tuple[float, Array]] = deque()
         """Main thumbnails that wait for the sub pictures after them."""
         self._offsets_s: deque[float] = deque(maxlen=3)
-        self._checked_s = self._trusted_until_s = -math.inf
+        self._checked_s, self._trusted_until_s = -math.inf, math.inf if trusted else -math.inf
         self._tries = self._failures = 0
 
     @property
@@ -157,7 +158,7 @@ class Alignment:
             usual_s = sorted(self._offsets_s)[1] if len(self._offsets_s) == 3 else self._offsets_s[0]
             self.offset_s = self._offsets_s[-1] if abs(self._offsets_s[-1] - usual_s) < DRIFT_S else usual_s
             self.measured = True
-            self._trusted_until_s, self._tries = main_s + STALE_S, 0
+            self._trusted_until_s, self._tries = max(main_s + STALE_S, self._trusted_until_s), 0
         elif not self.in_step(main_s):
             self._tries += 1
             if self._tries >= MOST_TRIES:

@@ -83,6 +83,11 @@ def twin_of(video: Path) -> Path | None:
     return next(filter(None, (twins.get((camera, start_s + apart_s)) for apart_s in nearest_first)), None)
 
 
+def is_proxy(twin: Path) -> bool:
+    """Whether it is an .LRF or .LRV, which is made of the same frames as its video."""
+    return twin.suffix.lower() in _PROXIES
+
+
 def twin_offset_s(video: Path, twin: Path) -> float:
     """By how much their names say that the twin began before the video."""
     main, sub = _reolink_start(video, "M"), _reolink_start(twin, "S")

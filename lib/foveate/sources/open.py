@@ -16,10 +16,10 @@ from foveate.geo.elevation import check_model
 from foveate.settings import Camera
 from foveate.sources.activity import Activity
 from foveate.sources.address import is_live
-from foveate.sources.alignment import REACH_S
+from foveate.sources.alignment import REACH_S, Alignment
 from foveate.sources.channels import Channels, channels
 from foveate.sources.dating import Recording
-from foveate.sources.folder import UNSUPPORTED, footage, is_photo, twin_of, twin_offset_s
+from foveate.sources.folder import UNSUPPORTED, footage, is_photo, is_proxy, twin_of, twin_offset_s
 from foveate.sources.info import Demand, Part, SourceInfo, Tally
 from foveate.sources.photo import photo_info
 from foveate.sources.schedule import Resumed, check_length, described, origin_of, parts
@@ -140,9 +140,8 @@ def _frames(
         offset_s = twin_offset_s(path, small)
         around = Part(small, from_s=part.from_s + offset_s - REACH_S, to_s=part.to_s + offset_s + REACH_S)
         plain = Camera.model_validate({"source": str(small), "min_stay": camera.min_stay})
-        twin = Twin(
-            video_frames(small, plain, part=around, warn=tell, activity=activity), activity, demand, tell, offset_s
-        )
+        subs = video_frames(small, plain, part=around, warn=tell, activity=activity)
+        twin = Twin(subs, activity, demand, Alignment(tell, offset_s, trusted=is_proxy(small)), tell)
     for frame in video_frames(path, own, threads, video_poses(path, own, warn), part, tally, tell, activity, twin):
         yield replace(frame, lens=lens)
     check_length(part, stated_s, tell)

@@ -27,11 +27,15 @@ class Twin:
     _fovea: Fovea
 
     def __init__(
-        self, subs: Iterator[Frame], activity: Activity, demand: Demand, warn: Callable[[str], object], offset_s: float
+        self,
+        subs: Iterator[Frame],
+        activity: Activity,
+        demand: Demand,
+        alignment: Alignment,
+        warn: Callable[[str], object],
     ) -> None:
-        """`subs` are the twin's frames. `offset_s` is a guess at how much later a moment is in it than in the video."""
-        self._subs, self._activity, self._warn = subs, activity, warn
-        self.alignment = Alignment(warn, offset_s)
+        """`subs` are the twin's frames."""
+        self._subs, self._activity, self.alignment, self._warn = subs, activity, alignment, warn
         self._pair = Pair(activity, demand, self.alignment)
         self._before: Frame | None = None
         self._after: Frame | None = None
