@@ -82,6 +82,14 @@ def test_a_run_has_a_camera_for_each_channel_that_recorded_in_the_one_night_that
     assert "on 2 days" in notices[0] and "3 cameras: ch1, ch2, ch3" in notices[1] and "ch3 is left out" in notices[2]
 
 
+def test_files_with_one_time_in_their_headers_are_cameras_if_named_so_and_else_follow_on_with_a_warning(tmp_path):
+    for name in "a/cam1", "a/cam2", "b/part1", "b/part2":
+        record(tmp_path / f"{name}.mp4", 4, rate=2, metadata={"creation_time": "2027-01-02T03:15:00Z"})
+    assert listed(tmp_path / "a") == {"cam1": ["cam1.mp4"], "cam2": ["cam2.mp4"]}
+    times, [warning] = starts(tmp_path / "b")
+    assert times[1] == ("part2.mp4", "01-02T03:15:04") and "taken to go on" in warning
+
+
 def test_videos_that_overlap_and_cannot_be_told_apart_keep_their_times_and_share_no_track(nvr):
     folder = nvr("20270102_031500_0001.mp4", "20270102_031500_0002.mp4")
     times, [warning] = starts(folder, timezone="UTC")

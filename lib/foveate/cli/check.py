@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -42,7 +43,7 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
     from foveate.engine.setup import with_classes, with_rules
     from foveate.settings.load import make_settings
 
-    settings = make_settings(sources, model=model, device=device)
+    settings = _by_channel(make_settings(sources, model=model, device=device))
     hide_arguments(settings)
     answering, failed = {}, _try_outputs(settings)
     print(f"Trying {len(settings.cameras)} camera(s)...", flush=True)
@@ -67,6 +68,17 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
         print(*trial(settings, videos, stopper), sep="\n")
     return failed
+
+
+def _by_channel(settings: "Settings") -> "Settings":
+    """The cameras that a run would have. A source that can't be listed is reported when its camera is tried."""
+    from foveate.pipeline.folders import with_channels
+
+    with suppress(UsageError):
+        settings, notices = with_channels(settings)
+        for notice in notices:
+            print(printable(notice))
+    return settings
 
 
 def _try_outputs(settings: "Settings") -> bool:

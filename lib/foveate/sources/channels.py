@@ -11,6 +11,7 @@ from pathlib import Path
 from foveate.errors import SourceError, UsageError
 from foveate.settings import Camera
 from foveate.sources.dating import Recording, letters_of, recording_at, set_starts
+from foveate.sources.filenames import CHANNEL
 from foveate.sources.folder import is_photo
 from foveate.sources.photo import photo_info
 from foveate.sources.telemetry import photo_pose
@@ -25,7 +26,6 @@ SNAPSHOT_SLACK_S = 1.0
 OTHER = "other"
 """The channel of files that name none, where the rest do."""
 
-_NUMBERED = re.compile(r"(?<![a-z])(?:ch|chn|channel|cam|camera)[-_ ]?\d{1,3}(?!\d)", re.IGNORECASE)
 _KIND_OF_FILE = re.compile(
     r"(snap(shot)?|pic(ture)?|photo|im(a?ge?)|jpe?g|rec(ord(ing)?)?|vid(eo)?|clip|movie|mp4|dav)s?"
 )
@@ -58,7 +58,7 @@ def _by_stated_channel(recordings: list[Recording], folder: Path) -> Channels:
     """Frigate's folders and names such as ch2 tell cameras apart even if they never recorded at once."""
 
     def stated(one: Recording) -> str:
-        numbered = _NUMBERED.findall(_relative(one, folder))
+        numbered = CHANNEL.findall(_relative(one, folder))
         return ((one.named and one.named.camera) or (numbered[-1] if numbered else "")).casefold()
 
     videos = [one for one in recordings if not is_photo(one.path)]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from foveate.errors import SourceError
 from foveate.settings import Camera
-from foveate.sources.filenames import NUMBERED, Named, date_in, read_name
+from foveate.sources.filenames import CHANNEL, NUMBERED, Named, date_in, read_name
 from foveate.sources.folder import MAX_FILES, is_gopros, is_photo
 from foveate.sources.info import SourceInfo
 from foveate.sources.video import video_info
@@ -76,6 +76,11 @@ def set_starts(recordings: list[Recording], zone: tzinfo | None) -> None:
     for before, one in pairwise(videos):
         if before.utc_s and _is_next_chapter(before, one):
             one.utc_s = before.utc_s + before.length_s
+            if not is_gopros(one.path):
+                one.doubt = (
+                    "its header states the same time as the file before it, so it is taken to go on from that one. "
+                    "If it is another camera's, give it a folder of its own"
+                )
     any_dated = any(one.utc_s for one in videos)
     for one in videos:
         if one.utc_s is None and not one.doubt and (any_dated or date_in("/".join(one.path.parts[-3:]))):
@@ -184,4 +189,5 @@ def _is_next_chapter(before: Recording, one: Recording) -> bool:
     """Every chapter of a GoPro's recording states the start of the first, and so do pieces cut from one video."""
     if before.clock or one.clock or one.created_s != before.created_s or one.path.parent != before.path.parent:
         return False
-    return is_gopros(one.path) or letters_of(one.path.stem) == letters_of(before.path.stem)
+    own, other = ((letters_of(each.path.stem), CHANNEL.findall(each.path.stem)) for each in (one, before))
+    return is_gopros(one.path) or own == other

@@ -13,6 +13,7 @@ from foveate.sources.folder import MAX_FILES
 YEAR_FIRST, DAY_FIRST, MONTH_FIRST = "ymd", "dmy", "mdy"
 NUMBERED = "numbered"
 """A way to read a name: digits that look like a time or an offset only count the files."""
+CHANNEL = re.compile(r"(?<![a-z])(?:ch|chn|channel|cam|camera)[-_ ]?\d{1,3}(?!\d)", re.IGNORECASE)
 _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 _SHORT_YEARS = range(10, 40)
 _LONGEST_FILE_S = 2 * 3600

@@ -16,10 +16,16 @@ const inPhoto = (find) => find.origin_time_s === null;
 const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time_s);
 /** When a track came and when it left, as Unix times if `dated`, and else in its camera's time. */
 const inView = (track, dated) => (dated ? [track.came_utc, track.left_utc ?? track.came_utc].map(unixTime) : [track.came_s, track.left_s ?? track.came_s]);
-const cameAt = (track) => (track.came_utc ? timeOfDay(track.came_utc) : !inPhoto(track) && clock(track.came_s));
-function leftAt({ came_utc: came, left_utc: left, left_s: seconds }) {
+/** The camera's time at the start of a track's own file, or 0 if it came in an earlier one. */
+function fileStart({ time_s: time, origin_time_s: into, came_s: came }) {
+  const start = time - (into ?? time);
+  return came > start - 0.01 ? Math.min(start, came) : 0;
+}
+const cameAt = (track) => (track.came_utc ? timeOfDay(track.came_utc) : !inPhoto(track) && clock(track.came_s - fileStart(track)));
+function leftAt(track) {
+  const { came_utc: came, left_utc: left, left_s: seconds } = track;
   if (left) return (dayOf(left) === dayOf(came) ? timeOf : dayAndTimeOf)(left);
-  return seconds !== undefined && clock(seconds);
+  return seconds !== undefined && clock(seconds - fileStart(track));
 }
 /** When it was in view, or without a date its place in its file. The folders are left out, for lack of room. */
 function shortly(find) {

@@ -44,7 +44,7 @@ class Player {
 
   showTime() {
     const { came_utc: utc, came_s: came } = this.track;
-    this.caption.textContent = utc ? dayAndTimeOf(Date.parse(utc) + 1000 * (this.time - came)) : clock(this.time);
+    this.caption.textContent = utc ? dayAndTimeOf(Date.parse(utc) + 1000 * (this.time - came)) : clock(Math.max(0, this.time - fileStart(this.track)));
   }
 
   fail(words) {
