@@ -115,3 +115,13 @@ def test_a_class_that_is_corrected_after_a_restart_is_corrected_everywhere(publi
     assert publish(live=True, cameras={"gate": GATE}).close()["found"] == {"dog": 1}
     assert history(publisher.folder, "--class", "dog").stdout.count('"class":"dog"') == 3
     assert [find.name for find in Results.of(publisher.folder).finds()] == ["dog gate/1"]
+
+
+def test_a_corrected_class_does_not_look_like_a_reset_to_prometheus(publish):
+    publisher, crossed = publish(serve="0"), [crossing(1), crossing(2)]
+    relabel = {"event": "relabel", "camera": "gate", "time": 3, "id": 1, "class": "dog", "was": "person"}
+    for events in crossed, [Event(relabel | {"counted": [crossed[0].fields]})]:
+        publisher.write(report(events=events))
+        metrics = fetch(publisher.notices[0].split()[-1] + "metrics")[1].decode()
+        assert 'class="person",direction="left",line="door"} 2.0' in metrics
+    assert 'class="dog",direction="left",line="door"} 1.0' in metrics

@@ -171,4 +171,5 @@ def test_runs_of_files_share_the_history_and_keep_their_own_logs(publish, histor
     assert all((out / one["picture"]).exists() for one in everything)
     assert list(map(json.loads, history(second).stdout.splitlines())) == lines(second / "events.jsonl")
     assert [table(history(folder, "--counts", "day").stdout)[1][-1] for folder in folders] == ["2", "1"]
+    assert ["here twice" in history(folder).stderr for folder in folders] == [True, False]
     assert "has no date" in history(out, "--from", utc_text(0).replace("1970", "2020")).stderr

@@ -167,7 +167,7 @@ def _cautions(db: "Db", covered: list["StoredRun"], wanted: "Search", local: tzi
     """All that could make the answer look as if nobody came."""
     from foveate.store.history import names
     from foveate.store.totals import QUARTER_S
-    from foveate.store.watched import gaps
+    from foveate.store.watched import gaps, repeats
 
     def shown(unix_s: float) -> str:
         return datetime.fromtimestamp(unix_s, local).astimezone(local).strftime("%Y-%m-%d %H:%M:%S %Z")
@@ -181,7 +181,7 @@ def _cautions(db: "Db", covered: list["StoredRun"], wanted: "Search", local: tzi
         others = len(gap.cameras) - NAMED_CAMERAS
         cameras = ", ".join(sorted(gap.cameras)[:NAMED_CAMERAS]) + f" and {others} more" * (others > 0)
         said.append(f"Not watched: {cameras}, from {shown(gap.from_utc)} to {shown(gap.to_utc)}: {gap.reason}.")
-    said += [unread for run in covered for unread in run.summary().get("unread", ())]
+    said += [unread for run in covered for unread in run.summary().get("unread", ())] + repeats(db, covered)
     if not counts and (deleted_utc := max(run.deleted_until_utc or -math.inf for run in covered)) > low:
         said.append(f"Events up to {shown(deleted_utc)} were deleted under a retention limit. --counts still has them.")
     if (wanted.from_utc or wanted.to_utc) and (undated := names(db, covered, "undated")):

@@ -56,6 +56,7 @@ class LivePage:
         settings, self._run, self._media, self._previews = run.settings, run, Media(run), Previews()
         self._progress_s: float | None = None
         self._down_since_s: dict[str, float] = {}
+        self._highest: dict[tuple[str, ...], int] = {}
         self._shapes_of, self._shapes_version = settings, 1
         self._drawn: dict[str, Camera] = {}
         """In a run with no config file, the cameras with what has been drawn on them."""
@@ -175,7 +176,7 @@ class LivePage:
             return {"yaml": whole_config(cameras | self._drawn)}
 
     async def _metrics(self, _: Request) -> Response:
-        metrics = Metrics(self._summary(), dict(self._run.troubles.now), self._down_since_s)
+        metrics = Metrics(self._summary(), dict(self._run.troubles.now), self._down_since_s, self._highest)
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _health(self, _: Request) -> Response:

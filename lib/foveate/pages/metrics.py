@@ -27,6 +27,8 @@ class Metrics:
     troubles: dict[str, str]
     down_since_s: dict[str, float]
     """The Unix time since which each camera that is down has sent nothing."""
+    highest: dict[tuple[str, ...], int]
+    """The highest value that each total by class has had. It is kept from one answer to the next."""
 
     def collect(self) -> Iterator[Metric]:
         cameras = self.summary["cameras"].items()
@@ -41,7 +43,7 @@ class Metrics:
         rows = {(camera,): since_s for camera, since_s in self.down_since_s.items()}
         yield _family(Gauge, "camera_down_since_seconds", "The Unix time at which it went down.", ["camera"], rows)
         found = {(camera, kind): count for camera, status in cameras for kind, count in status["found"].items()}
-        yield _family(Counter, "found", "Confirmed objects.", ["camera", "class"], found)
+        yield _family(Counter, "found", "Confirmed objects.", ["camera", "class"], self._rising("found", found))
         yield from self._counts()
         restarts = {(actor,): count for actor, count in self.summary["restarts"].items()}
         yield _family(Counter, "restarts", "Actors that died and were restarted.", ["actor"], restarts)
@@ -49,6 +51,15 @@ class Metrics:
         yield _family(Gauge, "output_failing", "1 while the output does not work.", ["output"], failing)
         yield Counter("foveate_detector_calls", "Detector calls.", self.summary["detector_calls"])
         yield Counter("foveate_detector_seconds", "Time spent in detector calls.", self.summary["detector_seconds"])
+
+    def _rising(self, kind: str, totals: dict[Any, int]) -> dict[Any, int]:
+        """A `relabel` takes one from a class's total. Prometheus would take that for a reset, and count it all again."""
+        rising = {}
+        for labels, total in totals.items():
+            since = self.summary["cameras"][labels[0]]["since"].get(kind, {}).get(labels[1], "")
+            key = kind, since, *labels
+            rising[labels] = self.highest[key] = max(total, self.highest.get(key, 0))
+        return rising
 
     def _counts(self) -> Iterator[Metric]:
         cameras = self.summary["cameras"].items()
@@ -60,7 +71,9 @@ class Metrics:
                 for class_name, directions in classes.items()
                 for direction, count in directions.items()
             }
-            yield _family(Counter, name, meaning, ["camera", kind, "class", "direction"], totals)
+            yield _family(
+                Counter, name, meaning, ["camera", kind, "class", "direction"], self._rising(f"{kind}s", totals)
+            )
         inside = {
             (camera, zone): sum(classes.values())
             for camera, status in cameras

@@ -177,3 +177,23 @@ def _shared(found: list[Gap]) -> list[Gap]:
         else:
             merged.append(gap)
     return sorted(merged, key=lambda gap: gap.from_utc)
+
+
+def repeats(db: Db, runs: Sequence[StoredRun]) -> list[str]:
+    """A sentence for each run of files that has read footage which an earlier one had read."""
+    of_files = [run for run in runs if not run.live]
+    read: dict[tuple[str, str | None], list[tuple[StoredRun, Stretch]]] = {}
+    said = {}
+    for run in of_files if len(of_files) > 1 else ():
+        cameras = run.summary()["cameras"]
+        for stretch in stretches(db, [run.id]):
+            earlier = read.setdefault((cameras.get(stretch.camera, {}).get("source", ""), stretch.origin), [])
+            for other, same in earlier:
+                low = max(own.from_s - own.origin_start for own in (same, stretch))
+                if other is not run and low <= min(own.to_s - own.origin_start for own in (same, stretch)):
+                    said[run.folder] = (
+                        f"The run in {run.folder} read footage that {other.folder or 'the first run'} had read, so its"
+                        " finds and counts are here twice. Open that folder by itself, or delete it."
+                    )
+            earlier.append((run, stretch))
+    return list(said.values())

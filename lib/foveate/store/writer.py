@@ -237,7 +237,11 @@ class Writer:
 
     def _save_clips(self, batch: Batch) -> None:
         for name, mp4 in batch.clips.items():
-            self._try(self._put, name, mp4)
+            period = Path(name).parts[1]  # Its alert's, which retention may have deleted by now.
+            if period == self._period or any(
+                (self._folder / kind / period).exists() for kind in (disk.ARCHIVE, disk.PICTURES)
+            ):
+                self._try(self._put, name, mp4)
         for name, cut in batch.file_clips.items():
             try:
                 self._try(self._put, name, cut())
