@@ -53,7 +53,7 @@ class Metrics:
         yield Counter("foveate_detector_seconds", "Time spent in detector calls.", self.summary["detector_seconds"])
 
     def _rising(self, kind: str, totals: dict[Any, int]) -> dict[Any, int]:
-        """A `relabel` takes one from a class's total. Prometheus would take that for a reset, and count it all again."""
+        """A `relabel` lowers a total. Prometheus would take that for a reset, and count all of it again."""
         rising = {}
         for labels, total in totals.items():
             since = self.summary["cameras"][labels[0]]["since"].get(kind, {}).get(labels[1], "")
