@@ -37,7 +37,7 @@ def test_a_site_goes_on_in_its_folder_with_its_memory_and_the_pictures_of_its_op
     summary = again.close()
     *_, down, end = lines(again.folder / "events.jsonl")
     assert (down["event"], down["utc"], end["picture"]) == ("down", at(5)["utc"], first["picture"])
-    assert (summary["finished"], summary["closed"]) == (True, False)
+    assert summary["finished"] and summary["resumed"] > summary["started"]
 
 
 def test_two_sites_in_one_out_each_find_their_own_folder(publish):

@@ -68,7 +68,7 @@ def test_a_change_that_is_sent_twice_counts_once_and_only_its_reviewer_can_undo_
 def test_a_long_history_is_split_into_parts_that_hold_each_find_once(publish, monkeypatch):
     monkeypatch.setattr(parts, "PART_VISITS", 4)
     monkeypatch.setattr(parts, "LATEST_VISITS", 2)
-    for live, numbers in (False, range(100, 110)), (True, range(13)):
+    for live, numbers in (False, range(100, 110)), (True, range(9)):
         publisher = publish(live=live)
         publisher.write(report(events=[event(n, pictures=False, **at(n)) for n in numbers]))
         publisher.close()
@@ -82,9 +82,9 @@ def test_a_long_history_is_split_into_parts_that_hold_each_find_once(publish, mo
             sorted(int(row[0].split("/")[-1]) for row in table((out / name).read_text("utf-8"))[1:]) for name in names
         ]
 
-    assert exported() == [[0, 1, 2, 3], [4, 5, 6, 7], [*range(8, 13), *range(100, 110)]]
+    assert exported() == [list(range(100, 110)), [0, 1, 2, 3], [4, 5, 6, 7, 8]]
     judge(results, f"{publisher.folder.name}/gate/1", verdict="dismissed")
-    assert exported()[0] == [0, 2, 3]
+    assert exported()[1] == [0, 2, 3]
 
 
 def test_a_full_disk_stops_a_run_of_files_with_no_empty_picture_and_no_advice_to_open_a_report(tmp_path):

@@ -65,12 +65,12 @@ class Database:
                 with suppress(FileNotFoundError):
                     Path(f"{self.path}{suffix}").rename(aside + suffix)
         with self.explained(), closing(self.connect()) as db:
-            # A write-ahead log needs memory that all its users share, and so one machine.
-            db.execute(f"PRAGMA journal_mode = {'DELETE' if self._networked else 'WAL'}")
             if not db.execute("PRAGMA user_version").fetchone()[0]:
                 schema = (files(__package__) / "schema.sql").read_text("utf-8")
                 db.executescript(f"BEGIN; {schema} INSERT INTO home VALUES (''); PRAGMA user_version = {VERSION}; END")
             db.execute("UPDATE home SET identity = ?1 WHERE identity != ?1", (self._identity(),))
+            # A write-ahead log needs memory that all its users share, and so one machine.
+            db.execute(f"PRAGMA journal_mode = {'DELETE' if self._networked else 'WAL'}")
 
     def connect(self) -> Db:
         # To read a store that nobody has open, SQLite would create files beside it, unless it is called immutable.
@@ -136,7 +136,8 @@ class Database:
                 torn = "SELECT 1 FROM home, runs WHERE identity != ? AND state = 'going'"
                 if not db.execute(torn, (self._identity(),)).fetchone():
                     return True
-                return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
+                agree = "SELECT (SELECT total(count) FROM counts) = total(total) FROM tallies WHERE direction != ''"
+                return db.execute("PRAGMA integrity_check(1)").fetchone() + db.execute(agree).fetchone() == ("ok", 1)
             except sqlite3.OperationalError:
                 raise
             except sqlite3.DatabaseError:

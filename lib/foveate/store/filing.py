@@ -28,7 +28,7 @@ PICTURE_FIELDS = "picture", "view"
 class Filing:
     def __init__(self, db: Db, run: StoredRun, folder: Path) -> None:
         self._folder = folder
-        self.open_visits: dict[tuple[str, int], dict[str, str]] = {}
+        self._open_visits: dict[tuple[str, int], dict[str, str]] = {}
         """The pictures of each one's `start`, which its `end` keeps if it has no better."""
         starts = db.execute(
             "SELECT events.line FROM visits INDEXED BY open_visits CROSS JOIN events ON visit = visits.id"
@@ -36,7 +36,9 @@ class Filing:
             (run.id,),
         )
         for start in (orjson.loads(line) for (line,) in starts):
-            self.open_visits[start["camera"], start["id"]] = {key: start[key] for key in PICTURE_FIELDS if key in start}
+            self._open_visits[start["camera"], start["id"]] = {
+                key: start[key] for key in PICTURE_FIELDS if key in start
+            }
         self._origins: dict[tuple[str, str | None], dict[str, Any]] = {}
         for stretch in stretches(db, [] if run.live else [run.id]):
             record = {"camera": stretch.camera, "origin": stretch.origin, "origin_start": stretch.origin_start}
@@ -60,9 +62,9 @@ class Filing:
         if fields["event"] not in OBJECT_EVENTS:
             return event
         key, stem = (fields["camera"], fields["id"]), f"{pictures}/{fields['camera']}/{fields['id']}-{fields['event']}"
-        paths = self.open_visits.pop(key, {}) | {kind: f"{stem}-{kind}.jpg" for kind in event.pictures}
+        paths = self._open_visits.pop(key, {}) | {kind: f"{stem}-{kind}.jpg" for kind in event.pictures}
         if fields["event"] == "start":
-            self.open_visits[key] = paths
+            self._open_visits[key] = paths
         return replace(event, fields=fields | paths)
 
     def note_origins(self, records: list[Record]) -> None:

@@ -35,7 +35,8 @@ def import_runs(database: Database, damaged: Callable[[UsageError], None]) -> No
     dated = sorted(folder for folder in database.root.glob(disk.DATED) if not (folder / disk.STORE).exists())
     for name in "", *(folder.name for folder in dated):
         folder, run = database.root / name, known.get(name)
-        changed = run and run.imported and not run.deleted_until_utc and run.imported != sizes(folder)
+        whole = run and not run.deleted_until_utc and (folder / disk.EVENTS).exists()
+        changed = run and whole and run.imported not in (None, sizes(folder))
         if (not run or changed) and (folder / disk.SUMMARY).exists():
             try:
                 with database.writing() as db:
@@ -148,7 +149,8 @@ class _Import:
         self._stamps |= {camera: last.last_stamp() for camera, last in progress.last.items()}
         if self._run.state == "going":  # After a kill, the summary is seconds older than the logs.
             for name, camera in self._summary["cameras"].items():
-                camera["frames"] = frames[name]
+                missed = camera.get("missed_share", 0) * camera.get("frames", 0) / max(frames[name], 1)
+                camera |= {"frames": frames[name], "missed_share": round(min(missed, 1), 4)}
             self._db.execute("UPDATE runs SET summary = ? WHERE id = ?", (to_json(self._summary), self._run.id))
 
     def _end_visits(self) -> None:

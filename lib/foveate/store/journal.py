@@ -90,7 +90,7 @@ class Journal:
 
     def close(self) -> dict[str, Any]:
         """Stores what is left, and returns the summary. If the disk failed, that is the one that was last stored."""
-        self.writer.close(lambda: self._summary.close(visits_ended=not self._filing.open_visits))
+        self.writer.close(self._summary.close)
         return self.writer.summary if self.writer.fault else self._summary.fields()
 
     def _state(self, with_summary: bool) -> Changes:

@@ -175,9 +175,10 @@ def _mend(database: Database, run: StoredRun) -> None:
         last = db.execute("SELECT raised_utc FROM events WHERE run = ? AND seq = ?", (run.id, run.seq)).fetchone()
         from_utc = (last[0] if last else time.time()) - RECOUNTED_S if run.live else float("-inf")
         write_counts(db, run.id, folder / disk.COUNTS, from_utc)
-        disk.replace(folder / disk.SUMMARY, summary_text(run.summary()))
+        disk.replace(folder / disk.SUMMARY, summary_text(summary := run.summary() | {"closed": True}))
         db.execute("DELETE FROM logs WHERE run = ?", (run.id,))
-        db.execute("UPDATE runs SET state = 'stopped' WHERE id = ? AND state = 'going'", (run.id,))
+        stopped = "UPDATE runs SET state = 'stopped', summary = ? WHERE id = ? AND state = 'going'"
+        db.execute(stopped, (orjson.dumps(summary), run.id))
 
 
 def _stopped_in_default(fingerprint: str | None) -> Path | None:

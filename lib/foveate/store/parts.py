@@ -1,11 +1,12 @@
-"""Splits a site's long history into parts, so that no page, export or stop has to hold all of its visits."""
+"""Splits a long history into parts, so that no page, export or stop has to hold all of its visits."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import orjson
 
 from foveate.store.database import Db
+from foveate.store.runs import StoredRun
 
 PART_VISITS = 10_000
 LATEST_VISITS = 15_000
@@ -30,20 +31,32 @@ def parts_of(db: Db, folder: str) -> list[Part]:
     return [Part(*row) for row in db.execute("SELECT * FROM parts WHERE folder = ? ORDER BY number", (folder,))]
 
 
-def next_part(db: Db, folder: str, live_runs: Collection[int]) -> Part | None:
-    """The part that can be split off the latest one, if that has grown too long. Runs of files are never split."""
-    last = max(parts_of(db, folder), key=lambda part: part.number, default=None)
-    visits = "FROM visits NOT INDEXED WHERE id > ? AND run IN (SELECT value FROM json_each(?)) ORDER BY id"
-    values = last.last_visit if last else 0, orjson.dumps(list(live_runs)).decode()
-    if (
-        not live_runs
-        or not db.execute(f"SELECT 1 {visits} LIMIT 1 OFFSET {PART_VISITS + LATEST_VISITS}", values).fetchone()
-    ):
+def next_part(db: Db, folder: str, runs: Sequence[StoredRun]) -> Part | None:
+    """The part to split off the latest one, if that has grown too long. It never ends inside a run of files."""
+    if not can_have_parts(runs):
         return None
-    span = db.execute(
-        f"SELECT min(id), max(id), min(at_utc), max(at_utc) FROM (SELECT * {visits} LIMIT {PART_VISITS})", values
-    )
-    return Part(folder, last.number + 1 if last else 1, *span.fetchone())
+    last = max(parts_of(db, folder), key=lambda part: part.number, default=None)
+    first = last.last_visit + 1 if last else 0
+    visits = "FROM visits NOT INDEXED WHERE id >= ? AND run IN (SELECT value FROM json_each(?))"
+    ids = orjson.dumps([run.id for run in runs]).decode()
+
+    def visit_after(start: int, count: int) -> int | None:
+        found = db.execute(f"SELECT id {visits} ORDER BY id LIMIT 1 OFFSET {count}", (start, ids)).fetchone()
+        return found and found[0]
+
+    if (end := visit_after(first, PART_VISITS - 1)) is None or not visit_after(end + 1, LATEST_VISITS):
+        return None
+    touched = {run for (run,) in db.execute(f"SELECT DISTINCT run {visits} AND id <= ?", (first, ids, end))}
+    for run in (run for run in runs if run.id in touched and not run.live):
+        end = max(end, db.execute("SELECT max(visit) FROM events WHERE run = ?", (run.id,)).fetchone()[0] or 0)
+    if not visit_after(end + 1, LATEST_VISITS):
+        return None
+    span_utc = db.execute(f"SELECT min(at_utc), max(at_utc) {visits} AND id <= ?", (first, ids, end)).fetchone()
+    return Part(folder, last.number + 1 if last else 1, first, end, *span_utc)
+
+
+def can_have_parts(runs: Sequence[StoredRun]) -> bool:
+    return len(runs) > 1 or any(run.live for run in runs)
 
 
 def numbered(name: str, part: int | None) -> str:

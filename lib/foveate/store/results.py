@@ -28,11 +28,11 @@ from foveate.store.database import Database, Db
 from foveate.store.history import LAST_ID, with_prefix
 from foveate.store.ledger import parsed
 from foveate.store.opening import open_store
-from foveate.store.parts import Part, next_part, numbered, parts_of
+from foveate.store.parts import Part, can_have_parts, next_part, numbered, parts_of
 from foveate.store.runs import StoredRun, runs, sources
 from foveate.store.summary import combined
 from foveate.store.totals import all_totals
-from foveate.store.watched import stretches
+from foveate.store.watched import repeats, stretches
 
 PATH_POINTS = 2000
 COMPARED_PAIRS = 50_000
@@ -104,9 +104,11 @@ class Results:
         return [(path, start_s) for path, start_s in paths if not is_photo(path)]
 
     def damage(self) -> list[str]:
-        """A sentence for each sign that the folder has lost something."""
+        """A sentence for each sign that the folder has lost something, or has it twice."""
         with self.database.reading() as db:
-            return [self._prefix(run) + said for run in runs(db, self.name) for said in orjson.loads(run.damage)]
+            own = runs(db, self.name)
+            twice = self._cached("repeats", str([(run.id, run.state) for run in own]), lambda: repeats(db, own))[1]
+        return [self._prefix(run) + said for run in own for said in orjson.loads(run.damage)] + twice
 
     def finds(self) -> list[Reviewed]:
         """Every find, in the order in which it is listed."""
@@ -180,7 +182,7 @@ class Results:
         """Makes earlier parts of the oldest visits, if there are too many for one page."""
         while self.database.writable:
             with self.database.reading() as db:
-                part = next_part(db, self.name, [run.id for run in runs(db, self.name) if run.live])
+                part = next_part(db, self.name, runs(db, self.name))
             if part is None:
                 return
             self._change("INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)", *astuple(part))
@@ -208,7 +210,8 @@ class Results:
 
     def has_ground(self) -> bool:
         with self.database.reading() as db:
-            return next(self._ground(self._moment(db)), None) is not None
+            owners = [] if self.part else runs(db, self.name)
+            return any(db.execute("SELECT 1 FROM ground WHERE run = ?", (run.id,)).fetchone() for run in owners)
 
     def _change(self, statement: str, *values: object) -> None:
         with self.database.writing() as db:
@@ -233,22 +236,17 @@ class Results:
         return self._cached("visits", f"{hash((*marks, len(now.parts))):x}", lambda: self._read_visits(now))
 
     def _read_visits(self, now: Moment) -> Visits:
-        """An earlier part has visits of live runs only, and the latest has all the others."""
-        query = (
-            "SELECT events.run, events.line, class FROM events INDEXED BY {} CROSS JOIN topics ON topics.id = topic"
-            f" WHERE event IN {(*OBJECT_EVENTS, *PASSAGES)} AND {{}} ORDER BY events.id"
-        )
         span = now.parts[-1].last_visit + 1 if now.parts else 0, LAST_ID
         span = next(((each.first_visit, each.last_visit) for each in now.parts if each.number == self.part), span)
-        live = orjson.dumps([run.id for run in now.runs if run.live]).decode()
-        in_span = "visit BETWEEN ? AND ? AND events.run IN (SELECT value FROM json_each(?))"
-        asked: list[tuple[str, tuple[Any, ...]]] = (
-            [(query.format("events_by_visit", in_span), (*span, live))] if live != "[]" else []
+        index = "events_by_visit" if can_have_parts(now.runs) else "events_by_run"
+        rows = now.db.execute(
+            f"SELECT run, events.line, class FROM events INDEXED BY {index} CROSS JOIN topics ON topics.id = topic"
+            " WHERE visit BETWEEN ? AND ? AND run IN (SELECT value FROM json_each(?))"
+            f" AND event IN {(*OBJECT_EVENTS, *PASSAGES)} ORDER BY events.id",
+            (*span, orjson.dumps([run.id for run in now.runs]).decode()),
         )
-        of_files = [] if self.part else [run.id for run in now.runs if not run.live]
-        asked += [(query.format("events_by_run", "events.run = ? AND visit"), (run,)) for run in of_files]
         visits, prefixes = Visits(defaultdict(list), {}), {run.id: self._prefix(run) for run in now.runs}
-        for run, line, class_name in (row for query_and_values in asked for row in now.db.execute(*query_and_values)):
+        for run, line, class_name in rows:
             event = parsed(line, class_name)
             event["run"] = run
             if prefix := prefixes[run]:
@@ -289,7 +287,8 @@ class Results:
         low, high = now.parts[-1].to_utc if now.parts else 0.0, float("inf")
         low, high = next(((each.from_utc, each.to_utc) for each in now.parts if each.number == self.part), (low, high))
         found, live = defaultdict(list), {run.id for run in now.runs if run.live}
-        for stretch in stretches(now.db, [run.id for run in now.runs if run.live or not self.part]):
+        here = live | self._visits(now)[1].by_run.keys()
+        for stretch in stretches(now.db, [run.id for run in now.runs if run.id in here or not now.parts]):
             fields = {name: getattr(stretch, name) for name in STRETCH_FIELDS}
             if stretch.run in live and stretch.from_utc and stretch.to_utc:
                 if stretch.to_utc < low or stretch.from_utc > high:
@@ -314,7 +313,8 @@ class Results:
 
     def _ground(self, now: Moment) -> Iterator[dict[str, Any]]:
         for run in [] if self.part else now.runs:
-            for (line,) in now.db.execute("SELECT line FROM ground WHERE run = ? ORDER BY period, id", (run.id,)):
+            query = "SELECT line FROM ground WHERE id IN (SELECT id FROM ground WHERE run = ?) ORDER BY id"
+            for (line,) in now.db.execute(query, (run.id,)):
                 fields = orjson.loads(line)
                 yield fields | {"camera": self._prefix(run) + fields["camera"]}
 

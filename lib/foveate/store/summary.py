@@ -44,7 +44,7 @@ class Summary:
         self._resumed: str | None = None
         self._last = Report(cameras={name: CameraStatus() for name in settings.cameras})
         self._warnings: list[str] = []
-        self._ended = self._closed = False
+        self._closed = False
 
     def follow(self, totals: Totals, progress: Progress) -> None:
         self._totals, self._progress = totals, progress
@@ -80,8 +80,8 @@ class Summary:
         if report.warnings:
             self._warnings = list(dict.fromkeys(self._warnings + report.warnings))[-KEPT_WARNINGS:]
 
-    def close(self, visits_ended: bool) -> None:
-        self._ended, self._closed = True, visits_ended
+    def close(self) -> None:
+        self._closed = True
 
     def fields(self) -> dict[str, Any]:
         """A copy, which any thread may ask for."""
@@ -101,7 +101,7 @@ class Summary:
         limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
         return {
             "version": VERSION,
-            "finished": self._ended and not unread,
+            "finished": self._closed and not unread,
             "closed": self._closed,
             "unread": unread,
             "fingerprint": self._job and self._job.fingerprint,
