@@ -40,14 +40,16 @@ class Reader:
         self._feeds.ask_clips(wanted)
         return self._feeds.last_clips()
 
-    def read(self, until_s: float, wanted: list[ClipRequest], needs: dict[int, Need]) -> tuple[News, Batch]:
+    def read(
+        self, until_s: float, wanted: list[ClipRequest], needs: dict[int, Need], unsettled: set[int]
+    ) -> tuple[News, Batch]:
         self._feeds.ask_clips(wanted)
 
         def pace(batch: Batch, news: News) -> Batch:
             if not self._live:
                 return self._pacers.pace(batch)
             # A camera's frames must not arrive after the news that it has gone down.
-            return self._pacers.pace_live(batch, until_s, {number for number, *_ in news.changes})
+            return self._pacers.pace_live(batch, until_s, unsettled | {number for number, *_ in news.changes})
 
         batch, news = self._feeds.read(until_s, needs, pace)
         return news, batch

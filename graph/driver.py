@@ -180,8 +180,9 @@ class Driver:
     def _read(self, until_s: float) -> Reads:
         ready = [group for group in self._groups if self._supervisor.ready(group.reader)]
         needs = {number: need for number, need in self._ticker.needs.items() if need}
+        unsettled = {number for number, bids in self._ticker.unsettled.items() if bids}
         return {
-            group: group.reader.call_split(1, Reader.read, until_s, group.take_clip_requests(), needs)
+            group: group.reader.call_split(1, Reader.read, until_s, group.take_clip_requests(), needs, unsettled)
             for group in ready
         }
 

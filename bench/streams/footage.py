@@ -80,7 +80,7 @@ def _content(kind: str, size: str, draft: Path) -> tuple[list[object], str]:
 
 
 def flight(cache: Path) -> Footage:
-    """A 4K flight at 100 Mbit/s with a 720p .LRF, over a strip of the composed scene flyover's pictures at twice their size."""
+    """A 4K flight at 100 Mbit/s with a 720p .LRF, over a strip of flyover's pictures at twice their size."""
     about = About(3840, 2160, FLIGHT_FPS, FLIGHT_FPS * FLIGHT_S, "flat", ["person", "car"])
     if not (folder := cache / "flight").exists():
         ground, xywh, classes = _strip(math.ceil(about.frames * FLIGHT_PX / about.height) + 1, cache)

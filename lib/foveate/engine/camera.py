@@ -140,7 +140,7 @@ class CameraState:
         self._records.tell(outcome)
         if self._closed or self._memory_due(eventful=len(outcome.events) > told):
             outcome.memories[self._name] = packed(self._memory)
-        outcome.needs[self._number] = self._focus.need
+        outcome.needs[self._number], outcome.unsettled[self._number] = self._focus.need, self._unsettled
         if self._arbiter.begun:
             outcome.gauges[self._number] = self._gauges()
         if self._preview is not None:

@@ -77,3 +77,5 @@ class Outcome:
     previews: dict[str, Preview] = field(default_factory=dict)
     needs: dict[int, Need] = field(default_factory=dict)
     """What each camera now asks of its main stream."""
+    unsettled: dict[int, bool] = field(default_factory=dict)
+    """Whether each camera may bid at its next frame, even if it is quiet."""

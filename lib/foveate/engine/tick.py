@@ -48,6 +48,7 @@ class Ticker(Generic[Frames]):
         self._stages, self._reporter, self._market = stages, reporter, Market()
         self.needs: dict[int, Need] = {}
         """What the cameras ask of their main streams, for the next frames that are read."""
+        self.unsettled: dict[int, bool] = {}
         self._ended: list[int] = []
 
     def step(
@@ -99,5 +100,6 @@ class Ticker(Generic[Frames]):
         for outcome in outcomes:
             self._reporter.add(outcome)
             self.needs |= outcome.needs
+            self.unsettled |= outcome.unsettled
             taken.append(outcome)
         return taken

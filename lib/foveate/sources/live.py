@@ -169,7 +169,7 @@ class LiveSource:
             frame = convert(picture, None, connection.pixel_aspect(), time_s=time_s)
             for ready in self._pair.frames(frame, age_s, "main" in self._faults):
                 with self._leading:
-                    if timing := self._timed(connection, ready.time_s, ready.taken_at, ready.main_s, thinned=True):
+                    if timing := self._timed(connection, ready.time_s, ready.taken_at, ready.main_s, ready.frame):
                         self._put(ready.frame, ready.quiet, *timing, ready.age_s)
 
     def _judged(self, frame: Frame) -> bool | None:
@@ -177,9 +177,12 @@ class LiveSource:
         return None if self._pair.paired else self._activity.judge(frame)
 
     def _timed(
-        self, connection: Connection, own_s: float, taken_at: float, main_s: float | None, thinned: bool = False
+        self, connection: Connection, own_s: float, taken_at: float, main_s: float | None, paired: Frame | None = None
     ) -> tuple[int, float] | None:
-        """The number and the camera's time of a connection's picture, or None if it is left out."""
+        """The number and the camera's time of a connection's picture, or None if it is left out.
+
+        A `paired` frame has been thinned already. It is never shed if it has a lone key frame, which a look waits for.
+        """
         waited_s = taken_at - self._taken_at
         if connection is not self._leader:
             if waited_s <= 0:  # The other stream has shown this moment.
@@ -191,13 +194,14 @@ class LiveSource:
         time_s = self._timeline.advance(own_s, waited_s, waited_s + LEAP_S + HELD_S + (self._camera.min_stay or 0))
         if main_s is not None and (main := self._pair.main):
             self.clips.follow(main.ring, main.parameters, main_s - time_s)
-        if not (thinned or self._thinner.keeps(time_s)):
+        if not (paired or self._thinner.keeps(time_s)):
             return None
         self._index += 1
         kept, self._credit = divmod(self._credit + self._shares[1], 1)
-        if not kept:
-            self._skipped(math.inf)
-        return (self._index - 1, time_s) if kept else None
+        if kept or (paired and paired.fleeting):
+            return self._index - 1, time_s
+        self._skipped(math.inf)
+        return None
 
     def _tell(self, message: str) -> None:
         if message not in self._told:
