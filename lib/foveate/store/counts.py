@@ -24,9 +24,7 @@ BLOCK_BYTES = 1 << 16
 
 Row = tuple[Any, ...]
 _FIRST = "SELECT min((SELECT min(quarter) FROM counts WHERE tally = value AND quarter >= ?)) FROM json_each(?)"
-_SUMS = (
-    "SELECT key, (SELECT sum(count) FROM counts WHERE tally = value AND quarter >= ? AND quarter < ?) FROM json_each(?)"
-)
+_SUMS = "SELECT (SELECT sum(count) FROM counts WHERE tally = value AND quarter >= ? AND quarter < ?) FROM json_each(?)"
 """Each sum reads one run of the table's own order, which spares sorting a month of rows."""
 _ROW_START = re.compile(rb"\n(\d{4}-[^,\n]*|),")
 
@@ -48,16 +46,21 @@ def count_rows(
     tallies = [(tally, dated, Count(*key)) for tally, run, dated, *key in db.execute(query) if run in runs]
     for dated, (low, high) in (True, span_utc), (False, span_s):
         chosen = sorted((count, tally) for tally, own, count in tallies if own == dated and wanted(count))
-        cells, ids = [_cells(count) for count, _ in chosen], orjson.dumps([tally for _, tally in chosen]).decode()
-        low = low // QUARTER_S * QUARTER_S if math.isfinite(low) else low
-        while (quarter := db.execute(_FIRST, (low, ids)).fetchone()[0]) is not None and quarter < high:
-            start, low = _interval_of(quarter, interval, zone, dated)
-            totals: dict[Row, int] = {}
-            for index, total in db.execute(_SUMS, (quarter, min(low, high), ids)):
-                if total:  # A line that was moved has a tally for each place that it had.
-                    totals[cells[index]] = totals.get(cells[index], 0) + total
+        ids = orjson.dumps([tally for _, tally in chosen]).decode()
+        # A line that was moved has a tally for each place that it had, and they share one row.
+        row_of = {count: row for row, count in enumerate(dict(chosen))}
+        cells, rows = list(map(_cells, row_of)), [row_of[count] for count, _ in chosen]
+        low, totals = low // QUARTER_S * QUARTER_S if math.isfinite(low) else low, list[int]()
+        # After an interval with no counts, it skips to the next that has some.
+        while (quarter := low if any(totals) else db.execute(_FIRST, (low, ids)).fetchone()[0]) is not None:
+            if quarter >= high:
+                break
+            start, low = _interval_of(int(quarter), interval, zone, dated)
+            totals = [0] * len(cells)
+            for row, (total,) in zip(rows, db.execute(_SUMS, (quarter, min(low, high), ids)).fetchall(), strict=True):
+                totals[row] += total or 0
             when = (utc_text(start).replace(".000", ""), "") if dated else ("", start)
-            yield from ((*when, *own, total) for own, total in totals.items())
+            yield from [(*when, *own, total) for own, total in zip(cells, totals, strict=True) if total]
 
 
 def _cells(count: Count) -> Row:

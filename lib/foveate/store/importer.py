@@ -1,6 +1,7 @@
 """Reads a run's logs into the store: a folder of version 1, or one that has lost its store. It changes no log."""
 
 import csv
+import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -71,7 +72,8 @@ class _Import:
 
     def run(self) -> None:
         db, run, folder = self._db, self._run.id, self._folder
-        db.executemany("INSERT INTO cameras (run, name) VALUES (?, ?)", [(run, n) for n in self._summary["cameras"]])
+        cameras = [(run, name, os.fsencode(own["source"])) for name, own in self._summary["cameras"].items()]
+        db.executemany("INSERT INTO cameras (run, name, source) VALUES (?, ?, ?)", cameras)
         for period in self._periods():
             logs = folder / disk.ARCHIVE / period if period else folder
             for event in checked([logs / disk.EVENTS], lines.Event):
