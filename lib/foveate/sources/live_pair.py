@@ -35,8 +35,10 @@ PATIENCE_S = 0.05
 """The longest that one frame waits while the main stream is decoded from its last key frame on."""
 REORDERED_S = 0.2
 """A picture of a stream with B-frames comes out of the decoder up to this much later."""
-KEY_FRAMES_SHARE = 0.15
+KEY_FRAMES_SHARE = 0.25
 """The share of the cores for key frames that can wait. Cameras that started together would all want one at once."""
+FIRST_SURVEY_S = 0.5
+"""A camera's first key frame counts as this much of a core's time, for the work that it sets off in the engine."""
 
 
 class Ready(NamedTuple):
@@ -55,7 +57,7 @@ class _Turns:
         self._lock, self._free_at = threading.Lock(), -math.inf
 
     @contextmanager
-    def __call__(self) -> Iterator[bool]:
+    def __call__(self, first: bool) -> Iterator[bool]:
         if time.monotonic() < self._free_at or not self._lock.acquire(blocking=False):
             yield False
             return
@@ -63,7 +65,8 @@ class _Turns:
         try:
             yield True
         finally:
-            self._free_at = began + (time.thread_time() - cpu_s) / (KEY_FRAMES_SHARE * cores())
+            taken_s = max((time.thread_time() - cpu_s) / KEY_FRAMES_SHARE, FIRST_SURVEY_S * first)
+            self._free_at = began + taken_s / cores()
             self._lock.release()
 
 

@@ -11,8 +11,9 @@ from foveate.sources.alignment import Alignment
 from foveate.sources.fovea import Fovea
 from foveate.sources.info import Demand
 
-Turn = Callable[[], AbstractContextManager[bool]]
-"""Is entered to decode a picture that could as well wait, and says whether to do so now."""
+Turn = Callable[[bool], AbstractContextManager[bool]]
+"""Is entered to decode a picture that could as well wait, and says whether to do so now. It is told whether
+that is the camera's first."""
 
 
 class Pair:
@@ -24,7 +25,7 @@ class Pair:
         demand: Demand,
         alignment: Alignment,
         patience_s: float = math.inf,
-        turn: Turn = lambda: nullcontext(True),
+        turn: Turn = lambda _: nullcontext(True),
     ) -> None:
         """One frame waits at most `patience_s` while the main stream is decoded from its last key frame on."""
         self.alignment, self._activity, self._demand = alignment, activity, demand
@@ -82,7 +83,7 @@ class Pair:
         still = sub.time_s - age_s >= max(self._activity.moved_s + QUIET_AFTER_S, self._began_s)
         if not still and age_s > step_s / 2 + 1e-3:
             return None
-        with self._turn() if still else nullcontext(True) as now:
+        with self._turn(self.alignment.matched is None) if still else nullcontext(True) as now:
             if now and (main := fovea.key_frame(key)):
                 self.alignment.see_main(main, sub, still)
                 return main
