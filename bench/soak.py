@@ -40,7 +40,9 @@ from tests.servers import (
     wait_for,
 )
 
-CAMERAS = "gate", "yard", "dock"
+CAMERAS = "gate", "yard", "dock", "pier"
+"""The last has two streams."""
+SUB = "pier-sub"
 ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
 FAULT_S, REST_S, RECOVERY_S, GIVE_UP_S = 7.0, 5.0, 10.0, 60.0
 STALL_S = 12.0
@@ -52,7 +54,7 @@ GROWTH = {"memory_mb": 1.1, "threads": 1.1, "descriptors": 1.1}
 
 
 class Site:
-    """Three small cameras with real people, a broker, subscribers, a webhook's receiver, and foveate."""
+    """Four small cameras with real people, a broker, subscribers, a webhook's receiver, and foveate."""
 
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         source = "-t", 30, "-i", DATA / "scenes/plaza/video.mp4", "-preset", "veryfast", "-g", 10, "-bf", 0
@@ -62,6 +64,7 @@ class Site:
         self.server = stack.enter_context(MediaServer(folder))
         self.widths = dict.fromkeys(CAMERAS, 384)
         self.cameras = {name: publish(self.clips[384], self.server.url(name)).start() for name in CAMERAS}
+        self.cameras[SUB] = publish(ffmpeg(*source, "-s", "192x144", folder / "sub.mp4"), self.server.url(SUB)).start()
         stack.callback(lambda: [camera.stop() for camera in self.cameras.values()])
         self.broker = stack.enter_context(closing(Mosquitto(folder)))
         self.broker.start()
@@ -71,7 +74,8 @@ class Site:
         self.receiver, self.config = stack.enter_context(WebReceiver()), folder / "config.yaml"
         self.reloads, self.dropped_in_reloads = 0, 0
         config = {
-            "cameras": {name: self.server.url(name) for name in CAMERAS},
+            "cameras": {name: self.server.url(name) for name in CAMERAS}
+            | {"pier": {"source": self.server.url("pier"), "substream": self.server.url(SUB)}},
             "defaults": {"fps": 5, "zones": {"left": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]}},
             "model": DATA / "models/yolox_nano.onnx",
             "alerts": {"inside": {"zone": "left", "pause": 3, "clip": True, "clip_before": 1, "clip_after": 1}},
@@ -94,6 +98,8 @@ class Site:
             "camera killed": partial(self._replace_camera, "gate", FAULT_S, resized=False),
             "camera changes size": partial(self._replace_camera, "yard", 0, resized=True),
             "stream freezes": self._freeze_stream,
+            "main stream of two freezes": partial(self._freeze_one, "pier", SUB, "main stream is down"),
+            "sub stream of two freezes": partial(self._freeze_one, SUB, "pier", "sub stream is down"),
             "stream server killed": self._kill_server,
             "broker killed": self._kill_broker,
             "subscriber stalls": self._stall_subscriber,
@@ -116,6 +122,24 @@ class Site:
         self.cameras["dock"].process.send_signal(signal.SIGSTOP)
         time.sleep(FAULT_S)
         self.cameras["dock"].process.send_signal(signal.SIGCONT)
+
+    def _freeze_one(self, stream: str, other: str, said: str) -> Callable[[], object]:
+        """The camera must go on, and say what it has lost. Both streams then start again, so that they are in step."""
+
+        def status() -> dict:
+            return self.run.summary()["cameras"]["pier"]
+
+        self.cameras[stream].process.send_signal(signal.SIGSTOP)
+        try:
+            self.run.until(lambda: said in (status()["reason"] or ""), FAULT_S + RECOVERY_S)
+            began = time.time()
+            self.run.until(lambda: self.working(began) and status()["state"] == "up", RECOVERY_S)
+        finally:
+            for name in stream, other:
+                self.cameras[name].stop()
+            for name in stream, other:
+                self.cameras[name].start()
+        return lambda: status()["state"] == "up" and not status()["reason"]
 
     def _kill_server(self) -> None:
         for process in self.server, *self.cameras.values():
@@ -146,7 +170,7 @@ class Site:
         return lambda: len(self.receiver.posts) > count
 
     def _reload(self) -> None:
-        """A fourth camera is added, given a line and a mask, and removed. One save has a mistake."""
+        """Another camera is added, given a line and a mask, and removed. One save has a mistake."""
         config, began = json.loads(self.config.read_text()), time.time()
         source = {"source": self.server.url("gate")}
         changes = [{}, {"lines": {"door": [[0.5, 0], [0.5, 1]]}}, {"mask": [[0, 0], [1, 0], [1, 0.3]]}, {"typo": 1}]

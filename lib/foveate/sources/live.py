@@ -5,6 +5,7 @@ import threading
 import time
 import warnings
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
@@ -15,7 +16,7 @@ from foveate.sources.clips import LiveClips
 from foveate.sources.decoding import Converter
 from foveate.sources.info import Demand, Tally
 from foveate.sources.link import Link
-from foveate.sources.live_pair import HELD_S, LivePair
+from foveate.sources.live_pair import HELD_S, LivePair, Ready
 from foveate.sources.onvif import Profiles
 from foveate.sources.open import Warn
 from foveate.sources.stream import CATCH_UP_S, LEAP_S, Connection
@@ -166,8 +167,12 @@ class LiveSource:
                 self._up("sub")
             if not thinner.keeps(time_s):
                 continue
-            frame = convert(picture, None, connection.pixel_aspect(), time_s=time_s)
-            for ready in self._pair.frames(frame, age_s, "main" in self._faults):
+            if repeated := self._pair.repeated(time_s):
+                readies: Iterable[Ready] = [repeated]
+            else:
+                frame = convert(picture, None, connection.pixel_aspect(), time_s=time_s)
+                readies = self._pair.frames(frame, age_s, "main" in self._faults)
+            for ready in readies:
                 with self._leading:
                     if timing := self._timed(connection, ready.time_s, ready.taken_at, ready.main_s, ready.frame):
                         self._put(ready.frame, ready.quiet, *timing, ready.age_s)

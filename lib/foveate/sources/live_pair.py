@@ -29,8 +29,11 @@ HELD_S = 1.5
 """The longest that a sub picture waits for the main stream's packets of its moment."""
 SILENT_S, CONNECTING_S = 1.2, 8.0
 """The main stream takes over once the sub stream has been silent for the first, or has not begun within the second."""
-MAIN_DOZE_S, SUB_DOZE_S = 0.25, 0.12
+MAIN_DOZE_S, SUB_DOZE_S = 0.4, 0.17
 """A quiet camera's streams are read this often."""
+STALE_S, REPEATED_S = 0.11, 0.3
+"""After a doze, a picture older than the first has a newer one behind it. It is not looked at, and the last one stands
+in for it, unless that is older than the second."""
 PATIENCE_S = 0.05
 """The longest that one frame waits while the main stream is decoded from its last key frame on."""
 REORDERED_S = 0.2
@@ -84,6 +87,8 @@ class LivePair:
         self._fovea: tuple[Connection | None, Fovea | None] = None, None
         self._used: Connection | None = None
         """The main connection that the sub stream's thread last knew."""
+        self._still: Ready | None = None
+        """The last frame, if the camera is quiet and needs nothing of its main stream."""
         self._waiting: deque[tuple[Frame, float]] = deque()
         self._silence = 0.0, 0.0, 0.0
         """When the sub stream's last packet came, when that was last looked up, and for how long it has been silent."""
@@ -108,6 +113,7 @@ class LivePair:
     def set_sub(self, connection: Connection | None) -> None:
         self._sub, self._awaited_until, self._last_s = connection, -math.inf, -math.inf
         self._waiting.clear()
+        self._still = None
         self._activity.restart()
         self._pair.restart()
 
@@ -132,6 +138,17 @@ class LivePair:
     def sub_may_serve(self, failed: bool) -> bool:
         return self.paired and not failed and self.alignment.matched is not False
 
+    def repeated(self, time_s: float) -> Ready | None:
+        """The frame for the sub stream's next picture, if the last one can stand in for it."""
+        last, sub = self._still, self._sub
+        if last is None or sub is None or time_s - last.time_s > REPEATED_S:
+            return None
+        if time.monotonic() - sub.epoch - time_s < STALE_S:
+            return None
+        later_s, self._last_s = time_s - last.time_s, time_s
+        main_s = None if last.main_s is None else last.main_s + later_s
+        return Ready(last.frame, True, time_s, main_s, last.taken_at + later_s, 0.0)
+
     def frames(self, sub: Frame, age_s: float, main_failed: bool) -> Iterator[Ready]:
         """Take the sub stream's next picture, and give the frames that are now ready."""
         assert self._sub
@@ -142,7 +159,7 @@ class LivePair:
         if sub.time_s - self._last_s < HELD_S:
             self._step_s = sub.time_s - self._last_s
         self._last_s, sub = sub.time_s, replace(sub, quiet=self._activity.judge(sub))
-        self._quiet = bool(sub.quiet)
+        self._quiet, self._still = bool(sub.quiet), None
         shift_s = self._sub.epoch - main.epoch if main else 0.0
         if main:
             self.alignment.see_sub(sub, sub.time_s + shift_s, bool(sub.quiet))
@@ -161,7 +178,9 @@ class LivePair:
             if frame:
                 taken_at = self._sub.epoch + sub.time_s - self.alignment.offset_s
                 late_s = time.monotonic() - arrived_at
-                yield Ready(frame, sub.quiet, sub.time_s, main_s if main else None, taken_at, late_s)
+                ready = Ready(frame, sub.quiet, sub.time_s, main_s if main else None, taken_at, late_s)
+                self._still = ready if sub.quiet and not (self.need or self._waiting or frame.periphery) else None
+                yield ready
 
     def _awaits(self, main: Connection, sub: Frame, main_s: float) -> bool:
         """Whether the main stream's picture of this moment is needed, and its packets have yet to come."""
