@@ -29,7 +29,7 @@ HELD_S = 1.5
 """The longest that a sub picture waits for the main stream's packets of its moment."""
 SILENT_S, CONNECTING_S = 1.2, 8.0
 """The main stream takes over once the sub stream has been silent for the first, or has not begun within the second."""
-MAIN_DOZE_S, SUB_DOZE_S = 0.4, 0.17
+MAIN_DOZE_S, SUB_DOZE_S = 0.25, 0.17
 """A quiet camera's streams are read this often."""
 STALE_S, REPEATED_S = 0.11, 0.3
 """After a doze, a picture older than the first has a newer one behind it. It is not looked at, and the last one stands
