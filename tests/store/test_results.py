@@ -101,3 +101,11 @@ def test_a_full_disk_stops_a_run_of_files_with_no_empty_picture_and_no_advice_to
     assert done.returncode == 1 and "Run the same command again" in done.stdout, done.stdout + done.stderr
     assert "no report was written" in done.stdout
     assert not list(tmp_path.rglob("*.jpg"))
+
+
+def test_a_visit_that_began_before_a_restart_keeps_its_time_of_arrival(publish):
+    publisher, before = publish(live=True), {"first_time": -18.0, "picture_time": -12.0, "picture_utc": at(88)["utc"]}
+    publisher.write(report(events=[event(1, "end", duration=7.5, **at(100) | {"time": 0.0}, **before)]))
+    publisher.close()
+    (find,) = Results.of(publisher.folder).shown()["finds"]
+    assert (find["came_utc"], find["left_utc"]) == (at(82)["utc"], at(89.5)["utc"])

@@ -112,10 +112,11 @@ def _visit(event: Fields) -> tuple[float, float, Any, Any]:
     first, picture, duration_s = event["first"], picture_times(event), event.get("duration", 0)
     # Runs before `first_time` tell only that it was there by its first event and by its first picture.
     latest_s = min(first["time"] - first.get("duration", 0), first.get("picture_time", picture["time_s"]))
-    came_s = max(round(event.get("first_time", latest_s), 3), 0)
-    times_s = came_s, round(came_s + duration_s, 3)
-    came_utc, left_utc = (picture["utc"] and later(picture["utc"], at_s - picture["time_s"]) for at_s in times_s)
-    return *times_s, came_utc, left_utc
+    # After a restart, the times of a visit that began before it are negative.
+    came_s = round(event.get("first_time", max(latest_s, 0)), 3)
+    times_s, picture_s = (came_s, round(came_s + duration_s, 3)), event.get("picture_time", picture["time_s"])
+    came_utc, left_utc = (picture["utc"] and later(picture["utc"], at_s - picture_s) for at_s in times_s)
+    return max(times_s[0], 0), max(times_s[1], 0), came_utc, left_utc
 
 
 def shown(judged: Reviewed, passages: Mapping[str, list[Fields]]) -> dict[str, Any]:

@@ -1,9 +1,13 @@
 """Keeps each camera's latest memory, and hands it back to the run that goes on."""
 
+import zlib
 from collections.abc import Mapping
 
 from foveate.report import Memory
 from foveate.store.database import Db
+
+ZLIB_LEVEL = 1
+"""It halves a memory, which is most of what a busy camera writes."""
 
 
 def save_memories(db: Db, run: int, memories: Mapping[str, Memory]) -> None:
@@ -12,7 +16,7 @@ def save_memories(db: Db, run: int, memories: Mapping[str, Memory]) -> None:
         db.execute(
             "INSERT INTO cameras (run, name, memory) VALUES (?, ?, ?)"
             " ON CONFLICT (run, name) DO UPDATE SET memory = excluded.memory",
-            (run, camera, memory.state),
+            (run, camera, zlib.compress(memory.state, ZLIB_LEVEL)),
         )
         rows = db.execute("SELECT name FROM memory_pictures WHERE run = ? AND camera = ?", (run, camera))
         held = {name for (name,) in rows}
@@ -25,6 +29,6 @@ def save_memories(db: Db, run: int, memories: Mapping[str, Memory]) -> None:
 def load_memories(db: Db, run: int) -> dict[str, Memory]:
     pictures = "SELECT name, jpeg FROM memory_pictures WHERE run = ? AND camera = ?"
     return {
-        camera: Memory(state, dict(db.execute(pictures, (run, camera))))
+        camera: Memory(zlib.decompress(state), dict(db.execute(pictures, (run, camera))))
         for camera, state in db.execute("SELECT name, memory FROM cameras WHERE run = ? AND memory NOT NULL", (run,))
     }

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -191,7 +191,7 @@ class Writer:
             self._turn_to(batch.period)
             self._save(batch)
         if commit:
-            self._commit()
+            self._commit(all_memories=due or not self._live)
         if due:
             self._checkpoint()
         with self._changed:
@@ -255,15 +255,20 @@ class Writer:
         (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
         disk.replace(self._folder / name, data)
 
-    def _commit(self, state: str = "going") -> bool:
-        """Returns whether it worked. If not, the changes of a live run wait for the next try."""
-        changes = self._pending
+    def _commit(self, state: str = "going", all_memories: bool = True) -> bool:
+        """Returns whether it worked. If not, the changes of a live run wait for the next try.
+
+        Memories are large, so between its checkpoints a site writes only those of the cameras that raised an event.
+        """
+        changes, eventful = self._pending, {entry.fields["camera"] for entry in self._pending.entries}
+        left = {} if all_memories else {name: own for name, own in changes.memories.items() if name not in eventful}
+        now = replace(changes, memories={name: own for name, own in changes.memories.items() if name not in left})
         lines = b"".join(entry.line + b"\n" for entry in changes.entries)
         tails = self._tails | {disk.EVENTS: self._tails[disk.EVENTS] + lines}
-        if not self._try(self._transact, changes, tails, state):
+        if not self._try(self._transact, now, tails, state):
             del changes.entries[:-HELD_LINES], changes.ground[:-HELD_LINES]
             return False
-        self._pending, self._tails, self.summary = Changes(), tails, changes.summary or self.summary
+        self._pending, self._tails, self.summary = Changes(memories=left), tails, changes.summary or self.summary
         self._outbox.note_commit(self._seq)
         for addition in (
             each for entry in changes.entries for each in entry.additions if each.count.kind in DIRECTIONS
