@@ -117,7 +117,8 @@ def test_a_sub_stream_that_is_of_no_use_costs_no_frame(main, every, tmp_path, fa
     )
     if fault == "broken":
         sub.write_bytes(sub.read_bytes()[:2000])
-    frames, warnings, *_ = read(main, substream=str(sub))
+    frames, warnings, tally, _ = read(main, substream=str(sub))
+    assert tally.decoded <= 201
     assert len(frames) == 200 and all(np.array_equal(f.luma, every[f.index].luma) for f in frames[25:])
     said = {"another scene": ["shows another scene"], "too short": [], "broken": ["without its sub stream"]}[fault]
     assert len(warnings) == len(said) and all(text in warning for text, warning in zip(said, warnings, strict=True))
@@ -142,7 +143,8 @@ def test_a_twin_in_a_folder_is_the_sub_stream_and_no_video_of_its_own(main, tmp_
 
 def test_min_stay_from_and_fps_keep_their_meaning(main, every, tmp_path):
     sub = str(film(tmp_path / "sub.mp4", walker, 10, 10, (320, 180), g="10"))
-    assert [frame.index for frame in read(main, substream=sub, from_="3", to="4", fps=5)[0]] == [60, 64, 68, 72, 76]
+    frames, _, tally, _ = read(main, substream=sub, from_="3", to="4", fps=5)
+    assert [frame.index for frame in frames] == [60, 64, 68, 72, 76] and tally.decoded < 45
     numbers = [frame.index for frame in read(main, substream=sub, min_stay=1)[0]]
     assert set(range(40, 100)) <= set(numbers) and len(set(range(161, 180)) & set(numbers)) < 3
 

@@ -52,17 +52,21 @@ class Fovea:
         self._take(player.send(key) + player.drain(), key.time_s)
         self.keys_stand_alone = bool(self._ready) and self._ready[0][0].pict_type == PictureType.I
         frame = self._frame(self._ready[0]) if self.keys_stand_alone else None
-        self.rest()
+        self._rest()
         return frame
 
-    def rest(self) -> None:
-        """Let go of the decoder and its pictures."""
+    def idle(self, time_s: float) -> None:
+        """No picture of this time is needed. The decoder is kept for as long as going on with it would save work."""
+        if self._player and (key := self.ring.key_before(time_s)) and key.number >= self._next:
+            self._rest()
+
+    def _rest(self) -> None:
         if self._player:
             self._player.drain()
         self._player, self._ready = None, []
 
     def _begin(self, key: Coded) -> Player:
-        self.rest()
+        self._rest()
         self._player, self._next = Player(self._new_decoder()), key.number
         return self._player
 

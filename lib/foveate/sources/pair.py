@@ -43,9 +43,12 @@ class Pair:
         self.alignment.restart()
 
     def need(self, sub: Frame, time_s: float) -> Need:
-        """Until the streams are known to be in step, whatever moves is seen in the main stream."""
+        """Until the streams are known to be in step, whatever moves is seen in the main stream.
+
+        Until they are known to match, a file is seen in it too. A live main stream has its own thread for that.
+        """
         moves = sub.time_s - self._activity.moved_s < QUIET_AFTER_S
-        if self.alignment.matched and moves and not self.alignment.in_step(time_s):
+        if (moves and not self.alignment.in_step(time_s)) if self.alignment.matched else self._patience_s == math.inf:
             return Need.EVERY_FRAME
         return max(self._demand.need, Need(self.alignment.wants_picture(time_s)))
 
@@ -62,7 +65,7 @@ class Pair:
             if main := fovea.at(time_s, self._patience_s):
                 self.alignment.see_main(main, sub, bool(sub.quiet))
         elif fovea:
-            fovea.rest()
+            fovea.idle(time_s)
             main = self._key_frame(sub, time_s, fovea, step_s) if need else None
         self._sharp_s = main.time_s if main else self._sharp_s
         if not self.alignment.matched:
