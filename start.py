@@ -29,6 +29,7 @@ DEBIAN_PACKAGES = {
     "strace": "strace",
 }
 """The programs that tests use, and the package of each. A test whose program is missing skips, and says so."""
+CONDA_PROGRAMS = "mediamtx", "ntfy"
 
 
 def install(extras: set[str]) -> None:
@@ -62,9 +63,10 @@ def install_test_programs() -> None:
         subprocess.run(["apt-get", "update", "-qq"], env=quiet)
         subprocess.run(["apt-get", "install", "-qq", "-y", "--no-install-recommends", *missing], env=quiet)
     conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
-    if conda and not shutil.which("mediamtx"):
-        print("Installing mediamtx from conda-forge", flush=True)
-        subprocess.run([conda, "create", "-qy", "-p", SERVERS, "--override-channels", "-c", "conda-forge", "mediamtx"])
+    if conda and (missing := [program for program in CONDA_PROGRAMS if not shutil.which(program)]):
+        print("Installing from conda-forge:", *missing, flush=True)
+        verb = "install" if (SERVERS / "conda-meta").exists() else "create"
+        subprocess.run([conda, verb, "-qy", "-p", SERVERS, "--override-channels", "-c", "conda-forge", *missing])
 
 
 def test(arguments: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""Real servers for tests and benchmarks, on loopback: mediamtx, ffmpeg as a camera, mosquitto, and foveate."""
+"""Real servers for tests and benchmarks, on loopback: mediamtx, ffmpeg as a camera, mosquitto, ntfy and foveate."""
 
 import getpass
 import json
@@ -17,6 +17,7 @@ from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import msgpack
 import psutil
@@ -182,6 +183,26 @@ class Mosquitto:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+
+class Ntfy(Process):
+    def __init__(self, folder, topic="site", pictures=True):
+        self.host, self.topic = f"127.0.0.1:{free_port()}", topic
+        self.address = f"ntfy://{self.host}/{topic}"
+        (config := Path(folder, "ntfy.yml")).write_text("log-level: error")
+        files = ["--base-url", f"http://{self.host}", "--attachment-cache-dir", Path(folder, "ntfy")] * pictures
+        unlimited = "--visitor-request-limit-exempt-hosts", "127.0.0.1"
+        super().__init__("ntfy", "serve", "--config", config, "--listen-http", self.host, *unlimited, *files)
+
+    def start(self):
+        super().start()
+        wait_for(lambda: self.messages() is not None)
+        return self
+
+    def messages(self):
+        """None while it does not answer."""
+        with suppress(OSError), urlopen(f"http://{self.host}/{self.topic}/json?poll=1") as answer:
+            return [json.loads(line) for line in answer]
 
 
 class WebReceiver:

@@ -42,7 +42,7 @@ class Watch:
         self.camera = CameraEvents(settings := made(rules, **camera), NAMES)
         self.lens, self.index, self.events = lens, 0, self.camera.configure(settings)
 
-    def play(self, frames, bicycle=lambda x: None, **fields):
+    def play(self, frames, bicycle=lambda x: None, utc=None, **fields):
         """Each frame, at 10 a second, is one track or a list of them. Those that are shown are detected too.
 
         `bicycle` gives the x of a bicycle's middle, or None, for the x of the first track.
@@ -53,7 +53,7 @@ class Watch:
                 [tracks] if isinstance(tracks, dict) else tracks,
             )
             table, lens = np.zeros(len(tracks), TRACK), LENSES[self.lens](frame)
-            self.camera.begin(frame, {"time": frame.time_s})
+            self.camera.begin(frame, {"time": frame.time_s} | ({"utc": utc} if utc else {}))
             for row, one in zip(table, tracks, strict=True):
                 for name in one.keys() & TRACK.names:
                     row[name] = one[name]

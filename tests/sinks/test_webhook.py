@@ -8,15 +8,15 @@ import av
 import pytest
 
 from foveate.report import Event, Report
-from foveate.sinks import webhook
+from foveate.sinks import courier, webhook
 from tests.made import event, fetch, jpeg, killed, lines, record, report
 from tests.servers import WebReceiver, ffmpeg, free_port, wait_for
 
 
 @pytest.fixture
 def receiver(monkeypatch):
-    monkeypatch.setattr(webhook, "FIRST_RETRY_S", 0.01)
-    monkeypatch.setattr(webhook, "LONGEST_RETRY_S", 0.05)
+    monkeypatch.setattr(courier, "FIRST_RETRY_S", 0.01)
+    monkeypatch.setattr(courier, "LONGEST_RETRY_S", 0.05)
     with WebReceiver() as receiver:
         yield receiver
 
@@ -87,13 +87,13 @@ def test_after_a_restart_an_alert_is_sent_only_within_its_hour_and_only_to_an_ou
         publisher = publish(live=True, outputs=outputs)
         publisher.write(report(events=[alert(1)]))
         publisher.close()
-        monkeypatch.setattr(webhook, "LATE_S", 0 if words else 3600)
+        monkeypatch.setattr(courier, "LATE_S", 0 if words else 3600)
         (publisher := publish(live=True, outputs={"webhook": receiver.url})).close()
         assert not receiver.posts and [words in failure for failure in publisher.failures()] == [True] * bool(words)
 
 
 def test_a_stalled_receiver_stalls_nothing_and_the_loss_is_told(publish, receiver, monkeypatch):
-    monkeypatch.setattr(webhook, "CLOSE_S", 0.1)
+    monkeypatch.setattr(courier, "CLOSE_S", 0.1)
     receiver.answering.clear()
     publisher, began = publish(live=True, outputs={"webhook": receiver.url}), time.monotonic()
     for number in range(30):

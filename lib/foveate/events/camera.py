@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foveate.boxes import Array, Boxes, centres
+from foveate.boxes import Array, Boxes, centres, iou
 from foveate.events import riders
 from foveate.events.clock import Clock, Stamp
 from foveate.events.site import Occasion, Site
@@ -19,6 +19,8 @@ from foveate.tracking.tracks import has_moved, lengths
 
 RELABEL_S = 1.0
 """A new class is told once it has held for this long, or else before the object's next event."""
+IGNORED_IOU = 0.5
+"""A still object is the one in an `ignore` box if their boxes overlap by this much."""
 
 
 @dataclass(slots=True)
@@ -52,6 +54,9 @@ class CameraEvents:
 
     def configure(self, camera: Camera) -> list[Event]:
         """Take new zones, lines and rules, between two frames."""
+        if camera.ignore != self._camera.ignore:
+            for visit in self._visits.values():
+                visit.ignored = False
         self._camera = camera
         self._catch_up()
         return self._in_order(self._site.configure(self._occasion()), [])
@@ -107,6 +112,7 @@ class CameraEvents:
         if not (len(tracks) or self._visits or self._site.trails):
             return []
         self._follow(tracks)
+        self._find_ignored(tracks, frame)
         on_site = self._site.update(tracks, frame, lens, self._occasion())
         for name, zone in self._site.zones.items():
             for track_id in zone.stays.keys() & self._visits.keys():
@@ -136,6 +142,15 @@ class CameraEvents:
                 visit.class_name = self._class_names[label] if len(visit.counted) < MOST_COUNTED else visit.class_name
                 visit.agreed_s = now_s if visit.told_as in (None, visit.class_name) else visit.agreed_s
 
+    def _find_ignored(self, tracks: Array, frame: Frame) -> None:
+        """Once found, it stays ignored until it moves, even while a passer-by hides half of it."""
+        boxes, fitting = self._camera.ignore, set()
+        if boxes:
+            overlaps = iou(tracks["xyxy"], np.reshape(boxes, (-1, 4)) * np.tile(frame.size, 2))
+            fitting = set(tracks["id"][overlaps.max(1) >= IGNORED_IOU].tolist())
+        for track_id, visit in self._visits.items():
+            visit.ignored = bool(boxes) and (visit.ignored or track_id in fitting) and visit.still
+
     def _catch_up(self) -> None:
         """Whoever was there in the last frame that was judged is taken to have stayed through those after it."""
         judged_s, now_s = self.state.judged_s, self._clock.watched_s
@@ -150,7 +165,7 @@ class CameraEvents:
         stamp, events = self._clock.stamp, []
         eventful = {event.fields["id"] for event in on_site}.union(ended)
         for track_id, visit in self._visits.items():
-            if visit.confirmed and not visit.told_as:  # even one that is already gone
+            if visit.confirmed and not (visit.told_as or visit.ignored):  # even one that is already gone
                 events.append(visit.event("start", stamp))
             elif visit.told_as not in (None, visit.class_name) and (
                 track_id in eventful or self._clock.watched_s - visit.agreed_s >= RELABEL_S

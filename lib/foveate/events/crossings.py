@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Crossing:
     """Taken at the step, for an alert: the object or the frame may be gone when it is raised."""
 
     @property
-    def direction(self) -> str:
+    def direction(self) -> Literal["left", "right"]:
         return "right" if self.net > 0 else "left"
 
 

@@ -40,11 +40,15 @@ class Occasion:
     def counts(self, track_id: int) -> bool:
         """Whether zones and lines heed this track."""
         visit = self.visits.get(track_id)
-        return visit is not None and visit.confirmed and (self.camera.riders or not visit.rides)
+        return bool(visit and visit.confirmed and not visit.ignored and (self.camera.riders or not visit.rides))
 
     def concerns(self, rule: Rule, track_id: int) -> bool:
+        """Whether this track can raise the rule's alert now. One that can't yet may do so later in its stay."""
         visit = self.visits[track_id]
-        return (not rule.classes or visit.class_name in rule.classes) and (rule.riders or not visit.rides)
+        if visit.ignored or (rule.moving and visit.still) or (visit.rides and not rule.riders):
+            return False
+        wanted = not rule.classes or visit.class_name in rule.classes
+        return wanted and rule.is_on(self.clock.stamp.get("utc"), self.camera.time_zone)
 
     def rules_on(self, line: str, direction: str) -> dict[str, Rule]:
         rules = self.camera.alerts.items()
@@ -94,9 +98,9 @@ class Site:
         for name, zone in self.zones.items():
             events += [self._event(change, at, zone=name) for change in zone.update(now, counted)]
             inside = believed["id"][zone.holds(feet_of(believed, frame.size, lens.wrap))].tolist()
-            self.present[name] = [n for n in inside if n in zone.stays and zone.stays[n].announced]
+            self.present[name] = [n for n in inside if n in counted and n in zone.stays and zone.stays[n].announced]
         for name, rule in at.camera.alerts.items():
-            if rule.line is None:
+            if rule.line is None and not rule.is_about_camera:
                 events += self._stayed(name, rule, now, shoot, at)
         self.trails = {track_id: trail for track_id, trail in self.trails.items() if track_id in now.alive}
         return events
@@ -117,6 +121,8 @@ class Site:
             if not at.counts(track_id):
                 continue
             place = {"line": line, "direction": crossing.direction}
+            if named := at.camera.directions.get(line, {}).get(crossing.direction):
+                place["direction_name"] = named
             events.append(self._event((track_id, {"event": "cross"}), at, **place))
             for name, rule in at.rules_on(line, crossing.direction).items():
                 if at.concerns(rule, track_id) and self.alarms.setdefault(name, Alarm()).fires(rule, at.clock.real_s):

@@ -58,6 +58,8 @@ class Visit:
     """Whether it has moved in the picture, relative to the ground around it."""
     moving: bool = False
     """Whether it is moving when it is confirmed, even if it has not gone far yet."""
+    ignored: bool = False
+    """It has never moved, and stands in one of the camera's `ignore` boxes."""
     first: tuple[float, float, float, float] | None = None
     """The latitude and longitude of its first place on the ground, and those of the camera then."""
     strayed: bool | None = None

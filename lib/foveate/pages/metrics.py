@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 
 STALLED_S = 15.0
-OUTPUTS = ("disk", "room", "retention", "mqtt", "webhook", "cot")
+OUTPUTS = ("disk", "room", "retention", "mqtt", "webhook", "notify", "cot")
 OF_CAMERAS = (
     ("frames", Counter, "frames", "Frames processed."),
     ("dropped", Counter, "dropped_frames", "Frames dropped because the machine fell behind."),
@@ -47,7 +47,7 @@ class Metrics:
         yield from self._counts()
         restarts = {(actor,): count for actor, count in self.summary["restarts"].items()}
         yield _family(Counter, "restarts", "Actors that died and were restarted.", ["actor"], restarts)
-        failing = {(output,): output in self.troubles for output in OUTPUTS}
+        failing = {(output,): any(_is_of(output, key) for key in self.troubles) for output in OUTPUTS}
         yield _family(Gauge, "output_failing", "1 while the output does not work.", ["output"], failing)
         yield Counter("foveate_detector_calls", "Detector calls.", self.summary["detector_calls"])
         yield Counter("foveate_detector_seconds", "Time spent in detector calls.", self.summary["detector_seconds"])
@@ -106,3 +106,8 @@ def _family(kind: Any, name: str, meaning: str, labels: list[str], rows: dict[An
     for values, value in rows.items():
         family.add_metric(values, value)
     return family
+
+
+def _is_of(output: str, trouble: str) -> bool:
+    """Each address under `notify` has a trouble of its own, as `notify/KEY`."""
+    return trouble.partition("/")[0] == output

@@ -2,7 +2,7 @@
 
 from foveate.settings.schema import Camera
 
-_EVENTS_ONLY = {"zones", "lines", "riders", "alerts"}
+_EVENTS_ONLY = {"zones", "lines", "directions", "ignore", "riders", "alerts"}
 _TRACKING_ONLY = {"mask", "classes", "min_size", "min_score", "revisit"}
 
 

@@ -26,7 +26,7 @@ from foveate.settings.fields import (
     with_paths,
 )
 from foveate.settings.file import place_of, read_config, read_text, shown
-from foveate.settings.rules import checked_rules
+from foveate.settings.rules import check_directions, checked_rules
 from foveate.settings.schema import MAX_CAMERAS, Camera, FixedPose, Outputs, Place, Settings
 from foveate.sources.address import is_live, is_url
 
@@ -67,6 +67,8 @@ def make_settings(sources: Any, **flags: Any) -> Settings:
         name: camera.model_copy(update=defaults | _set_fields(camera) | overrides)
         for name, camera in _cameras(sources, folder).items()
     }
+    for name, camera in cameras.items():
+        check_directions(name, camera)
     run |= {"cameras": cameras, "outputs": _over(config.get("outputs", {}), outputs)}
     fields = _over(config, run)
     if "alerts" in fields:

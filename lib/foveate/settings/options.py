@@ -22,6 +22,8 @@ class CameraOptions(TypedDict, total=False):
     mask: Polygon | Sequence[Polygon]
     zones: Mapping[str, Polygon]
     lines: Mapping[str, Polygon]
+    directions: Mapping[str, Mapping[Literal["left", "right"], str]]
+    ignore: Polygon | Sequence[Polygon]
     riders: bool
     hfov: float | None
     pitch: float | None
@@ -36,8 +38,11 @@ class RuleOptions(TypedDict, total=False):
     classes: str | Sequence[str] | None
     zone: str | None
     line: str | None
-    direction: Literal["left", "right"] | None
+    direction: str | None
     riders: bool
+    moving: bool
+    hours: str | None
+    days: str | Sequence[str] | None
     min_stay: float
     pause: float
     clip: bool
@@ -88,6 +93,7 @@ class OutputOptions(TypedDict, total=False):
     home_assistant_prefix: str
     webhook: str | None
     webhook_secret: str | None
+    notify: str | Sequence[str]
     public_url: str | None
     cot: str | None
     keep_days: float | None

@@ -9,7 +9,7 @@ from foveate.settings.fields import fields_of, validated
 from foveate.settings.file import place_of, shown
 from foveate.settings.schema import Camera, Rule
 
-RULE_KEYS = [key for key in Rule.model_fields if key != "classes_typed_at"]
+RULE_KEYS = [key for key in Rule.model_fields if key not in ("classes_typed_at", "armed")]
 
 
 def checked_rules(typed: Any, cameras: Mapping[str, Camera]) -> Any:
@@ -43,6 +43,8 @@ def rules_of(
                     "or list other `cameras` in the rule"
                 )
         own[title] = rule.model_copy(update={"cameras": None, "classes": classes, "classes_typed_at": None})
+        if rule.line and rule.direction:
+            own[title] = own[title].model_copy(update={"direction": camera.side_of(rule.line, rule.direction)})
     return own
 
 
@@ -64,7 +66,21 @@ def _checked_rule(name: str, entry: Any, cameras: Mapping[str, Camera]) -> Rule:
             if wanted is not None and wanted not in known:
                 hint = _hint(wanted, known) or f": add it under a camera's `{key}s`"
                 raise UsageError(f"{places[key]}{about}: {subject} {key} {shown(wanted)}{hint}")
+    for title, own in ((one, cameras[one]) for one in rule.cameras or cameras):
+        if rule.line and rule.direction and rule.fits(own) and not own.side_of(rule.line, rule.direction):
+            words = ", ".join(["left", "right", *own.directions.get(rule.line, {}).values()])
+            raise UsageError(f"{places['direction']}{about}: direction: on camera {shown(title)}, choose from {words}")
     return rule
+
+
+def check_directions(name: str, camera: Camera) -> None:
+    """Raises UsageError if a name under `directions` belongs to no line, or could mean either side."""
+    about = f"{place_of(name)}camera {shown(name)}: directions:"
+    for line, names in camera.directions.items():
+        if line not in camera.lines:
+            raise UsageError(f"{about} it has no line {shown(line)}{_hint(line, camera.lines)}")
+        if any(camera.side_of(line, own.lower()) != side for side, own in names.items()):
+            raise UsageError(f"{about} give line {shown(line)} two different names, other than left and right")
 
 
 def _hint(wanted: str, known: Any) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from foveate.names import checked_name
+from foveate.settings.hours import day_names, hours_text, within
 from foveate.sources.address import SCHEMES, is_url, split_address
 from foveate.sources.wallclock import parse_time, zone_of
 
@@ -30,12 +31,17 @@ MAX_POLYGONS = 100
 """The limit on one camera's masks, on its zones and on its lines."""
 MAX_CORNERS = 1000
 MAX_RULES = 1000
+MAX_NOTIFIED = 20
 MAX_CLIP_S = 30
 """The limit on `clip_before` and on `clip_after`. A clip's packets are held in memory."""
 
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _side_or_name(value: Any) -> Any:
+    return _lower(value) if _lower(value) in ("left", "right") else value
 
 
 def _off(value: Any) -> Any:
@@ -73,6 +79,17 @@ def _line(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[float, 
     if len(points := [point for point, _ in groupby(points)]) < 2:
         raise ValueError("the line's points are all the same: give two different ones")
     return points
+
+
+def _box(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[float, float]]:
+    try:
+        (x0, y0), (x1, y1) = corners = parse(typed)
+    except ValueError:
+        raise ValueError("write a box as two opposite corners, like [[0.4, 0.2], [0.5, 0.6]]") from None
+    _check_shares(corners, "corner")
+    if x0 == x1 or y0 == y1:
+        raise ValueError("the box has no area: give two opposite corners")
+    return [(min(x0, x1), min(y0, y1)), (max(x0, x1), max(y0, y1))]
 
 
 def _polygon(typed: Any, parse: ValidatorFunctionWrapHandler) -> list[tuple[float, float]]:
@@ -131,6 +148,9 @@ Positive = Annotated[float, Field(gt=0)]
 Polygon = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=MAX_CORNERS), WrapValidator(_polygon)]
 """Corners as fractions of the frame's width and height, so that it survives a change of resolution."""
 Line = Annotated[list[tuple[float, float]], Field(min_length=2, max_length=MAX_CORNERS), WrapValidator(_line)]
+Box = Annotated[list[tuple[float, float]], WrapValidator(_box)]
+Side = Annotated[Literal["left", "right"], AnyCase]
+Addresses = Annotated[list[SecretStr], BeforeValidator(lambda typed: [typed] if isinstance(typed, str) else typed)]
 Webhook = Annotated[SecretStr, AfterValidator(lambda url: SecretStr(_web_address(url.get_secret_value())))]
 
 
@@ -162,8 +182,16 @@ class Rule(Section):
     classes: Classes | None = None
     zone: str | None = None
     line: str | None = None
-    direction: Annotated[Literal["left", "right"], AnyCase] | None = None
+    direction: Annotated[str, BeforeValidator(_side_or_name)] | None = None
+    """`left`, `right`, or a name from the camera's `directions`. In a camera's own rules it is one of the first two."""
     riders: bool = True
+    moving: bool = False
+    """Leave out what has never moved."""
+    hours: Annotated[str, BeforeValidator(hours_text)] | None = None
+    days: Annotated[list[str], BeforeValidator(day_names), Field(min_length=1)] | None = None
+    down: float | None = Field(None, ge=0)
+    covered: float | None = Field(None, ge=0)
+    """With either, it is about the camera and not about objects: the seconds for which it must have been so."""
     min_stay: float = Field(0, ge=0)
     pause: float = Field(0, ge=0)
     """Seconds after an alert in which this rule raises no other on that camera."""
@@ -172,6 +200,8 @@ class Rule(Section):
     clip_after: float = Field(5, ge=0, le=MAX_CLIP_S)
     classes_typed_at: str | None = Field(None, repr=False)
     """The file and line of `classes`, for an error message. They can be checked only once the model is loaded."""
+    armed: bool = True
+    """It is no setting: a run fills it in from what its operators have switched."""
 
     @model_validator(mode="after")
     def _check_together(self) -> "Rule":
@@ -183,7 +213,22 @@ class Rule(Section):
             raise ValueError("min_stay does not go with a line, as a crossing takes no time: use a zone")
         if {"clip_before", "clip_after"} & self.model_fields_set and "clip" not in self.model_fields_set:
             raise ValueError("it gives the length of a clip but asks for none: add `clip: true`")
+        about_objects = ("classes", "zone", "line", "moving", "min_stay", "clip")
+        if self.is_about_camera and (others := [key for key in about_objects if getattr(self, key)]):
+            raise ValueError(
+                f"`down` and `covered` are about the camera, and `{others[0]}` about objects: write two rules"
+            )
         return self
+
+    @property
+    def is_about_camera(self) -> bool:
+        return self.down is not None or self.covered is not None
+
+    def is_on(self, utc: str | None, zone: tzinfo | None) -> bool:
+        """Whether it raises alerts at this time. Footage with no date may be from any hour."""
+        if not (self.armed and utc and (self.hours or self.days)):
+            return self.armed
+        return within(self.hours, self.days, datetime.fromisoformat(utc).astimezone(zone))
 
     def fits(self, camera: "Camera") -> bool:
         """Whether the camera has the zone or line that this rule names."""
@@ -213,7 +258,7 @@ class Camera(Section):
     to: Time | None = None
     """The stretch of a recording to read. In a config, `from_` is written `from`."""
     timezone: Annotated[str, AfterValidator(_time_zone)] | None = None
-    """The time zone of the times in file names, `from` and `to`. None: this machine's."""
+    """The time zone of the times in file names, `from`, `to` and rules. None: this machine's."""
     channel: str | None = None
     """Which camera to read, of a folder or an ONVIF recorder that has several. None: each of a folder's is read."""
     sequence_fps: float | None = Field(None, ge=0.001, le=1000)
@@ -234,6 +279,10 @@ class Camera(Section):
     mask: Annotated[list[Polygon], Field(max_length=MAX_POLYGONS), BeforeValidator(_one_or_many)] = []
     zones: dict[Name, Polygon] = Field({}, max_length=MAX_POLYGONS)
     lines: dict[Name, Line] = Field({}, max_length=MAX_POLYGONS)
+    directions: dict[Name, dict[Side, Name]] = Field({}, max_length=MAX_POLYGONS)
+    """By line: what its two directions are called."""
+    ignore: Annotated[list[Box], Field(max_length=MAX_POLYGONS), BeforeValidator(_one_or_many)] = []
+    """The boxes of still objects that raise no events, such as a statue."""
     riders: bool = True
     """Whether its zones and lines count people who ride."""
     alerts: dict[str, Rule] = {}
@@ -262,6 +311,11 @@ class Camera(Section):
     @property
     def time_zone(self) -> tzinfo | None:
         return zone_of(self.timezone) if self.timezone else None
+
+    def side_of(self, line: str, direction: str) -> str | None:
+        """`left` or `right`, for either of these words or for a name that this line's `directions` has."""
+        named = {name.casefold(): side for side, name in self.directions.get(line, {}).items()}
+        return direction if direction in ("left", "right") else named.get(direction.strip().casefold())
 
     @property
     def is_cut(self) -> bool:
@@ -326,6 +380,8 @@ class Outputs(Section):
     """Each alert is posted to this address."""
     webhook_secret: SecretStr | None = None
     """The key with which each post is signed."""
+    notify: Addresses = Field(default=[], max_length=MAX_NOTIFIED)
+    """Apprise's addresses, to each of which every alert is sent."""
     public_url: Annotated[str, AfterValidator(_public_url)] | None = None
     """How the receivers of alerts reach the served page."""
     cot: str | None = None

@@ -1,1 +1,1 @@
-"""Where results go as they come: files, video, ZeroMQ, MQTT, the webhook and Cursor-on-Target."""
+"""Where results go as they come: files, video, ZeroMQ, MQTT, the webhook, notifications and Cursor-on-Target."""

@@ -30,6 +30,7 @@ SINKS: dict[str, Callable[[Run], Sink]] = {
     ),
     "outputs.mqtt": lambda run: resolve_name("foveate.sinks.mqtt:MqttSink")(run),
     "outputs.webhook": lambda run: resolve_name("foveate.sinks.webhook:WebhookSink")(run),
+    "outputs.notify": lambda run: resolve_name("foveate.sinks.notify:NotifySink")(run),
 }
 """The setting that asks for a sink, and what makes it; only then is its library imported. Those that may find
 their port in use come first, so that a second copy of a service ends before it has told the broker anything."""

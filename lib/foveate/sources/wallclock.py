@@ -3,11 +3,13 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 _OFFSET = re.compile(r"(\d{1,9}:)?(\d{1,9}:)?\d{1,12}(\.\d+)?")
 
 
+@cache
 def zone_of(name: str) -> tzinfo:
     """A time zone by its IANA name in any letter case, or by an offset. Raises ValueError for any other text.
 
