@@ -88,6 +88,7 @@ def test_an_outage_is_no_dwell_but_a_pause_runs_on_through_it(rule):
     watch.index += 250
     watch.play([[person(700), person(100, id=2)]] * 30)
     assert watch.alerts("rule", "id", "time", "dwell") == [("any", 1, 0, 0), ("any", 2, 29, 0), ("loiter", 1, 31.1, 6)]
+    assert watch.close().of("end")[0].fields["duration"] == 31.9
 
 
 def test_a_camera_that_always_sends_a_frame_every_ten_seconds_has_no_outage():
@@ -102,7 +103,7 @@ def test_who_is_not_seen_again_after_an_outage_raises_no_alert_and_is_cut_off():
     watch.index += 250
     watch.play([person(700, shown=False)] * 10 + [[]])
     assert watch.said("cut_off", "dwell") == [("enter", None, None), ("leave", True, 3.9)]
-    assert watch.of("end")[0].fields["cut_off"]
+    assert [watch.of("end")[0].fields[name] for name in ("cut_off", "duration")] == [True, 3.9]
 
 
 @pytest.mark.parametrize(

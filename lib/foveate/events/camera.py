@@ -73,6 +73,7 @@ class CameraEvents:
             self._catch_up()
             for visit in self._visits.values():
                 visit.missing |= visit.last_s == clock.watched_s
+                visit.unwatched_s += gap_s
 
     def sighted(self, fields: dict[str, Any], whole: bool, confirmed: bool, frame: Frame, lens: Lens) -> None:
         """Take a detection, as an object of a record. `whole` means that the frame's edge does not cut it."""
@@ -138,7 +139,8 @@ class CameraEvents:
             if visit := self._visits.get(track_id):
                 visit.moved, visit.moving = visit.moved or moved, moving and not visit.told_as
                 visit.confirmed, visit.missing = visit.confirmed or confirmed, visit.missing and not unchanged
-                visit.last_s = now_s if shown and not visit.missing else visit.last_s
+                if shown and not visit.missing:
+                    visit.start_s, visit.last_s, visit.unwatched_s = visit.start_s - visit.unwatched_s, now_s, 0.0
                 visit.class_name = self._class_names[label] if len(visit.counted) < MOST_COUNTED else visit.class_name
                 visit.agreed_s = now_s if visit.told_as in (None, visit.class_name) else visit.agreed_s
 

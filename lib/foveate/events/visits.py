@@ -54,6 +54,8 @@ class Visit:
     confirmed: bool = False
     missing: bool = False
     """It has not been seen since an outage, so if it ends now, nobody saw it go."""
+    unwatched_s: float = 0.0
+    """The outages since `last_s`. They become part of the visit, though of no stay, once it is seen again."""
     moved: bool = False
     """Whether it has moved in the picture, relative to the ground around it."""
     moving: bool = False
