@@ -45,10 +45,12 @@ class Pair:
     def need(self, sub: Frame, time_s: float) -> Need:
         """Until the streams are known to be in step, whatever moves is seen in the main stream.
 
-        Until they are known to match, a file is seen in it too. A live main stream has its own thread for that.
+        So is the start of a file, and all of it until the streams are known to match. Live, many cameras start
+        together, and a main stream that does not match has its own thread.
         """
-        moves = sub.time_s - self._activity.moved_s < QUIET_AFTER_S
-        if (moves and not self.alignment.in_step(time_s)) if self.alignment.matched else self._patience_s == math.inf:
+        is_file = self._patience_s == math.inf
+        moves = sub.time_s - (self._activity.changed_s if is_file else self._activity.moved_s) < QUIET_AFTER_S
+        if (moves and not self.alignment.in_step(time_s)) if self.alignment.matched else is_file:
             return Need.EVERY_FRAME
         return max(self._demand.need, Need(self.alignment.wants_picture(time_s)))
 
