@@ -136,7 +136,7 @@ def test_a_twin_in_a_folder_is_the_sub_stream_and_no_video_of_its_own(main, tmp_
     shutil.copy(main, tmp_path / video)
     film(tmp_path / twin, walker, 10 + late_s, 10, (320, 180), lambda _: late_s)
     frames, _, tally, alignment = read(tmp_path, timezone="UTC")
-    assert len(frames) == 200 and tally.decoded < 60 and alignment.offset_s == pytest.approx(late_s, abs=0.04)
+    assert len(frames) == 200 and tally.decoded < 90 and alignment.offset_s == pytest.approx(late_s, abs=0.04)
     assert inspect(Camera(source=str(tmp_path))).paired
     assert read(tmp_path, timezone="UTC", substream=False)[2].decoded == 200
 

@@ -28,6 +28,8 @@ PHOTO_ROUNDS = 4
 """A photo is looked at again, for weak and cut-off detections, before its record is written. So is a main stream's
 lone key frame."""
 GAUGE_EVERY_S = 0.5
+SHARP_S = 5.0
+"""The longest that a picture from the main stream stands in for those of a quiet sub stream."""
 
 
 class CameraState:
@@ -42,6 +44,8 @@ class CameraState:
         self._frame: Frame | None = None
         self._kept: Frame | None = None
         """Its picture stands in for those of unchanged frames."""
+        self._sharp_s = -np.inf
+        """The time of the last picture from the main stream."""
         self._focus = Focus(always=setup.policy != "attend")
         self._unsettled = False
         """Whether a bid now might ask for a call. If not, an unchanged frame is not stepped, and has no bids."""
@@ -74,6 +78,10 @@ class CameraState:
         self._release()
         self._records.begin(frame)
         if cues is not None:
+            if frame.role == "kept" and frame.shrunk and self._keeps_sharp(frame):
+                frame = self._pictured(frame)
+            elif not frame.shrunk:
+                self._sharp_s = frame.time_s
             self._step(frame, cues)
             # It is copied because, in the object store, it would keep the frames of its whole tick there.
             self._kept = frame.copied() if frame.role == "kept" else None
@@ -174,9 +182,14 @@ class CameraState:
             sightings = Sightings(frame, boxes, tracks["id"], np.zeros((0, 4)), Boxes.empty())
             self._records.sighted(sightings, self._arbiter.scene)
 
+    def _keeps_sharp(self, frame: Frame) -> bool:
+        """Whether a quiet camera's picture from the main stream should stand in for this one from the sub stream."""
+        recent = self._kept is not None and self._kept.size == frame.size and frame.time_s - self._sharp_s < SHARP_S
+        return recent and (self._focus.settling or self._unsettled)
+
     def _pictured(self, frame: Frame) -> Frame:
-        """The frame with the kept picture, if it is an unchanged one."""
-        if frame.role != "unchanged" or (kept := self._kept) is None:
+        """The frame with the kept picture, if the camera is quiet."""
+        if frame.role not in ("unchanged", "kept") or (kept := self._kept) is None:
             return frame
         return frame.with_picture_of(kept)
 

@@ -30,8 +30,8 @@ CHANCE_SHARE, CHANCE_S = 0.03, 3.0
 """The share of the main stream that may be decoded on a chance, and the seconds of it that may be saved up."""
 GLANCE_S = 3.0
 """Once those are spent, as by a tree in the wind, motion gets a key frame at most this often."""
-LATE_SHARE = 0.9
-"""After this share of `revisit`, a place no longer waits for a key frame."""
+LATE_S = 2.5
+"""This long before its `revisit` is up, a place no longer waits for a key frame."""
 
 
 class Focus:
@@ -40,6 +40,8 @@ class Focus:
         self._always, self._wants_key = always, False
         self._time_s = self._until_s = self._sharp_s = -math.inf
         self._credit_s, self._overdue = CHANCE_S, False
+        self.settling = False
+        """Whether a small object has yet to come to rest."""
         self._pictured: set[int] = set()
         """The confirmed tracks that have been in a main picture."""
 
@@ -59,18 +61,20 @@ class Focus:
         if sharp:
             self._sharp_s, self._wants_key = frame.time_s, False
         if not len(tracks := scene.tracker.tracks):
+            self.settling = False
             return None
         real = tracks["confirmed"] | (tracks["mean_score"] > LIKELY_SCORE)
-        moves = has_moved(tracks)
-        if scene.origins is not None:  # From a camera that moves, only detections tell an object's own movement.
-            moves = (
-                tracks["confirmed"]
-                & (tracks["hits"] > 2)
-                & (np.hypot(*tracks["course"].T) > lengths(tracks["xyxy"]) / 2)
-            )
-        moving = tracks[real & tracks["shown"] & (tracks["rest_s"] < REST_S) & moves]
-        small = lengths(moving["xyxy"]) * _detail(frame) < SMALL * scene.model.detectable_px
-        if (small | _outside(moving["xyxy"], pairing) | pairing.choppy).any():
+        restless = tracks[real & tracks["shown"] & (tracks["rest_s"] < REST_S)]
+        small = lengths(restless["xyxy"]) * _detail(frame) < SMALL * scene.model.detectable_px
+        small |= _outside(restless["xyxy"], pairing) | pairing.choppy
+        if scene.origins is None:
+            # Until it rests, a small object is followed by flow, which would lose it in the sub stream.
+            moves = has_moved(restless) | (restless["confirmed"] & (frame.time_s < self._until_s))
+        else:  # From a camera that moves, only detections tell an object's own movement.
+            fast = np.hypot(*restless["course"].T) > lengths(restless["xyxy"]) / 2
+            moves = restless["confirmed"] & (restless["hits"] > 2) & fast
+        self.settling, moving = bool(small.any()), restless[moves]
+        if (small & moves).any():
             self._until_s = frame.time_s + HOLD_S
         shown = tracks[tracks["confirmed"] & tracks["shown"]]
         if unpictured := set(shown["id"].tolist()) - self._pictured:
@@ -105,7 +109,7 @@ class Focus:
         glances = frame.time_s - self._sharp_s > GLANCE_S
         self._wants_key |= bool((wanting & asks & ((why != "motion") | glances)).any())
         if (wanting & (bids["urgency"] == Urgency.DUE)).any():
-            self._overdue = scene.coverage.oldest_s(frame.time_s) > LATE_SHARE * scene.camera.revisit
+            self._overdue = scene.coverage.oldest_s(frame.time_s) > scene.camera.revisit - LATE_S
         comes = pairing.main_is_up and self.need == Need.EVERY_FRAME
         # A look examines no more closely than its pixels allow. Its size in the mosaic stays.
         offered[:] = [replace(look, scale=min(look.scale, _detail(frame))) for look in offered]
