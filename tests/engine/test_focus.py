@@ -51,7 +51,9 @@ def test_what_the_sub_stream_does_not_show_is_found_within_revisit_even_with_rar
     assert camera["longest_unexamined_s"] <= revisit and camera["decoded_share"] <= most_decoded
 
 
-@pytest.mark.parametrize(("height", "sub_rate", "decoded"), [(56, 10, (0.8, 1)), (300, 10, (0, 0.55)), (300, 4, (0.8, 1))])
+@pytest.mark.parametrize(
+    ("height", "sub_rate", "decoded"), [(56, 10, (0.8, 1)), (300, 10, (0, 0.55)), (300, 4, (0.8, 1))]
+)
 def test_a_small_walker_is_followed_in_the_main_stream_and_a_large_one_only_pictured_there(
     tmp_path, height, sub_rate, decoded
 ):

@@ -185,7 +185,7 @@ class CameraState:
     def _keeps_sharp(self, frame: Frame) -> bool:
         """Whether a quiet camera's picture from the main stream should stand in for this one from the sub stream."""
         recent = self._kept is not None and self._kept.size == frame.size and frame.time_s - self._sharp_s < SHARP_S
-        return recent and (self._focus.settling or self._unsettled)
+        return recent and bool(self._unsettled or (self._arbiter.tracker.tracks["rest_s"] < REST_S).any())
 
     def _pictured(self, frame: Frame) -> Frame:
         """The frame with the kept picture, if the camera is quiet."""

@@ -40,8 +40,6 @@ class Focus:
         self._always, self._wants_key = always, False
         self._time_s = self._until_s = self._sharp_s = -math.inf
         self._credit_s, self._overdue = CHANCE_S, False
-        self.settling = False
-        """Whether a small object has yet to come to rest."""
         self._pictured: set[int] = set()
         """The confirmed tracks that have been in a main picture."""
 
@@ -61,7 +59,6 @@ class Focus:
         if sharp:
             self._sharp_s, self._wants_key = frame.time_s, False
         if not len(tracks := scene.tracker.tracks):
-            self.settling = False
             return None
         real = tracks["confirmed"] | (tracks["mean_score"] > LIKELY_SCORE)
         restless = tracks[real & tracks["shown"] & (tracks["rest_s"] < REST_S)]
@@ -73,7 +70,7 @@ class Focus:
         else:  # From a camera that moves, only detections tell an object's own movement.
             fast = np.hypot(*restless["course"].T) > lengths(restless["xyxy"]) / 2
             moves = restless["confirmed"] & (restless["hits"] > 2) & fast
-        self.settling, moving = bool(small.any()), restless[moves]
+        moving = restless[moves]
         if (small & moves).any():
             self._until_s = frame.time_s + HOLD_S
         shown = tracks[tracks["confirmed"] & tracks["shown"]]
