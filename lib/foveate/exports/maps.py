@@ -1,14 +1,14 @@
 """The finds and the examined ground, as files that maps and spreadsheets open."""
 
 import csv
-import html
 import io
 import re
 from collections.abc import Iterable, Mapping
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.sax.saxutils import escape
 from zipfile import ZipFile
 
 import orjson
@@ -33,9 +33,12 @@ _DESCRIBED = (
     *("name", "verdict", "disputed", "note", "score", "lat", "lon", "error_m"),
     *("came_utc", "left_utc", "utc", "origin", "origin_time_s", "area_m2"),
 )
+_USERS_TEXT = "name", "class", "basis", "note", "cameras", "camera", "origin", "picture"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COLOURS = {"unreviewed": "0000ff", "confirmed": "00ff00", "examined": "00c000", "missed": "0080ff"}
 """KML's order is blue, green, red."""
+_OPACITIES = {"IconStyle": "ff", "LineStyle": "ff", "PolyStyle": "50"}
+_KML = "http://www.opengis.net/kml/2.2"
 
 
 def write_finds(folder: Path, finds: Iterable[Reviewed], unread: str = "", part: int | None = None) -> None:
@@ -75,7 +78,7 @@ def describe(reviewed: Reviewed) -> Row:
     row |= {"origin_time_s": None, **picture_times(best), "disputed": "yes" if reviewed.disputed else None}
     row |= visit_times(find.events, best["camera"])
     row["cut_off"] = "yes" if row["cut_off"] else None
-    return {name: _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value for name, value in row.items()}
+    return row | {name: _NOT_XML.sub("\ufffd", row[name]) for name in _USERS_TEXT if row[name]}
 
 
 def write_ground(folder: Path, lines: Iterable[Mapping[str, Any]], unread: str = "") -> list[Any]:
@@ -85,7 +88,7 @@ def write_ground(folder: Path, lines: Iterable[Mapping[str, Any]], unread: str =
     areas = covered(lines)
     rows: list[Row] = [{"name": name, "area_m2": round(area_m2)} for name, _, area_m2 in areas]
     shapes = [shape.__geo_interface__ for _, shape, _ in areas]
-    marks = [_placemark(row, row["name"], shape["coordinates"]) for row, shape in zip(rows, shapes, strict=True)]
+    marks = [_area_placemark(row, shape["coordinates"]) for row, shape in zip(rows, shapes, strict=True)]
     # GDAL and QGIS take a column named WKT as the geometry.
     table = [row | {"WKT": shape.wkt} for row, (_, shape, _) in zip(rows, areas, strict=True)]
     contents = _geojson(rows, shapes, unread), _kml("ground", marks, unread), _csv(("name", "area_m2", "WKT"), table)
@@ -114,53 +117,46 @@ def spreadsheet_cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
-def _kml(name: str, placemarks: Iterable[Element], unread: str) -> bytes:
-    root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    document = SubElement(root, "Document")
-    SubElement(document, "name").text = name + " (unfinished run)" * bool(unread)
-    if unread:
-        SubElement(document, "description").text = html.escape(_NOT_XML.sub("\ufffd", UNFINISHED + unread))
-    for style_id, colour in _COLOURS.items():
-        style = SubElement(document, "Style", id=style_id)
-        for part, opacity in ("IconStyle", "ff"), ("LineStyle", "ff"), ("PolyStyle", "50"):
-            SubElement(SubElement(style, part), "color").text = opacity + colour
-        # The default balloon would show the data's values as HTML.
-        SubElement(SubElement(style, "BalloonStyle"), "text").text = "$[description]"
-    layer = SubElement(document, "Folder")
-    SubElement(layer, "name").text = name
-    layer.extend(placemarks)
-    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+def _kml(name: str, placemarks: Iterable[str], unread: str) -> bytes:
+    """It is put together as text, as a tree of elements takes seconds for a site's finds, and a stop waits for it."""
+    note = _tag("description", escape(escape(_NOT_XML.sub("\ufffd", UNFINISHED + unread)))) if unread else ""
+    head = _tag("name", name + " (unfinished run)" * bool(unread)) + note + "".join(map(_style, _COLOURS))
+    document = _tag("Document", head, _tag("Folder", _tag("name", name), *placemarks))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n<kml xmlns="{_KML}">{document}</kml>'.encode()
 
 
-def _find_placemark(row: Row) -> Element:
-    mark = _placemark(row, row["verdict"] or "unreviewed", [])
-    if row["lat"] is not None:
-        SubElement(SubElement(mark, "Point"), "coordinates").text = _coordinates([(row["lon"], row["lat"])])
-    return mark
+def _style(name: str) -> str:
+    colours = (_tag(part, _tag("color", opacity + _COLOURS[name])) for part, opacity in _OPACITIES.items())
+    # The default balloon would show the data's values as HTML.
+    return f'<Style id="{name}">{"".join(colours)}<BalloonStyle><text>$[description]</text></BalloonStyle></Style>'
 
 
-def _placemark(row: Row, style_id: str, polygons: Any) -> Element:
-    mark = Element("Placemark")
-    SubElement(mark, "name").text = row["name"]
-    given = {name: str(value) for name, value in row.items() if value not in (None, "")}
-    # Many maps show a description and no data.
-    picture = [f'<img src="{quote(given["picture"])}">'] if "picture" in given else []
-    facts = [html.escape(f"{name}: {given[name]}") for name in _DESCRIBED if name in given]
-    SubElement(mark, "description").text = "<br>".join(facts + picture)
-    SubElement(mark, "styleUrl").text = f"#{style_id}"
-    data = SubElement(mark, "ExtendedData")
-    for name, value in given.items():
-        if name != "name":
-            SubElement(SubElement(data, "Data", name=name), "value").text = value
-    if polygons:
-        parts = SubElement(mark, "MultiGeometry")
-        for rings in polygons:
-            polygon = SubElement(parts, "Polygon")
-            for index, ring in enumerate(rings):
-                boundary = SubElement(polygon, "innerBoundaryIs" if index else "outerBoundaryIs")
-                SubElement(SubElement(boundary, "LinearRing"), "coordinates").text = _coordinates(ring)
-    return mark
+def _find_placemark(row: Row) -> str:
+    point = "" if row["lat"] is None else _tag("Point", _coordinates([(row["lon"], row["lat"])]))
+    return _placemark(row, row["verdict"] or "unreviewed", point)
+
+
+def _area_placemark(row: Row, polygons: Any) -> str:
+    def boundary(index: int, ring: Any) -> str:
+        return _tag("innerBoundaryIs" if index else "outerBoundaryIs", _tag("LinearRing", _coordinates(ring)))
+
+    parts = [_tag("Polygon", *starmap(boundary, enumerate(rings))) for rings in polygons]
+    return _placemark(row, row["name"], _tag("MultiGeometry", *parts) if parts else "")
+
+
+def _placemark(row: Row, style: str, geometry: str) -> str:
+    given = {name: escape(str(value)) for name, value in row.items() if value is not None and value != ""}
+    # Many maps show a description and no data. It is HTML inside XML, so its text is escaped twice.
+    picture = [f'<img src="{quote(row["picture"])}">'] if "picture" in given else []
+    facts = "<br>".join([f"{name}: {given[name]}" for name in _DESCRIBED if name in given] + picture)
+    head = f"<name>{given.pop('name')}</name><description>{escape(facts)}</description><styleUrl>#{style}</styleUrl>"
+    data = [f'<Data name="{name}"><value>{value}</value></Data>' for name, value in given.items()]
+    return _tag("Placemark", head, _tag("ExtendedData", *data), geometry)
 
 
 def _coordinates(points: Iterable[tuple[float, float]]) -> str:
-    return " ".join(f"{lon:.7f},{lat:.7f}" for lon, lat in points)
+    return _tag("coordinates", " ".join(f"{lon:.7f},{lat:.7f}" for lon, lat in points))
+
+
+def _tag(name: str, *xml: str) -> str:
+    return f"<{name}>{''.join(xml)}</{name}>"
