@@ -19,6 +19,7 @@ from foveate.pipeline.session import Session
 from foveate.report import Report
 from foveate.settings import Outputs, Settings
 from foveate.sources.info import SourceInfo
+from foveate.sources.live_pair import FIRST_SURVEY_S
 from foveate.store.folder import PICTURES, VIDEO
 
 SETTLED_S, TRIAL_S = 2.0, 10.0
@@ -72,7 +73,8 @@ def trial(settings: Settings, streams: dict[str, tuple[SourceInfo, SourceInfo | 
     infos = {name: sub if sub and main.live else main for name, (main, sub) in streams.items()}
     cameras = {name: settings.cameras[name].model_copy(update={"node": None}) for name in infos}
     budget = settings.budget and settings.budget / len(settings.cameras)
-    quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S}
+    starting_s = FIRST_SURVEY_S * sum(main.live and sub is not None for main, sub in streams.values()) / cores()
+    quiet = {"outputs": Outputs(), "serve": None, "address": None, "duration": TRIAL_S + starting_s}
     marks: list[tuple[Report, dict[str, float]]] = []
     times, parts = CpuTimes(), {psutil.Process(): "fixed"}
     with tempfile.TemporaryDirectory() as folder:
@@ -81,7 +83,7 @@ def trial(settings: Settings, streams: dict[str, tuple[SourceInfo, SourceInfo | 
         stopper.heeded = lambda: session.working
         with closing(session.reports()) as reports:
             for report in reports:
-                if _time_s(report) >= SETTLED_S + len(marks) * 0.5:
+                if _time_s(report) >= SETTLED_S + starting_s + len(marks) * 0.5:
                     marks.append((report, _cpu_s(times, parts)))
         written = sum(path.stat().st_size for name in STORED for path in Path(folder).glob(name) if path.is_file())
     if len(marks) < 2:

@@ -40,7 +40,7 @@ REORDERED_S = 0.2
 """A picture of a stream with B-frames comes out of the decoder up to this much later."""
 KEY_FRAMES_SHARE = 0.25
 """The share of the cores for key frames that can wait. Cameras that started together would all want one at once."""
-FIRST_SURVEY_S = 0.5
+FIRST_SURVEY_S = 0.7
 """A camera's first key frame counts as this much of a core's time, for the work that it sets off in the engine."""
 
 
