@@ -42,11 +42,14 @@ def is_logged_in(request):
 class OnvifCamera(BaseHTTPRequestHandler):
     """Like a camera behind a port forward, it names an address of its own that nobody can reach."""
 
-    rtsp_port, refused = 0, 0
+    rtsp_port, refused, strict = 0, 0, False
+    """A `strict` one wants the login for every request."""
 
     def do_POST(self):
         request, status = self.rfile.read(int(self.headers["Content-Length"])).decode(), 200
-        if "GetServices" in request:
+        if self.strict and not is_logged_in(request):
+            status, body = 401, ""
+        elif "GetServices" in request:
             body = SERVICES
         elif "GetSystemDateAndTime" in request:
             status, body = 400, FAULT.format("ActionNotSupported")

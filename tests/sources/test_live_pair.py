@@ -70,7 +70,7 @@ def test_the_streams_are_put_in_step_and_the_main_one_is_decoded_only_on_demand(
 
 
 def test_either_stream_goes_on_without_the_other_and_says_what_is_lost(camera, monkeypatch):
-    monkeypatch.setattr(live, "HELD_S", 0.3)
+    monkeypatch.setattr(live, "LOST_S", 0.3)
     source, warnings, main, sub = camera("sub")
     source.take(5)
     before = len(source.changes)

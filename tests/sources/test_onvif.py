@@ -74,6 +74,9 @@ def in_a_namespace(folder):
         with pytest.raises(LoginError, match="not accepted by ONVIF"):
             wrong.streams()
     assert 0 < onvif_camera.OnvifCamera.refused <= 2
+    onvif_camera.OnvifCamera.strict = True
+    with pytest.raises(LoginError, match="asks for a user and password"):
+        Profiles(Camera(source=camera.source)).streams()
     with pytest.raises(SourceError, match="no ONVIF service answers"):
         probe(Camera(source=f"onvif://127.0.0.1:{free_port()}"))
 

@@ -28,6 +28,8 @@ QUEUE_FRAMES, QUEUE_SUB_FRAMES = 4, 20
 """The most frames that wait to be polled: with a main stream's picture, and in all."""
 _ROOM_S = 0.25
 """How long a frame that was held back waits for room in the queue, before it displaces another."""
+LOST_S = 3.0
+"""A stream's loss is told only after this long, as one always goes first when a camera goes down or comes back."""
 _LOST = {
     "main": "its main stream is down, so small objects are missed and alerts have no clips until it is back",
     "sub": "its sub stream is down, so all of its main stream is decoded until it is back, which takes more CPU",
@@ -60,6 +62,8 @@ class LiveSource:
         self._reported: set[str] | None = set()
         """The reasons that were reported since the camera went down. None while it is up."""
         self._lost: str | None = None
+        """The stream whose loss was reported."""
+        self._up_at = math.inf
         self._lock = threading.Condition()
         self._frames: deque[Frame] = deque()
         self._changes: deque[Change] = deque(maxlen=100)
@@ -224,7 +228,7 @@ class LiveSource:
                 self._lock.wait_for(lambda: not self._is_full(), _ROOM_S)
             if self._reported is not None:
                 self._changes.append(("up", None))
-                self._reported = self._lost = None
+                self._reported, self._lost, self._up_at = None, None, time.monotonic()
             self._tell_loss()
             while self._is_full():
                 self._frames.popleft()
@@ -243,8 +247,8 @@ class LiveSource:
     def _tell_loss(self) -> None:
         """A frame has come, so the camera is up. Say what is lost if one of its streams is not."""
         lost = next(iter(self._faults), None)
-        # When a camera goes down or comes back, one stream always does so first.
-        if lost != self._lost and (lost is None or self._links[lost].down_s > HELD_S):
+        lost_s = min(self._links[lost].down_s, time.monotonic() - self._up_at) if lost else math.inf
+        if lost != self._lost and lost_s > LOST_S:
             self._lost, text = lost, lost and f"{_LOST[lost]} ({self._faults[lost]})"
             self._changes.append(("up", text))
             if text:

@@ -4,6 +4,7 @@ import math
 import socket
 import threading
 import time
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -67,16 +68,18 @@ def chosen(profiles: list[dict[str, Any]], channel: str | None) -> tuple[str, st
 def _asked(camera: Camera) -> Streams:
     import httpx
     from onveef import OnvifClient
-    from onveef.exceptions import OnvifAuthError, OnvifError, OnvifTimeoutError, OnvifTransportError
+    from onveef.exceptions import OnvifError, OnvifTimeoutError, OnvifTransportError
 
     url = urlsplit(camera.secret_url.get_secret_value() if camera.secret_url else camera.source)
     service = f"http://{url.netloc}{url.path if url.path.strip('/') else DEVICE_PATH}"
     login = {"username": camera.user or "", "password": camera.password.get_secret_value() if camera.password else ""}
     fault: SourceError
+    statuses: list[int] = []
     try:
         socket.create_connection((url.hostname, url.port or 80), TIMEOUT_S).close()  # The client hides why this fails.
         # The client points each address that the camera names at the camera's own host, so no other gets the login.
-        with httpx.Client(timeout=TIMEOUT_S, trust_env=False) as http:
+        hooks = {"response": [lambda response: statuses.append(response.status_code)]}
+        with httpx.Client(timeout=TIMEOUT_S, trust_env=False, event_hooks=hooks) as http:
             client = OnvifClient(service, **login, timeout_s=TIMEOUT_S, retries=0, http_client=http)  # type: ignore[arg-type]
             main, sub = chosen(client.get_profiles(), camera.channel)
             own = _reading(camera, client.get_stream_uri(profile_token=main))
@@ -88,10 +91,8 @@ def _asked(camera: Camera) -> Streams:
     except (OSError, OnvifTransportError, httpx.HTTPError, httpx.InvalidURL):
         fault = SourceError("no ONVIF service answers: check the address and port, and that ONVIF is switched on")
     except (OnvifError, ValueError) as error:
-        # Makers word a refusal in their own ways. After one, the client asks for the time, which may fail too.
-        if not any(
-            isinstance(one, OnvifAuthError) or "authoriz" in str(one).lower() for one in (error, error.__context__)
-        ):
+        # The client tries other requests after a refusal, and raises the last one's error. Makers word theirs freely.
+        if HTTPStatus.UNAUTHORIZED not in statuses[-1:] and "authoriz" not in f"{error} {error.__context__}".lower():
             fault = SourceError("its ONVIF service does not give its streams: use its rtsp:// addresses instead")
         elif camera.password:
             fault = LoginError("the login was not accepted by ONVIF: check it. Some cameras have separate ONVIF users")
