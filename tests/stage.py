@@ -54,9 +54,11 @@ def find_magenta(pictures):
 class Stage:
     """An `Engine` that bids at every frame, and all that it has said. Each camera is a dict of its settings."""
 
-    def __init__(self, *cameras, budget=5, policy="attend", **tuning):
+    def __init__(self, *cameras, budget=5, policy="attend", model=None, **tuning):
         named = {f"cam{n}": settings for n, settings in enumerate(cameras or [{}])}
-        self.engine = Engine(LoadedModel(MODEL, detect), cameras=named, budget=budget, policy=policy, tuning=tuning)
+        self.engine = Engine(
+            model or LoadedModel(MODEL, detect), cameras=named, budget=budget, policy=policy, tuning=tuning
+        )
         self.records, self.events, self.call_times = [], [], []
         self.delay, self.failing = 1, False
         """The ticks that an answer takes, as in a live run, and whether the detector fails."""

@@ -13,7 +13,7 @@ from bench.throughput.scenes import PUBLISHED, REAL, Scene
 from bench.throughput.study import BASELINES, Findings, Result, Study, budget_name, cheapest_good
 from foveate.tuning import Switches
 
-SWITCHES = [each.name for each in fields(Switches) if each.name != "tile"]
+SWITCHES = [each.name for each in fields(Switches) if each.name not in ("tile", "contrast")]
 ABLATION_BUDGET = 5.0
 DENSE_SEARCH_S = 2
 """Dense slicing is too dear to try each tile on a whole scene."""

@@ -71,6 +71,7 @@ class Recording:
 class RecordingAttend(Attend):
     """The usual policy. It is told all that the tracker is, straight afterwards, and writes that down."""
 
+    looks_closely = False
     steps: ClassVar[list[Step]] = []
 
     def observe(self, frame: Frame, cues: Cues) -> None:

@@ -157,7 +157,7 @@ def test_the_examined_rectangles_are_the_usable_part_of_the_looks():
     for _ in range(30):
         grid = Grid((320, 192), 48)
         coverage, usable = Coverage(grid, np.ones(grid.shape), 1, 0), rng.random(grid.shape) < 0.7
-        coverage.expose(usable)
+        coverage.expose((~usable).view(np.uint8))
         corner = rng.integers(0, 100, 2)
         looks = [((*corner, *(corner + rng.integers(5, 90, 2))), 1.0)]
         coverage.claim(1, looks)
@@ -222,3 +222,22 @@ def test_what_the_user_set_wins_however_the_settings_are_copied():
     assert size(min_size=48) == 48
     assert size(subject_size_m=2.4) == pytest.approx(2 * size())
     assert subject(from_above(100), camera=Camera(source="made", classes=["car"])).min_size > 30
+
+
+def missed_shares(picture, **options):
+    stage = Stage(**{"budget": None} | options).play(lambda _: picture, 0.5)
+    return stage.engine._stages.group._cameras[0]._arbiter.missed_shares()
+
+
+def test_what_was_never_examined_has_its_true_cause():
+    sky = yard().copy()
+    sky[:120] = 255
+    assert missed_shares(sky) == {"glare": pytest.approx(120 / HEIGHT, abs=0.03)}
+    assert missed_shares(yard(), budget=0.1) == {"budget": 1}
+
+
+@pytest.mark.parametrize("bars", [np.s_[:, np.r_[:120, -120:0]], np.s_[np.r_[:40, -40:0]]])
+def test_black_bars_are_no_ground(bars):
+    picture = yard().copy()
+    picture[bars] = 0
+    assert missed_shares(picture) == {}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from foveate.frame import Frame
 from foveate.grid import Grid, carried
-from foveate.saliency.cues import CHANGE_CUES, STILL_CUES, Watcher
+from foveate.saliency.cues import CHANGE_CUES, Watcher
 from foveate.settings import Camera
 from tests.stage import box, ground, painted
 
@@ -39,12 +39,6 @@ def test_a_cut_is_a_new_view():
     assert last_cues(GROUND, ground((1920, 1080), seed=1)).new_view
 
 
-def test_a_lying_person_in_a_rare_colour_is_the_most_conspicuous_thing():
-    contrast = last_cues(painted(GROUND, (1200, 700, 1250, 720))).maps["contrast"]
-    rows, columns = np.nonzero(contrast == contrast.max())
-    assert (columns.mean() * 16, rows.mean() * 16) == pytest.approx((1217, 702), abs=24)
-
-
 @given(st.floats(-7, 7), st.floats(-7, 7))
 def test_a_map_follows_the_ground_even_in_steps_smaller_than_a_cell(x, y):
     grid = Grid((1600, 1600), 48)
@@ -60,9 +54,7 @@ def test_a_cue_added_to_the_table_shows_in_its_map(monkeypatch):
     monkeypatch.setattr(
         "foveate.saliency.cues.CHANGE_CUES", [*CHANGE_CUES, lambda before, after, shift: np.full_like(after, 9)]
     )
-    monkeypatch.setattr("foveate.saliency.cues.STILL_CUES", [*STILL_CUES, lambda y, u, v: np.ones(y.shape)])
     assert last_cues(GROUND, GROUND).maps["motion"].min() == 9
-    assert last_cues(GROUND).maps["contrast"].min() == 255
 
 
 def test_heavy_rain_is_told_as_noise_and_seldom_as_a_movement_of_the_camera():
@@ -75,3 +67,18 @@ def test_heavy_rain_is_told_as_noise_and_seldom_as_a_movement_of_the_camera():
         cues.append(watcher.watch(Frame.from_rgb(cv2.add(yard, drops), time_s=index / 10)))
     assert np.mean([each.shift is None for each in cues]) > 0.8
     assert np.median([each.noise for each in cues]) > 20
+
+
+def test_a_band_of_light_that_sweeps_over_the_view_is_no_pan():
+    watcher, scene = Watcher(Camera(source="")), ground((960, 540))
+    for step in range(25):
+        light = 0.6 + 0.9 * np.exp(-(((np.arange(960) - 40 * step) / 120) ** 2))
+        picture = (scene * light[:, None]).clip(0, 255).astype(np.uint8)
+        assert watcher.watch(Frame.from_rgb(picture, time_s=step / 10)).shift is None
+
+
+def test_a_visitor_who_differs_by_two_grey_levels_shows_in_a_dim_picture():
+    dim = GROUND // 16 + 10
+    visited = dim.copy()
+    visited[300:380, 400:430] += 2
+    assert last_cues(dim, visited).maps["motion"].max() >= 8

@@ -165,3 +165,33 @@ def test_a_late_answer_from_before_a_cut_raises_no_second_start():
     stage.play(lambda t: painted(GROUND, box(100 + 90 * t, 150)), 2.5)
     assert stage.looks(1)
     assert stage.play(lambda _: ground((640, 360), 3), 4).end().kinds() == ["start", "end"]
+
+
+@pytest.mark.parametrize(("paint", "visits"), [(painted, 1), (in_other_colours, 2)])
+@pytest.mark.parametrize("way_out", [100, 560])
+def test_one_who_pauses_behind_something_comes_out_as_the_same_visit_unless_they_look_different(paint, visits, way_out):
+    def scene(t):
+        xyxy = box(np.interp(t, [0, 3, 8, 11], [80, 300, 300, way_out]), 150)
+        return covered((painted if t < 5 else paint)(GROUND, xyxy), 260, 370)
+
+    assert len(starts(Stage().play(scene, 11).end())) == visits
+
+
+@pytest.mark.parametrize(("paint", "visits"), [(painted, 1), (in_other_colours, 2)])
+def test_one_who_stands_in_the_same_place_after_a_blackout_is_known_by_their_looks(paint, visits):
+    stage = Stage().play(lambda _: painted(GROUND, box(300, 150)), 4).play(lambda _: GROUND // 60, 3)
+    assert len(starts(stage.play(lambda _: paint(GROUND, box(302, 150)), 4).end())) == visits
+
+
+@pytest.mark.parametrize(("hidden", "entered"), [(True, ["near"]), (False, ["far", "near"])])
+def test_feet_stay_where_they_are_behind_a_parked_car_but_follow_one_who_walks_away(hidden, entered):
+    def scene(t):
+        if not hidden:
+            return painted(GROUND, box(300, 100, round(160 / (1 + 0.3 * t))))
+        picture = painted(GROUND, box(np.interp(t, [0, 4, 6, 9], [40, 300, 300, 540]), 100, 160))
+        picture[200:, 220:440] = ground((220, 160), 7)
+        return picture
+
+    zones = {"far": [(0, 0), (1, 0), (1, 0.6), (0, 0.6)], "near": [(0, 0.6), (1, 0.6), (1, 1), (0, 1)]}
+    stage = Stage({"zones": zones}).play(scene, 9 if hidden else 4).end()
+    assert sorted(event["zone"] for event in stage.events if event["event"] == "enter") == entered

@@ -8,9 +8,10 @@ from foveate.attention.answers import Request, Sightings, detection_chances, in_
 from foveate.attention.bidding import bids_for
 from foveate.attention.bids import BID
 from foveate.attention.conditions import Conditions
-from foveate.attention.coverage import Coverage
+from foveate.attention.coverage import CAUSES, Coverage
 from foveate.attention.policy import Look, Policy
 from foveate.attention.scene import Scene, new_scene
+from foveate.attention.scrutiny import verdicts
 from foveate.boxes import Array, chained, shifted, sides
 from foveate.detection.model import Model
 from foveate.frame import Frame
@@ -27,7 +28,7 @@ class Arbiter:
 
     def __init__(self, camera: Camera, model: Model, policy: type[Policy], tuning: Tuning, first_id: int = 1) -> None:
         self.camera, self.model, self.tuning = camera, model, tuning
-        self.tracker = Tracker(camera.min_score, tuning, first_id)
+        self.tracker = Tracker(camera.min_score, tuning, first_id, policy.looks_closely)
         self.requests: dict[int, Request] = {}
         self.begun = False
         """Whether it has seen a frame, and so has a scene and a policy."""
@@ -35,7 +36,7 @@ class Arbiter:
         self._wanted = np.isin(np.arange(len(model.names)), model.labels(camera.classes))
         self.offered: list[Look] = []
         """The looks of the last bids."""
-        self._earlier_views = np.zeros(2)
+        self._earlier_views = np.zeros(len(CAUSES) + 1)
         self._claimed_in: dict[int, Coverage] = {}
         """By tick, the coverage that claimed each awaited request."""
         self._conditions = Conditions(camera)
@@ -104,16 +105,24 @@ class Arbiter:
         ids = self.tracker.correct(
             snapshot, found, *detection_chances(scene, snapshot.xyxy, found, xyxy, scale, cut_off)
         )
+        if self.tracker.tracks["unchecked"].any():
+            seen_ids, seen_xyxy = np.concatenate([snapshot.ids, ids]), np.concatenate([snapshot.xyxy, found.xyxy])
+            close, mistaken = verdicts(scene, seen_xyxy, xyxy, scale, found, others)
+            self.tracker.check(seen_ids[close], seen_ids[mistaken])
+        ids[np.isin(ids, self.tracker.tracks["id"][self.tracker.tracks["mistaken"]])] = 0
         moved = list(zip(shifted(xyxy, snapshot.shift).tolist(), scale.tolist(), strict=True))
         examined_xyxy = coverage.settle(tick, moved, snapshot.frame.time_s)
         if not request.stale:
             self.policy.answered(looks, found, cut_off)
         return Sightings(snapshot.frame, found, ids, examined_xyxy, others)
 
+    def missed_shares(self) -> dict[str, float]:
+        """By cause, the share of all the ground seen that was never examined."""
+        *missed, bars, seen = (self._earlier_views + self.scene.coverage.tally()).tolist()
+        return {cause: share / (seen - bars) for cause, share in zip(CAUSES, missed, strict=False) if share}
+
     def missed_share(self) -> float:
-        """The share of all the ground seen that was never examined."""
-        missed, seen = self._earlier_views + self.scene.coverage.tally()
-        return float(missed / seen)
+        return sum(self.missed_shares().values())
 
     def _begin_view(self, frame: Frame) -> None:
         if self.begun:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from foveate.attention.coverage import CAUSES
 from foveate.attention.scene import Scene
 from foveate.attention.subject import Subject
 from foveate.attention.visibility import Visibility
@@ -20,7 +21,7 @@ class Conditions:
         self._subject = Subject(camera)
         self._faults: dict[str, Array] = {}
         self._too_far: Array | None = None
-        self._usable: Array = np.zeros(0, bool)
+        self._causes: Array = np.zeros(0, np.uint8)
 
     def update(self, scene: Scene, frame: Frame, new_view: bool) -> None:
         """Set the scene's `min_size`, `visible` and `unusable` for this frame, and tell its coverage."""
@@ -41,15 +42,17 @@ class Conditions:
         if new_view or faults is not self._faults or self._subject.too_far is not self._too_far:
             self._faults, self._too_far = faults, self._subject.too_far
             self._apply(scene)
-        scene.coverage.expose(self._usable)
+        scene.coverage.expose(self._causes)
 
     def _apply(self, scene: Scene) -> None:
         scene.visible, scene.unusable = np.ones(scene.grid.shape, bool), None
         for cells in self._faults.values():
             scene.visible &= ~cells
-        self._usable, causes = scene.visible, self._faults
-        if self._too_far is not None:
-            self._usable, causes = scene.visible & ~self._too_far, causes | {"too far": self._too_far}
-        weight = scene.coverage.weight
-        if causes and weight[~self._usable].sum() > UNUSABLE_SHARE * weight.sum():
-            scene.unusable = max(causes, key=lambda cause: weight[causes[cause]].sum())
+        causes = self._faults if self._too_far is None else {"too far": self._too_far} | self._faults
+        self._causes = np.zeros(scene.grid.shape, np.uint8)
+        for cause, cells in causes.items():
+            self._causes[cells] = CAUSES.index(cause)
+        if causes:
+            usable, *faulty, _bars = np.bincount(self._causes.ravel(), scene.coverage.weight.ravel(), len(CAUSES))
+            if sum(faulty) > UNUSABLE_SHARE * (usable + sum(faulty)):
+                scene.unusable = CAUSES[1 + int(np.argmax(faulty))]

@@ -12,6 +12,9 @@ from foveate.grid import Grid, carried
 
 ROUNDING = 0.97
 """Looks are rounded to whole pixels, so their scale may fall this short."""
+CAUSES = ("budget", "dark", "glare", "covered", "blurred", "thermal", "too far", "bars")
+"""Why ground may go unexamined. The first is that no look came to it; the others, that it could not show the subject.
+Black bars beside the picture are no ground at all."""
 
 
 @dataclass(slots=True)
@@ -22,8 +25,8 @@ class Claim:
     """Which of the tick's looks those are."""
     examined_xyxy: Array
     """The parts of them that could show the subject, in the pixels of their own frame."""
-    usable: Array
-    """The cells that could show the subject in that frame."""
+    faults: Array
+    """For each cell, why it could not show the subject in that frame, or 0."""
     cells: Array
     """The cells that the answer will examine."""
     gone: float = 0.0
@@ -47,22 +50,23 @@ class Coverage:
         """When each cell was last looked at closely enough, or else came into view."""
         self.examined = np.zeros(grid.shape, np.uint8)
         """1 for each cell that has been examined."""
-        self._usable = np.ones(grid.shape, np.uint8)
+        self._faults, self._usable = np.zeros(grid.shape, np.uint8), np.ones(grid.shape, np.uint8)
         self._in_vain = np.zeros(grid.shape, np.uint8)
-        """1 for each cell whose last look could not have shown the subject."""
+        """For each cell whose last look could not have shown the subject, the cause."""
         self._watched = (weight > 0).astype(np.uint8)
-        self._gone, self._gone_unexamined = 0.0, 0.0
+        self._gone, self._gone_unexamined = 0.0, np.zeros(len(CAUSES))
         self._claims: dict[int, Claim] = {}
 
     def suffices(self, scale: Any) -> Any:
         return scale >= ROUNDING * self.scale
 
-    def expose(self, usable: Array) -> None:
-        """Take the boolean map of the cells in which the current frame could show the subject."""
-        self._usable = usable.view(np.uint8)
+    def expose(self, faults: Array) -> None:
+        """Take the current frame's map of why each cell could not show the subject: an index of `CAUSES`, or 0."""
+        if faults is not self._faults:
+            self._faults, self._usable = faults, (faults == 0).view(np.uint8)
         if cv2.hasNonZero(self._in_vain):
-            self.finest[self._in_vain & self._usable > 0] = 0
-            self._in_vain &= ~self._usable
+            self.finest[self._in_vain * self._usable > 0] = 0
+            self._in_vain *= 1 - self._usable
 
     def claim(self, tick: int, looks: list[tuple[Rect, float]]) -> None:
         """These looks are with the detector. Ground that leaves the view before their answer comes is not missed."""
@@ -75,7 +79,7 @@ class Coverage:
         cells &= self._usable
         for earlier in self._claims.values():
             cells &= ~earlier.cells
-        self._claims[tick] = Claim(close, np.reshape(parts, (-1, 4)), self._usable, cells)
+        self._claims[tick] = Claim(close, np.reshape(parts, (-1, 4)), self._faults, cells)
 
     def settle(self, tick: int, looks: list[tuple[Rect, float]] | None, time_s: float) -> Array:
         """Take the answer to a tick's looks, which were cut at `time_s`, and return the rectangles that it examined.
@@ -84,40 +88,43 @@ class Coverage:
         """
         if (claim := self._claims.pop(tick, None)) is None or looks is None:
             return np.zeros((0, 4))
-        self._gone_unexamined -= claim.gone
+        self._gone_unexamined[0] -= claim.gone
         for (xyxy, scale), is_close in zip(looks, claim.close.tolist(), strict=True):
             if is_close:
                 cells = self.grid.cells(xyxy, -0.25)
                 self.finest[cells] = np.maximum(self.finest[cells], scale)
                 self.since_s[cells] = np.maximum(self.since_s[cells], time_s)
-                self.examined[cells] |= claim.usable[cells]
-                self._in_vain[cells] = 1 - claim.usable[cells]
+                self.examined[cells] |= claim.faults[cells] == 0
+                self._in_vain[cells] = claim.faults[cells]
         return claim.examined_xyxy
 
     def move(self, origins: Array, time_s: float) -> None:
-        unexamined = self._unexamined()
+        before, faults = self._unexamined(self._faults), carried(self._faults, origins, 0)
         for claim in self._claims.values():
-            before = claim.cells & ~self.examined
-            claim.cells = carried(before, origins, 0)
-            claim.gone += float(self.weight[before > 0].sum() - self.weight[claim.cells > 0].sum())
-            if not claim.usable.all():
-                claim.usable = carried(claim.usable, origins, 0)
+            claimed = claim.cells & ~self.examined
+            claim.cells = carried(claimed, origins, 0)
+            claim.gone += float(self.weight[claimed > 0].sum() - self.weight[claim.cells > 0].sum())
+            if claim.faults.any():
+                claim.faults = carried(claim.faults, origins, 1)
         self.finest, self.since_s = carried(self.finest, origins, 0), carried(self.since_s, origins, time_s)
         self.examined, self._in_vain = carried(self.examined, origins, 0), carried(self._in_vain, origins, 0)
         entered = float(self.weight[carried(np.zeros(self.grid.shape, np.uint8), origins, 1) > 0].sum())
         self._gone += entered
-        self._gone_unexamined += unexamined + entered - self._unexamined()
+        self._gone_unexamined += before - self._unexamined(faults)
+        self._gone_unexamined[0] += entered
 
     def oldest_s(self, time_s: float) -> float:
         return time_s - cv2.minMaxLoc(self.since_s, self._watched)[0] if self._watched.any() else 0.0
 
     def tally(self) -> Array:
-        """The ground never examined, and all the ground seen, both in views."""
+        """The ground never examined for each of `CAUSES`, and last all the ground seen, in views."""
         whole = float(self.weight.sum()) or 1.0
-        return np.array([max(self._gone_unexamined + self._unexamined(), 0), self._gone + whole]) / whole
+        missed = np.maximum(self._gone_unexamined + self._unexamined(self._faults), 0)
+        return np.append(missed, self._gone + whole) / whole
 
-    def _unexamined(self) -> float:
-        return float(self.weight[self.examined == 0].sum())
+    def _unexamined(self, faults: Array) -> Array:
+        cells = self.examined == 0
+        return np.bincount(faults[cells], self.weight[cells], len(CAUSES))
 
     def _usable_parts(self, xyxy: Rect) -> list[Rect]:
         """Rectangles that cover the usable cells of a look. Equal rows of cells share theirs."""

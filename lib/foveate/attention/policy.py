@@ -31,6 +31,9 @@ class Look:
 class Policy:
     """Made anew for each new view. Only `propose` must be written."""
 
+    looks_closely = False
+    """Whether it takes a close look at each waiting track that is `unchecked`. See scrutiny.py."""
+
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 

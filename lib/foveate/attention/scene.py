@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from foveate.attention.coverage import Coverage
@@ -42,6 +43,11 @@ class Scene:
     """How long a close look may have to wait for the main stream's picture, if a sub stream is watched."""
     awaited: list[tuple[Rect, float]] = field(default_factory=list)
     """The place and scale of each look that is with the detector now."""
+
+    def watched_xyxy(self) -> Rect:
+        """The rectangle around all that is neither masked nor outside the lens's picture."""
+        (x, y, w, h), (cell_w, cell_h) = cv2.boundingRect((self.coverage.weight > 0).view(np.uint8)), self.grid.cell_wh
+        return x * cell_w, y * cell_h, (x + w) * cell_w, (y + h) * cell_h
 
 
 def new_scene(frame: Frame, camera: Camera, model: Model, tuning: Tuning, tracker: Tracker) -> Scene:

@@ -26,11 +26,17 @@ FIRST_SURVEY_S = 10.0
 LEAVING_S = 1.5
 """Unexamined ground is due once it will leave the view within this time."""
 LEAST_VALUE = 0.03
+"""A look that is worth less is not offered."""
 MOST_SCALE = 2.0
 """No look enlarges the frame by more than this."""
 CLOSER = 0.5
 """From a moving camera that has found nothing, spare calls look closer than the promised scale by this share."""
+TILE_RANGE = 3.0
+"""Tiles show objects of up to about this many times `min_size` whole. Larger ones are left to the whole frame."""
+BUSY_HABIT = 0.2
+"""Where motion shows for this share of the time, it no longer tells of an arrival."""
 REPLAN_S, QUIET_S = 0.3, 1.0
+"""A plan holds for the first while it has looks, and else for up to the second."""
 
 
 class Survey:
@@ -58,12 +64,12 @@ class Survey:
             self.outdate()
 
     def granted(self, looks: list[Look]) -> None:
-        taken = {look.xyxy for look in looks}
+        taken, planned = ({look.xyxy for look in each} for each in (looks, self._looks))
         self._looks = [look for look in self._looks if look.xyxy not in taken]
-        if any(look.why == "whole" for look in looks):
+        if any(look.why == "whole" and look.xyxy in planned for look in looks):
             self._whole_s = self._scene.time_s
 
-    def looks(self, salience: Array, habit: Array, drift_xy: Array | None, photo: bool) -> list[Look]:
+    def looks(self, habit: Array, drift_xy: Array | None, photo: bool) -> list[Look]:
         """Those that are promised have an urgency of their own. The others are riders, for the MSPRT to test.
 
         `habit` is the share of the time in which each place moves, and `drift_xy` the ground's speed in pixels
@@ -71,15 +77,15 @@ class Survey:
         """
         scene = self._scene
         if scene.time_s >= self._replan_s or photo:
-            activity = np.minimum(5 * habit, 1) if drift_xy is None else 1.0
+            activity = np.minimum(habit / BUSY_HABIT, 1) if drift_xy is None else 1.0
             self._undetected.update(activity)
             self._moved_xy[:] = 0
-            self._looks = self._plan(salience, activity, drift_xy, photo) if scene.tuning.age else []
+            self._looks = self._plan(activity, drift_xy, photo) if scene.tuning.age else []
             idle_s = min(self._due_s - scene.coverage.oldest_s(scene.time_s), QUIET_S)
             self._replan_s = scene.time_s + (REPLAN_S if self._looks or scene.awaited else idle_s) - 1e-3
         return self._looks
 
-    def _plan(self, salience: Array, activity: Array | float, drift_xy: Array | None, photo: bool) -> list[Look]:
+    def _plan(self, activity: Array | float, drift_xy: Array | None, photo: bool) -> list[Look]:
         scene, coverage = self._scene, self._scene.coverage
         free = self._watched.copy()
         for xyxy, scale in scene.awaited:
@@ -97,7 +103,7 @@ class Survey:
         if owed.any():
             late = 2 * (age_s - self._due_s) / (scene.camera.revisit - self._due_s)
             late = np.maximum(late, new * age_s / FIRST_SURVEY_S).clip(0, 1)
-            value = scene.tuning.new_ground * np.where(new, salience, 1) + LATEST_VALUE * late**2
+            value = scene.tuning.new_ground + LATEST_VALUE * late**2
             looks = self._tiles(owed, value / self._tile_cells(coverage.scale) + values.get(0, 0), coverage.scale, due)
         for level, value in values.items():
             scale = coverage.scale * 2.0**level
@@ -122,11 +128,10 @@ class Survey:
         waited = scene.time_s - self._whole_s >= self._due_s * (DUE_SHARE if any_due else 1)
         if not waited or scene.lens.wrap or not self._watched.any():
             return tiles
-        (x, y, w, h), (cell_w, cell_h) = cv2.boundingRect(self._watched.view(np.uint8)), scene.grid.cell_wh
-        xyxy = x * cell_w, y * cell_h, (x + w) * cell_w, (y + h) * cell_h
-        fitted = min(scene.model.size[0] / (w * cell_w), scene.model.size[1] / (h * cell_h))
+        xyxy = x0, y0, x1, y1 = scene.watched_xyxy()
+        fitted = min(scene.model.size[0] / (x1 - x0), scene.model.size[1] / (y1 - y0))
         urgency = Urgency.DUE if photo else Urgency.CROSSED
-        scale = min(fitted, max(fitted / 2, promised / 3))
+        scale = min(fitted, max(fitted / 2, promised / TILE_RANGE))
         if fitted >= promised and all_owed:  # a small frame needs no tiles
             value = 1 + sum(look.value for look in tiles)
             return [Look(xyxy, min(fitted, 2 * promised), "whole", value, Urgency.DUE if any_due else urgency)]

@@ -61,7 +61,8 @@ class Visibility:
     def faults(self, frame: Frame, grid: Grid, subject_px: float, new_view: bool, moving: bool) -> dict[str, Array]:
         """The cells in which a subject of this size could not be seen, as a boolean map for each cause that applies.
 
-        The causes are "dark", "glare", "covered" and "blurred". While the last judgement holds, the same dict returns.
+        The causes are "dark", "glare", "covered", "blurred" and "bars". While the last judgement holds, the same dict
+        returns.
         """
         summary = _summary(frame)
         # The faults of a moving camera shift with the ground, so they go out of date sooner.
@@ -91,6 +92,8 @@ class Visibility:
                 if places.any():
                     cells = cv2.resize(places.view(np.uint8), grid.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
                     faults[cause] = cells.view(bool) & ~faults["dark"] & ~faults["glare"]
+        faults["bars"] = _bars(grey <= BLACK)
+        faults["dark"] &= ~faults["bars"]
         return {cause: cells for cause, cells in faults.items() if cells.any()}
 
     def _blurred(self, patches: Array, contrast: Array, curvature: Array) -> Array:
@@ -137,6 +140,17 @@ def _nearly_all(places: Array) -> bool:
 
 def _areas(cells: Array) -> Array:
     return cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, LEAST_AREA).view(bool) if cells.any() else cells
+
+
+def _bars(black: Array) -> Array:
+    """The black bars that pad a picture of another shape. They come in pairs of one width, with a straight edge."""
+    bars = np.zeros_like(black)
+    for lines, marked in (black, bars), (black.T, bars.T):
+        shares = lines.mean(1)
+        first, last = (int(np.argmin(each == 1)) for each in (shares, shares[::-1]))
+        if min(first, last) > 0 and abs(first - last) <= 1 and shares[[first, -1 - last]].max() < NEARLY_ALL:
+            marked[:first] = marked[-last:] = True
+    return bars
 
 
 def _share_around(places: Array) -> Array:

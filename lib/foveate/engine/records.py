@@ -65,7 +65,7 @@ class RecordBuilder:
 
     def sighted(self, sightings: Sightings, scene: Scene) -> None:
         frame, found, ids = sightings.frame, sightings.found, sightings.ids
-        self.events.forget(scene.tracker.rejoined)  # They were no objects of their own.
+        self.events.forget(scene.tracker.withdrawn)  # They were no objects of their own.
         tracks = scene.tracker.tracks
         own = np.isin(ids, tracks["id"][tracks["overlap"] < MOST_OVERLAP]) & (found.score >= SIGHTING_SCORE)
         own |= np.isin(ids, tracks["id"][tracks["confirmed"] | tracks["waiting"]])
@@ -75,6 +75,7 @@ class RecordBuilder:
             for one, whole in zip(self._objects(frame, scene, ids[own], kept), wholes, strict=True):
                 self.events.sighted(one | _place(frame), whole, one["id"] in confirmed, frame, scene.lens)
             self.events.look_for_riders(tracks, ids, found, sightings.others)
+        self.events.note_earned(tracks)
         if frame.pose is not None:
             self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
 

@@ -83,6 +83,11 @@ class CameraEvents:
         visit.confirmed |= confirmed
         visit.sighted(fields, whole, frame, lens)
 
+    def note_earned(self, tracks: Array) -> None:
+        earned = set(tracks["id"][tracks["waiting"] & ~tracks["returning"] & tracks["shown"]].tolist())
+        for track_id, visit in self._visits.items():
+            visit.earned = track_id in earned
+
     def look_for_riders(self, tracks: Array, ids: Array, found: Boxes, others: Boxes) -> None:
         """Take an answer's detections, with the ids of their tracks, and those of classes that were not asked for."""
         mounts = Boxes.join([found, others])
@@ -125,6 +130,8 @@ class CameraEvents:
     def close(self) -> list[Event]:
         """End every visit. Those objects have not left, so their events are marked as cut off, unless in a photo."""
         self._catch_up()
+        for visit in self._visits.values():
+            visit.confirmed |= visit.earned  # No close look can come now.
         return self._in_order(self._site.close(self._occasion()), list(self._visits), not self.state.photo)
 
     def _occasion(self) -> Occasion:

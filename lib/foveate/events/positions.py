@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from foveate.boxes import Array, Size, centres, sides
+from foveate.tracking.legs import feet_y
 from foveate.tracking.tracks import IN_VIEW, has_moved
 
 MARGIN_LENGTHS = 0.15
@@ -115,7 +116,7 @@ class Positions:
 def feet_of(tracks: Array, size: Size, wrap: int) -> Array:
     """Where each track stands, as fractions of the frame. Feet beyond the picture stand at its edge."""
     x = centres(tracks["xyxy"])[:, 0]
-    return (np.column_stack([x % wrap if wrap else x, tracks["xyxy"][:, 3]]) / size).clip(_INSIDE, 1 - _INSIDE)
+    return (np.column_stack([x % wrap if wrap else x, feet_y(tracks)]) / size).clip(_INSIDE, 1 - _INSIDE)
 
 
 def _entry(trail: Trail, time_s: float, length_px: float, size: Size) -> Array | None:

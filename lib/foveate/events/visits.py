@@ -52,6 +52,8 @@ class Visit:
     score: float = 0.0
     zones: list[str] = field(default_factory=list)
     confirmed: bool = False
+    earned: bool = False
+    """Whether its confirmation waited only for a close look after the last answer."""
     missing: bool = False
     """It has not been seen since an outage, so if it ends now, nobody saw it go."""
     unwatched_s: float = 0.0

@@ -9,20 +9,15 @@ import numpy as np
 from foveate.boxes import Array, chained
 from foveate.frame import Frame, resized
 from foveate.grid import Grid
-from foveate.saliency.contrast import contrast
 from foveate.saliency.egomotion import Egomotion, rescaled
-from foveate.saliency.motion import motion, noise_of, relighting, relit
+from foveate.saliency.motion import gain_of, motion, noise_of, relighting, relit
 from foveate.settings import Camera
 
 MOTION_SPAN_S = 0.075
 """Frames closer in time than this show too little movement to compare."""
-CONTRAST_REFRESH = 0.1
-"""The share of the view's side that the camera moves before contrast is worked out again."""
 
 CHANGE_CUES = [motion]
 """Each takes two grey thumbnails and the camera's movement between them, and gives what changed, in grey levels."""
-STILL_CUES = [contrast]
-"""Each takes a thumbnail's Y, U and V, and gives each pixel's conspicuity, from 0 to 1."""
 
 
 @dataclass(slots=True)
@@ -33,12 +28,14 @@ class Cues:
     """The ground's movement since the last frame, as a 2×3 matrix in source pixels. None if the camera is still."""
     light: tuple[float, float] | None = None
     """The gain and offset of brightness since the last frame, if the light changed."""
+    gain: float = 1.0
+    """How much more a difference of grey means in this picture, if it is dim."""
     noise: float = 0.0
     """The grey levels of change that are all over a still camera's thumbnail, as in rain or snow."""
     maps: dict[str, Array] = field(default_factory=dict)
     """Maps over the whole frame, each present only when it was renewed.
 
-    "motion" is the strongest of the change cues and "contrast" of the still cues: uint8, on the camera's `Grid`.
+    "motion" is the strongest of the change cues: uint8, on the camera's `Grid`.
     """
 
 
@@ -55,7 +52,7 @@ class Watcher:
     def __init__(self, camera: Camera) -> None:
         self._min_size, self._size = camera.min_size, (0, 0)
         self._fixed = camera.pose is not None
-        self._before_s = self._travel = 0.0
+        self._before_s = 0.0
 
     def watch(self, frame: Frame) -> Cues:
         resumed = frame.size == self._size and not (frame.photo or frame.after_gap)
@@ -68,21 +65,18 @@ class Watcher:
         if not resumed:
             self._egomotion = Egomotion(grey, frame.time_s, frame.pose is not None and not self._fixed)
         self._last = grey
-
-        if cues.new_view or self._travel > CONTRAST_REFRESH:
-            colour = [resized(plane, (2 * columns, 2 * rows)) for plane in frame.chroma]
-            cues.maps["contrast"] = _strongest([(cue(grey, *colour) * 255).astype(np.uint8) for cue in STILL_CUES])
-            self._travel = 0.0
         if cues.new_view or "motion" in cues.maps:
             self._before, self._before_s, self._since = grey, frame.time_s, None
         return cues
 
     def _compare(self, grey: Array, time_s: float) -> Cues:
         shift, lost = self._egomotion.step(grey, time_s)
-        cues, self._since = Cues(lost, light=relighting(self._last, grey)), chained(self._since, shift)
+        cues, self._since = (
+            Cues(lost, light=relighting(self._last, grey), gain=gain_of(grey)),
+            chained(self._since, shift),
+        )
         if shift is not None:
             cues.shift = rescaled(shift, np.divide(self._grid.cell_wh, 2))
-            self._travel += abs(shift - np.eye(2, 3)).dot((*self._grid.shape[::-1], 1)).max() / min(grey.shape)
         if not lost and time_s - self._before_s >= MOTION_SPAN_S:
             light = cues.light if self._before is self._last else relighting(self._before, grey)
             before = relit(self._before, light)

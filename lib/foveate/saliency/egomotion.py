@@ -13,6 +13,15 @@ LEAST_SPREAD = 0.4
 """The share of the view's longer side that corners must span to show that a camera moves."""
 RENEW_S = 5.0
 LONGEST_SIDE = 400
+"""A larger thumbnail is halved."""
+UNMOVED_SHARE = 0.6
+"""The camera has not moved if this share of the corners differ by under this share of `FAINTEST`."""
+STAYING, STAYING_IF_STILL = 0.4, 0.15
+"""Where this share of the corners stay, the others are a crowd or a lorry. Fewer will do if the camera was still."""
+LEAST_AGREEING = 0.25
+"""If a smaller share of the corners agree on one movement, this is another view."""
+LIGHT_SPAN = 15, 15
+"""In pixels. What varies more slowly than this is taken to be light, and not the ground."""
 
 
 class Egomotion:
@@ -45,24 +54,23 @@ class Egomotion:
 
     def _unmoved(self, anchor: Array, grey: Array) -> bool:
         change = anchor[self._at_corners].astype(int) - grey[self._at_corners]
-        return len(change) < FEWEST or int(np.count_nonzero(abs(change) < FAINTEST * 0.6)) > 0.6 * len(change)
+        return len(change) < FEWEST or int(
+            np.count_nonzero(abs(change) < FAINTEST * UNMOVED_SHARE)
+        ) > UNMOVED_SHARE * len(change)
 
     def _measure(self, grey: Array) -> tuple[Array | None, bool]:
-        anchor = relit(self._anchor, relighting(self._anchor, grey))
-        guess = cv2.transform(self._corners[None], self._last)[0]
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(
-            anchor, grey, self._corners, guess, winSize=(11, 11), maxLevel=3, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
-        )
-        start, end = self._corners[found.ravel() > 0], moved[found.ravel() > 0]
-        # Where a good part of the corners stay, the others are a crowd or a lorry.
-        # Fewer will do for a camera that was still, so that a lorry which fills most of its view is not a pan.
-        enough = 0.15 if (self._last == np.eye(2, 3)).all() else 0.4
-        if np.count_nonzero(abs(end - start).max(1, initial=0) < STILL_PX) > max(enough * len(self._corners), 3):
+        was_still = (self._last == np.eye(2, 3)).all()
+        enough = max((STAYING_IF_STILL if was_still else STAYING) * len(self._corners), 3)
+        start, end = self._followed(relit(self._anchor, relighting(self._anchor, grey)), grey)
+        if _staying(start, end) > enough:
+            return None, False
+        # A band of light that sweeps over the view draws the corners along, but not those of the evenly lit pictures.
+        if was_still and _staying(*self._followed(_evenly_lit(self._anchor), _evenly_lit(grey))) > enough:
             return None, False
         if len(start) < FEWEST:
             return None, True
         shift, agree = cv2.estimateAffinePartial2D(start, end, ransacReprojThreshold=1.0)
-        if shift is None or agree.sum() < max(FEWEST / 2, 0.25 * len(self._corners)):
+        if shift is None or agree.sum() < max(FEWEST / 2, LEAST_AGREEING * len(self._corners)):
             return None, True
         # In rain or snow the corners scatter, and a movement that is smaller than their scatter is chance.
         fitted = start @ shift[:, :2].T + shift[:, 2]
@@ -73,6 +81,23 @@ class Egomotion:
         if not self._mobile:
             return None, False
         return shift, False
+
+    def _followed(self, anchor: Array, grey: Array) -> tuple[Array, Array]:
+        """The corners that were found again, in both pictures."""
+        guess = cv2.transform(self._corners[None], self._last)[0]
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            anchor, grey, self._corners, guess, winSize=(11, 11), maxLevel=3, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+        )
+        return self._corners[found.ravel() > 0], moved[found.ravel() > 0]
+
+
+def _staying(start: Array, end: Array) -> int:
+    return int(np.count_nonzero(abs(end - start).max(1, initial=0) < STILL_PX))
+
+
+def _evenly_lit(grey: Array) -> Array:
+    """Each pixel relative to its surroundings."""
+    return cv2.divide(grey, cv2.max(cv2.blur(grey, LIGHT_SPAN), 1), scale=128)
 
 
 def rescaled(shift: Array, factor_xy: Array) -> Array:

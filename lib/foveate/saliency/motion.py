@@ -8,7 +8,7 @@ from foveate.boxes import Array
 FAINTEST = 5
 """The smallest change that counts, in grey levels. Codecs change still pictures by less than this."""
 MOST_NOISE = 30
-USUAL_SPREAD, MOST_GAIN = 35, 3
+USUAL_SPREAD, MOST_GAIN = 35, 8
 """In a picture with less contrast than this standard deviation, as at dusk, a change counts for more."""
 NEIGHBOURS, BLOCK = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 
@@ -27,9 +27,14 @@ def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
             cv2.subtract(after, cv2.dilate(before, NEIGHBOURS)), cv2.subtract(cv2.erode(before, NEIGHBOURS), after)
         )
         change = cv2.addWeighted(beyond, 0.8, cv2.absdiff(before, after), 0.2, 0)
-    gain = min(max(USUAL_SPREAD / (_brightness(after)[1] + 1), 1), MOST_GAIN)
+    gain = gain_of(after)
     change = cv2.subtract(change, FAINTEST / gain + min(noise_of(change), MOST_NOISE))  # type: ignore[call-overload]
     return change if gain == 1 else cv2.convertScaleAbs(change, alpha=gain)
+
+
+def gain_of(picture: Array) -> float:
+    """The factor, from 1 up, that would give this picture the usual contrast."""
+    return min(max(USUAL_SPREAD / (_brightness(picture)[1] + 1), 1), MOST_GAIN)
 
 
 def noise_of(change: Array) -> float:

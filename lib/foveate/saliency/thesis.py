@@ -27,9 +27,7 @@ class ThesisWatcher(Watcher):
 
     def watch(self, frame: Frame) -> Cues:
         cues = super().watch(frame)
-        if cues.new_view:
-            self._shape = cues.maps["contrast"].shape
-        cues.maps["vocus2"] = on_cells(vocus2(frame.rgb(size=working_size(frame.size))), self._shape)
+        cues.maps["vocus2"] = on_cells(vocus2(frame.rgb(size=working_size(frame.size))), self._grid.shape)
         return cues
 
 

@@ -3,15 +3,23 @@
 import numpy as np
 
 from foveate.boxes import Array, Boxes, Size, areas, paired_iou
-from foveate.tracking.association import CHANCE_IOU, assign, likelihood_ratios
+from foveate.tracking.association import CHANCE_IOU, FLOW_TRUST, assign, likelihood_ratios
 from foveate.tracking.pairs import greatest, touching
-from foveate.tracking.tracks import has_moved
+from foveate.tracking.tracks import IN_VIEW, has_moved
 from foveate.tuning import Tuning
 
 NEAR_HEIGHTS = 8
 """How far to the side a neighbour may stand, in the object's own heights."""
 HEIGHT_SPREAD, FOOT_SPREAD = 0.2, 0.3
 """The standard deviations of the log height, and of the level of the feet in heights, among objects side by side."""
+MOST_SMALLNESS, JITTER = 0.6, 3.0
+"""The most doubt that smallness brings, and its weight against a first sign of movement, which may be jitter."""
+EDGE_OVERLAP = 0.5
+"""Being cut off by the frame's edge counts as much against a track as this overlap with a surer one."""
+TAKEN_OVER = 5.0
+"""The evidence, for each unit of IoU, that a new track has taken the object of one that flow follows and looks miss."""
+CHECK_S = 1.5
+"""A track waits this long for its close look, which a tight budget may never grant."""
 
 
 def overlaps(tracks: Array, rows: Array, wrap: int) -> Array:
@@ -54,14 +62,22 @@ def confidence(tracks: Array, min_size: float, tuning: Tuning) -> Array:
     one that the frame's edge cuts off is hard to tell. One with confirmed neighbours is more often real.
     """
     repeated = tracks["hits"] / (tracks["hits"] + tuning.first_doubt * (1 - tracks["mean_score"]))
-    smallness = np.minimum((tuning.small_share * min_size) ** 2 / areas(tracks["xyxy"]), 0.6)
-    moved = has_moved(tracks)  # A small box also seems to move when it jitters, so that takes a few detections to tell.
-    real = np.where(moved, 1 / (1 + 3 * smallness**2 / tracks["hits"]), tuning.still_factor / (1 + smallness))
+    smallness = np.minimum((tuning.small_share * min_size) ** 2 / areas(tracks["xyxy"]), MOST_SMALLNESS)
+    moving, still = 1 / (1 + JITTER * smallness**2 / tracks["hits"]), tuning.still_factor / (1 + smallness)
+    real = np.where(has_moved(tracks), moving, still)
     real *= support(tracks, tuning)
-    partial = np.maximum(tracks["overlap"], tracks["at_edge"].any(1) / 2) * ~tracks["confirmed"]
+    partial = np.maximum(tracks["overlap"], tracks["at_edge"].any(1) * EDGE_OVERLAP) * ~tracks["confirmed"]
     # A sure detection overcomes this doubt only by repeating, as some detectors are sure of their duplicates too.
     partial *= 1 - tracks["mean_score"] * repeated * (1 - 1 / tracks["hits"])
     return np.minimum(tracks["mean_score"] * repeated * real * (1 - tuning.overlap_doubt * partial), 1)
+
+
+def released(tracks: Array, time_s: float, tuning: Tuning) -> Array:
+    """Which waiting tracks are confirmed now: those that nothing holds up any longer, and those that leave the view."""
+    overdue = (time_s - tracks["born_s"] > 2 * tuning.rejoin_s) & tracks["shown"]
+    checked = ~tracks["unchecked"] | has_moved(tracks) | (tracks["waited_s"] > CHECK_S)
+    free = checked & (overdue | ~tracks["returning"])
+    return tracks["waiting"] & ~tracks["mistaken"] & (free | (tracks["in_view"] < IN_VIEW))
 
 
 def returning(
@@ -83,11 +99,11 @@ def returning(
     overlap = paired_iou(tracks["xyxy"][lost[old]], new["xyxy"][young], wrap)
     apart |= missed[lost[old]] & (overlap > CHANCE_IOU)
     # The looks that missed such a track may have found its object, and given it to the new one.
-    evidence += tuning.rejoin_bias * 1.5 * overlap * tracks["followed"][lost[old]] * (1 - tracks["presence"][lost[old]])
+    evidence += TAKEN_OVER * overlap * tracks["followed"][lost[old]] * (1 - tracks["presence"][lost[old]])
     old, young, evidence = lost[old[apart]], rows[young[apart]], evidence[apart]
     # New objects mostly come in by the frame's edge, and a track that flow still follows has not lost its object.
     evidence += tuning.rejoin_bias * ~tracks["at_edge"][young].any(1)
-    evidence += np.log1p(-0.9 * tracks["presence"][old] * tracks["followed"][old])
+    evidence += np.log1p(-FLOW_TRUST * tracks["presence"][old] * tracks["followed"][old])
     likely = young[evidence > -tuning.rejoin_bias]
     waiting = likely[tracks["seen_s"][likely] - tracks["born_s"][likely] < tuning.rejoin_s]
     return *assign(old, young, evidence), waiting

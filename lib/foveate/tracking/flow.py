@@ -15,10 +15,14 @@ SIDE, BORDER = 20, 6
 PATCHES = (4, SIDE + 2 * BORDER, SIDE + 2 * BORDER)
 FOREGROUND, TEMPLATE, LAST, DETECTED = range(4)
 """The layers of a track's patches. The first two have no border, and use the top left corner."""
-EVEN_WEIGHT = 0.5
-"""The foreground weight of a pixel of which nothing is known yet."""
-OUTLIER = 40
-"""Grey levels. A pixel that differs by more is hidden, and counts no further."""
+EVEN_WEIGHT, WEIGHT_RANGE, WEIGHT_RATE = 0.5, 0.6, 1.4
+"""A pixel's foreground weight starts at the first, and moves by up to the second, so much faster than the template."""
+LEAST_WEIGHT = 0.03
+"""A pixel that weighs less is not compared, which saves time."""
+OUTLIER, CHANGED = 40, 13
+"""Grey levels. A pixel that differs by the second has changed, and one that differs by the first is hidden."""
+STEEPNESS, LEARNT_FROM = 8, 0.2
+"""How sharply the chance of a right match falls with its mismatch, and the least chance at which it is learnt from."""
 
 Layout = tuple[int, bool, float, float]
 """Of a luma plane: its picture's width, whether x wraps around, and `Frame.zoom`."""
@@ -99,7 +103,7 @@ def compare(luma: Array, layout: Layout, xyxy: Array, patches: Array, rows: Arra
                     total, a, b = total + w, a + w * p, b + w * q
                     aa, bb, ab = aa + w * p * p, bb + w * q * q, ab + w * p * q
                 else:
-                    changed += abs(p - q) > OUTLIER / 3
+                    changed += abs(p - q) > CHANGED
         result[n, 0] = (ab - a * b / total) / np.sqrt((aa - a * a / total + total) * (bb - b * b / total + total))
         result[n, 1] = changed / (len(now) ** 2 - SIDE**2)
     return result
@@ -113,20 +117,20 @@ def _vertex(before: float, at: float, after: float) -> float:
 
 @njit(cache=True, fastmath=True)
 def _search(
-    luma: Array, layout: Layout, box: Array, radius_px: float, own: Array, prior: float
+    luma: Array, layout: Layout, box: Array, radius_px: float, own: Array, prior: float, outlier: float
 ) -> tuple[float, float, float]:
     """The offset in pixels from this box to the best match of its template, and their mismatch from 0 to 1."""
     step_x, step_y = max(box[2] - box[0], 1) / SIDE, max(box[3] - box[1], 1) / SIDE
     reach_y = min(int(radius_px / step_y) + 2, SIDE)
     across = 16 * min(int(radius_px / step_x + 1) // 8 + 1, 3)  # whole SIMD vectors of candidates
-    reach_x, cap = across // 2, np.float32(OUTLIER)
+    reach_x, cap = across // 2, np.float32(outlier)
     search = np.empty((SIDE + 2 * reach_y, SIDE + across), np.float32)
     _sample(luma, layout, box, search)
     cost, total = np.zeros((2 * reach_y + 1, across), np.float32), 1e-6
     for j in range(SIDE):
         for i in range(SIDE):
             weight, wanted = WINDOW[j, i] * own[FOREGROUND, j, i] ** 2, own[TEMPLATE, j, i]
-            if weight > 0.03:
+            if weight > LEAST_WEIGHT:
                 total += weight * cap
                 for dy in range(2 * reach_y + 1):
                     row, costs = search[j + dy, i:], cost[dy]
@@ -145,9 +149,9 @@ def _search(
 
 
 @njit(cache=True, fastmath=True)
-def _learn(luma: Array, layout: Layout, box: Array, move_xy: Array, own: Array, rate: float) -> None:
+def _learn(luma: Array, layout: Layout, box: Array, move_xy: Array, own: Array, rate: float, outlier: float) -> None:
     """Blend what the box now holds into its template, and learn which pixels made this move with it."""
-    now, cap = np.empty(PATCHES[1:], np.float32), np.float32(OUTLIER)
+    now, cap = np.empty(PATCHES[1:], np.float32), np.float32(outlier)
     _sample(luma, layout, box, now)
     moved_x = BORDER + round(min(max(move_xy[0] * SIDE / max(box[2] - box[0], 1), -BORDER), BORDER))
     moved_y = BORDER + round(min(max(move_xy[1] * SIDE / max(box[3] - box[1], 1), -BORDER), BORDER))
@@ -155,8 +159,9 @@ def _learn(luma: Array, layout: Layout, box: Array, move_xy: Array, own: Array, 
         for i in range(SIDE):
             seen, expected = now[j + BORDER, i + BORDER], own[TEMPLATE, j, i]
             as_ground = min(abs(seen - own[LAST, j + moved_y, i + moved_x]), cap)
-            lead = (as_ground - min(abs(seen - expected), cap)) / cap * 3
-            own[FOREGROUND, j, i] += 1.4 * rate * (0.5 + 0.6 * lead / (1 + abs(lead)) - own[FOREGROUND, j, i])
+            lead = (as_ground - min(abs(seen - expected), cap)) / (cap * CHANGED / OUTLIER)
+            weight = EVEN_WEIGHT + WEIGHT_RANGE * lead / (1 + abs(lead))
+            own[FOREGROUND, j, i] += WEIGHT_RATE * rate * (weight - own[FOREGROUND, j, i])
             own[TEMPLATE, j, i] += rate * (seen - expected)
     for j in range(len(now)):
         for i in range(len(now)):
@@ -175,12 +180,15 @@ def follow(
     lost_mismatch: Array,
     prior: float,
     rate: float,
+    gain: float,
 ) -> tuple[Array, Array]:
     """Find each box's object within a radius of where its expected move puts it, and learn its appearance there.
 
     `clear` is the share of each object that nothing hides; one with none is not sought. At `lost_mismatch`, a match
     is as likely wrong as right. `prior` is the cost of a match at the radius, and `rate` the share of the templates
-    to renew. Returns each box's move, and the probability that it was found. One that was not makes its expected move.
+    to renew. `gain` is the factor that would give the picture the usual contrast.
+
+    Returns each box's move, and the probability that it was found. One that was not makes its expected move.
     """
     move_xy, followed = expected_xy.copy(), np.zeros(len(xyxy))
     box = np.empty(4)
@@ -189,13 +197,15 @@ def follow(
             continue
         for side in range(4):
             box[side] = xyxy[n, side] + move_xy[n, side % 2]
-        offset_x, offset_y, mismatch = _search(luma, layout, box, radius_px[n], patches[n], prior)
-        followed[n] = clear[n] / (1 + (mismatch / lost_mismatch[n]) ** 8)
+        offset_x, offset_y, mismatch = _search(luma, layout, box, radius_px[n], patches[n], prior, OUTLIER / gain)
+        followed[n] = clear[n] / (1 + (mismatch / lost_mismatch[n]) ** STEEPNESS)
         move_xy[n, 0] += followed[n] * offset_x
         move_xy[n, 1] += followed[n] * offset_y
         for side in range(4):
             box[side] = xyxy[n, side] + move_xy[n, side % 2]
-        _learn(luma, layout, box, move_xy[n], patches[n], rate * followed[n] * (followed[n] > 0.2))
+        _learn(
+            luma, layout, box, move_xy[n], patches[n], rate * followed[n] * (followed[n] > LEARNT_FROM), OUTLIER / gain
+        )
     return move_xy, followed
 
 
@@ -207,4 +217,4 @@ def warm_up() -> None:
     remember(luma, layout, xyxy, patches, rows, one)
     retake(luma, layout, xyxy, patches, rows)
     compare(luma, layout, xyxy, patches, rows)
-    follow(luma, layout, xyxy, np.zeros((1, 2)), one, one, patches, one, 1.0, 1.0)
+    follow(luma, layout, xyxy, np.zeros((1, 2)), one, one, patches, one, 1.0, 1.0, 1.0)

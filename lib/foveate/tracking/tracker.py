@@ -17,27 +17,37 @@ from foveate.saliency.cues import Cues
 from foveate.tracking import flow
 from foveate.tracking.association import assign, glimpses, likelihood_ratios
 from foveate.tracking.colours import BINS, blended, colours_of
-from foveate.tracking.confirmation import confidence, neighbours, overlaps, returning, support
+from foveate.tracking.confirmation import confidence, neighbours, overlaps, released, returning, support
 from foveate.tracking.correction import corrected, new_tracks
 from foveate.tracking.cuts import CutDetector
 from foveate.tracking.memory import Memory, packed, unpacked
 from foveate.tracking.pairs import most_shared
 from foveate.tracking.prediction import LONGEST_STEP_S, predict, remember
-from foveate.tracking.tracks import IN_VIEW, TRACK, lengths, rests_hidden
+from foveate.tracking.tracks import IN_VIEW, TRACK, has_moved, lengths, rests_hidden, went_behind
 from foveate.tuning import Tuning
 
 MOST_TRACKS = 2000
 TENTATIVE_S = 0.3
 """How long a tentative track waits once it is lost."""
-FAINT_S = 300.0
+FAINT_S, KEPT_SCORE = 300.0, 0.2
 """A tentative track ends after this many seconds times its squared score without a detection: 3 s at 0.1.
-From a score of 0.2, it stays for as long as its picture is the same, so that it is not reported again and again."""
+From this score, it stays for as long as its picture is the same, so that it is not reported again and again."""
 GROUND_DRIFT_S = 0.02
 """The ground's movement is not exact, so each length of it takes this much off the wait of a track out of view."""
+EVEN_SCORE = 0.5
+"""A detection's score speaks for a pair above this, and against it below."""
+UNCHANGED_MISS = 0.3
+"""What a miss counts for if the object was found in that very picture before."""
+LEAST_BIRTH = 0.4
+"""The share of `birth_score` that starts a track however small its object was shown."""
+WEIGHTS_KEPT, HELD = 0.5, 0.3
+"""A new template keeps this share of the old one's weights, if flow had held the object with this probability."""
+FALLING, TENTATIVE_BAR = 4, 0.25
+"""`least_shown` rises as this power of a confirmed track's fall below `min_score`. A tentative one needs this share."""
 BRIEF_GAP_S = 2.0
-"""Moving objects are followed through a break of up to this long."""
-LINGERING_SPEED = 0.5
-"""In lengths a second. An object that is slower than this may still be there after a longer break."""
+"""Objects are followed through a break of up to this long. After a longer one, they must be known by their looks."""
+RESTART_S, LINGERING_SPEED = 15.0, 0.5
+"""After a break that is longer than this, only objects that went at under so many lengths a second are waited for."""
 
 
 class Conditions(Protocol):
@@ -66,11 +76,13 @@ class Snapshot:
 class Tracker:
     _view: Conditions
 
-    def __init__(self, min_score: float, tuning: Tuning, first_id: int = 1) -> None:
+    def __init__(self, min_score: float, tuning: Tuning, first_id: int = 1, checks: bool = False) -> None:
+        """With `checks`, a track that has never moved waits with its confirmation for a close look."""
+        self._checks = checks
         self.tracks = np.zeros(0, TRACK)
         self.wrap = 0
-        self.rejoined: list[int] = []
-        """The ids of tentative tracks that the last answer showed to be a lost track's object."""
+        self.withdrawn: list[int] = []
+        """The ids of tentative tracks that the last answer showed to be a lost track's object, or none at all."""
         self._patches = np.zeros((0, *flow.PATCHES), np.float32)
         self._colours = np.zeros((0, BINS), np.float32)
         self._min_score, self._tuning, self._next_id = min_score, tuning, first_id
@@ -92,8 +104,9 @@ class Tracker:
         self.tracks, self._patches, self._colours = unpacked(memory, class_names)
         self._keep(np.isin(self.tracks["label"], np.flatnonzero(wanted)))
         if away_s > BRIEF_GAP_S:
-            speed = np.hypot(*self.tracks["course"].T) / lengths(self.tracks["xyxy"])
-            self._keep(self.tracks["confirmed"] & (speed < LINGERING_SPEED))
+            speed = np.minimum(*(np.hypot(*self.tracks[name].T) for name in ("course", "velocity")))
+            stayed = (speed < LINGERING_SPEED * lengths(self.tracks["xyxy"])) | (away_s < RESTART_S)
+            self._keep(self.tracks["confirmed"] & stayed & (self.tracks["in_view"] > IN_VIEW))
             for name in "velocity", "course", "growth", "lost_s":
                 self.tracks[name] = 0
             self.tracks["blinded"], self.tracks["drift"], away_s = True, 1, LONGEST_STEP_S
@@ -125,8 +138,10 @@ class Tracker:
         if cues.light:
             self._patches[:, flow.TEMPLATE :] = self._patches[:, flow.TEMPLATE :] * cues.light[0] + cues.light[1]
         if gap_s > 0:
+            tracks["waited_s"] += gap_s * tracks["waiting"]
+            tracks["blinded"] |= gap_s > BRIEF_GAP_S
             dark = ~self._at_tracks(view.visible)
-            predict(tracks, self._patches, frame, gap_s, dark, cues.shift is not None, self.wrap, self._tuning)
+            predict(tracks, self._patches, frame, gap_s, dark, cues, self.wrap, self._tuning)
         self._settle()
 
     def correct(self, snapshot: Snapshot, found: Boxes, chance: Array, found_chance: Array) -> Array:
@@ -135,13 +150,13 @@ class Tracker:
         `chance` is, for each of the snapshot's tracks, the probability that the looks would have found it if nothing
         hid it. `found_chance` is the same for each detection: one that was shown too small says less.
         """
-        self.rejoined = []
+        self.withdrawn = []
         tuning, frame, now = self._tuning, snapshot.frame, self.tracks
         then, chance = self._as_they_were(snapshot, chance)
         colours, glimpse = colours_of(frame, found.xyxy), glimpses(then, found, self.wrap)
         rows, columns, evidence = likelihood_ratios(then, self._colours, found, colours, self._size, self.wrap, tuning)
         # Sure detections and confirmed tracks are served first, and a weak detection needs more evidence.
-        merit = evidence + tuning.score_weight * np.log(found.score[columns] / 0.5)
+        merit = evidence + tuning.score_weight * np.log(found.score[columns] / EVEN_SCORE)
         merit[glimpse[columns] & rests_hidden(then)[rows]] = 0  # It would shrink the box to that part.
         rows, columns = assign(rows, columns, merit + (merit > 0) * tuning.known_bonus * then["confirmed"][rows])
         ids = np.zeros(len(found), np.int64)
@@ -149,13 +164,13 @@ class Tracker:
 
         if len(rows):
             self._hit(snapshot, rows, then[rows], found[columns], found_chance[columns], colours[columns])
-        chance *= (1 - now["hidden"]) * np.where(now["unchanged"], 0.3, 1)  # It was found in that picture before.
+        chance *= (1 - now["hidden"]) * np.where(now["unchanged"], UNCHANGED_MISS, 1)
         now["presence"] *= 1 - tuning.miss_weight * chance
         now["drift"] *= 1 - chance
         now["mean_score"] *= 1 - tuning.miss_doubt * chance
         now["looks"] += chance
 
-        enough = found.score >= tuning.birth_score * np.maximum(found_chance, 0.4)
+        enough = found.score >= tuning.birth_score * np.maximum(found_chance, LEAST_BIRTH)
         if frame.time_s < self._cleared_s:  # A late answer must not start again what a cut has ended.
             enough &= most_shared(found.xyxy, snapshot.xyxy, self.wrap) < 0.5 * areas(found.xyxy)
         if len(new := np.flatnonzero((ids == 0) & enough & ~glimpse)[: MOST_TRACKS - len(now)]):
@@ -164,11 +179,20 @@ class Tracker:
         self._settle()
         return ids
 
+    def check(self, ids: Array, mistaken_ids: Array) -> None:
+        """Take the tracks that the last answer showed closely, and those of them that are not what they seemed."""
+        tracks = self.tracks
+        tracks["unchecked"] &= ~np.isin(tracks["id"], ids)
+        mistaken = np.isin(tracks["id"], mistaken_ids) & ~tracks["confirmed"] & ~has_moved(tracks)
+        tracks["mistaken"] |= mistaken
+        self.withdrawn += tracks["id"][mistaken].tolist()
+        self._settle()
+
     def _hit(self, snapshot: Snapshot, rows: Array, then: Array, found: Boxes, chance: Array, colours: Array) -> None:
         """Correct these rows as they were in the snapshot's frame, and carry the correction to the present."""
         frame, tuning = snapshot.frame, self._tuning
         since = self.tracks["xyxy"][rows] - then["xyxy"]
-        weights_kept = 0.5 * (then["presence"] * then["followed"] > 0.3)
+        weights_kept = WEIGHTS_KEPT * (then["presence"] * then["followed"] > HELD)
         hit = corrected(then, found, chance, frame.time_s, self._size, self.wrap, tuning)
         share = np.maximum(1 - tuning.memory, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2
         self._colours[rows] = blended(self._colours[rows], colours, share)
@@ -194,6 +218,7 @@ class Tracker:
     def _start(self, snapshot: Snapshot, found: Boxes, chance: Array, colours: Array) -> Array:
         new = new_tracks(found, chance, snapshot.frame.time_s, self._size, self.wrap, self._tuning)
         new["id"], self._next_id = self._next_id + np.arange(len(new)), self._next_id + len(new)
+        new["unchecked"] = self._checks and not self._photo
         patches, rows = np.zeros((len(new), *flow.PATCHES), np.float32), np.arange(len(new))
         remember(snapshot.frame, self.wrap, new["xyxy"].copy(), patches, rows, np.zeros(len(new)))
         new["xyxy"] = new["seen_xyxy"] = shifted(found.xyxy, snapshot.shift)
@@ -212,19 +237,18 @@ class Tracker:
             tracks["overlap"][rows] = overlaps(tracks, rows, self.wrap)
             tracks["neighbours"][seen] = neighbours(tracks, seen, self.wrap)
             tracks["confidence"] = confidence(tracks, self._view.min_size, self._tuning)
-        tracks["waiting"][rows] = False
+        tracks["waiting"][rows] = tracks["returning"][rows] = False
         rows = rows[tracks["confidence"][rows] >= self._min_score]
         if len(rows) and not self._photo:
             lost, back, waiting = returning(tracks, self._colours, rows, self._size, self.wrap, self._tuning)
-            rows = np.union1d(np.setdiff1d(rows, waiting), back)
-            tracks["waiting"][waiting] = True
-            self.rejoined = tracks["id"][back].tolist()
-            for young_id, old_id in zip(self.rejoined, tracks["id"][lost].tolist(), strict=True):
+            tracks["returning"][waiting], tracks["confirmed"][back] = True, True
+            self.withdrawn = tracks["id"][back].tolist()
+            for young_id, old_id in zip(self.withdrawn, tracks["id"][lost].tolist(), strict=True):
                 ids[ids == young_id] = old_id
             tracks["id"][back] = tracks["id"][lost]
             tracks["travel"][back] += tracks["travel"][lost]
             tracks["lost_s"][lost], tracks["presence"][lost] = np.inf, 0
-        tracks["confirmed"][rows] = True
+        tracks["waiting"][rows] = True
 
     def _move_with_ground(self, shift: Array) -> None:
         for name in "xyxy", "seen_xyxy":
@@ -246,22 +270,26 @@ class Tracker:
             tracks["xyxy"][:, ::2] -= turns
             tracks["seen_xyxy"][:, ::2] -= turns
         xyxy = np.array(tracks["xyxy"])
-        tracks["foot_y"] = xyxy[:, 3] + tracks["hidden_legs"] * (xyxy[:, 3] - xyxy[:, 1])
         in_view = tracks["in_view"] = areas(clipped(xyxy, self._size, self.wrap)) / areas(xyxy)
         right = tracks["presence"] / (1 + tracks["variance"] / tuning.tolerance**2)
         alone = tracks["confidence"] / support(tracks, tuning)  # Neighbours make a track likelier, but not its box.
         tracks["score"] = np.cbrt(tracks["mean_score"] ** 2 * alone) * np.sqrt(right * in_view)
         # Users act on confirmed boxes, so those are held to a higher bar, the more so if their scores have fallen.
-        fallen = np.maximum(self._min_score / (tracks["confidence"] + 1e-3), 1) ** 2
-        least = tuning.least_shown * np.where(tracks["confirmed"], fallen, 0.25)
-        tracks["shown"] = (right > least) & (in_view > IN_VIEW) & ~self._at_tracks(self._view.masked)
+        fallen = np.maximum(self._min_score / (tracks["confidence"] + 1e-3), 1) ** FALLING
+        least = tuning.least_shown * np.where(tracks["confirmed"], fallen, TENTATIVE_BAR)
+        masked = self._at_tracks(self._view.masked)
+        tracks["shown"] = (right > least) & (in_view > IN_VIEW) & ~masked
         tracks["lost_s"][tracks["shown"]] = 0
-        # A track that waited in case it was a lost one waits no longer once it is overdue, or leaves the view.
-        overdue = (self._time_s - tracks["born_s"] > 2 * tuning.rejoin_s) & tracks["shown"]
-        tracks["confirmed"] |= tracks["waiting"] & (overdue | (in_view < IN_VIEW))
-        unseen_s = np.where(tracks["mean_score"] < 0.2, self._time_s - tracks["seen_s"], tracks["unseen_s"])
+        if tracks["waiting"].any():
+            tracks["mistaken"] &= ~has_moved(tracks)
+            tracks["confirmed"] |= released(tracks, self._time_s, tuning)
+            tracks["waiting"] &= ~tracks["confirmed"]
+        tracks["shown"] &= ~tracks["mistaken"]
+        unseen_s = np.where(tracks["mean_score"] < KEPT_SCORE, self._time_s - tracks["seen_s"], tracks["unseen_s"])
         faint = ~tracks["confirmed"] & (unseen_s > FAINT_S * tracks["mean_score"] ** 2)
-        self._keep(~faint & (tracks["lost_s"] < np.where(tracks["confirmed"], tuning.lost_s, TENTATIVE_S)))
+        if (overdue := tracks["lost_s"] >= np.where(tracks["confirmed"], tuning.lost_s, TENTATIVE_S)).any():
+            overdue &= (tracks["lost_s"] >= tuning.behind_s) | masked | ~went_behind(tracks, self._size, self.wrap)
+        self._keep(~faint & ~overdue)
 
     def _keep(self, rows: Array) -> None:
         if not rows.all():

@@ -11,8 +11,7 @@ TRACK = np.dtype(
         ("candidates", np.int64, 3),  # the labels that its detections had
         ("votes", np.float64, 3),  # for each of those
         ("xyxy", np.float64, 4),
-        ("hidden_legs", np.float64),  # how far it reaches below its box, in the box's heights
-        ("foot_y", np.float64),  # the row on which it stands
+        ("hidden_legs", np.float64),  # the logarithm of its whole height over that of its box (see legs.py)
         ("velocity", np.float64, 2),  # over the ground lately, in pixels a second
         ("course", np.float64, 2),  # the same, from detection to detection over a longer time
         ("growth", np.float64),  # of the logarithm of its size, a second
@@ -43,7 +42,11 @@ TRACK = np.dtype(
         ("hits", np.int64),
         ("steps", np.int64),  # the frames through which it has been carried
         ("at_edge", np.bool_, 4),  # which sides of its last detection the frame's edge cut off
-        ("waiting", np.bool_),  # it has earned its confirmation, but may be a lost track's object
+        ("waiting", np.bool_),  # it has earned its confirmation, which one of the next two holds up
+        ("returning", np.bool_),  # it may be a lost track's object
+        ("unchecked", np.bool_),  # no close look has shown it yet
+        ("waited_s", np.float64),
+        ("mistaken", np.bool_),  # a close look showed it to be of a class that was not asked for
         ("confirmed", np.bool_),
         ("shown", np.bool_),  # False while it is lost, masked or out of view
     ],
@@ -55,6 +58,16 @@ REST_S, REST_SPEED = 1.8, 0.07
 """An object is at rest after this long at under so many lengths a second."""
 EDGE = 0.04
 """A side of a box this near the frame's edge, in the box's lengths, is taken to be cut off."""
+LIKELY_SCORE = 0.3
+"""A track or a detection with this score is more likely real than not, if nothing speaks against it."""
+MOVED_LENGTHS = 0.5
+"""An object has moved once it has gone this far, or if it goes this far each second."""
+SIZE_VARIANCE = 4.0
+"""An error of one side of a box gives its log size this many times the variance that it gives its centre."""
+INSIDE = 0.25
+"""A box is well inside the frame if it is this share of its longer side from every edge."""
+SLIVER = 0.1
+"""A box with under this share in the frame has left it."""
 
 
 def lengths(xyxy: Array) -> Array:
@@ -78,12 +91,18 @@ def cut_by_edge(xyxy: Array, size: Size, wrap: int) -> Array:
 def visible_parts(xyxy: Array, size: Size, wrap: int) -> Array:
     """The part of each box that lies in the frame. A box that has all but left the frame stays as it is."""
     inside = clipped(xyxy, size, wrap)
-    return np.where((areas(inside) > 0.1 * areas(xyxy))[:, None], inside, xyxy)
+    return np.where((areas(inside) > SLIVER * areas(xyxy))[:, None], inside, xyxy)
 
 
 def clearance(xyxy: Array, size: Size, wrap: int) -> Array:
     """How far each box is from the frame's nearest edge, as a share of its longer side."""
     return edge_gaps(xyxy, size, wrap).min(1) / sides(xyxy).max(1)
+
+
+def went_behind(tracks: Array, size: Size, wrap: int) -> Array:
+    """Which tracks, if they are lost, have walked behind something: confirmed, on the move, well inside the frame."""
+    walked = (np.hypot(*tracks["course"].T) > 2 * REST_SPEED * lengths(tracks["xyxy"])) & (tracks["rest_s"] < REST_S)
+    return tracks["confirmed"] & walked & ~tracks["at_edge"].any(1) & (clearance(tracks["xyxy"], size, wrap) > INSIDE)
 
 
 def rests_hidden(tracks: Array) -> Array:
@@ -92,10 +111,10 @@ def rests_hidden(tracks: Array) -> Array:
 
 
 def has_moved(tracks: Array) -> Array:
-    """Which tracks have gone half of their length over the ground, or are on their way at half a length a second."""
+    """Which tracks have gone some way over the ground, or are on their way."""
     velocity = np.where(tracks["hits"][:, None] > 1, tracks["course"], tracks["velocity"])
-    on_its_way = (np.hypot(*velocity.T) > lengths(tracks["xyxy"]) / 2) & (tracks["followed"] > 0.5)
-    return on_its_way | (np.hypot(*tracks["travel"].T) > 0.5)
+    on_its_way = (np.hypot(*velocity.T) > MOVED_LENGTHS * lengths(tracks["xyxy"])) & (tracks["followed"] > 0.5)
+    return on_its_way | (np.hypot(*tracks["travel"].T) > MOVED_LENGTHS)
 
 
 def detection_probability(shown_px: Array, detectable_px: float) -> Array:
