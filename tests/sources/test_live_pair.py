@@ -68,6 +68,10 @@ def test_the_streams_are_put_in_step_and_the_main_one_is_decoded_only_on_demand(
     assert np.diff([frame.time_s for frame in source.frames[5:]]) == pytest.approx(0.1, abs=0.002)
     assert (warnings, source.dropped, source.changes[-1]) == ([], 0, ("up", None))
 
+    source.shed(1, 0.5)
+    source.take(3)
+    assert all(frame.shrunk or frame.fleeting for frame in source.take(4))
+
 
 def test_either_stream_goes_on_without_the_other_and_says_what_is_lost(camera, monkeypatch):
     monkeypatch.setattr(live, "LOST_S", 0.3)

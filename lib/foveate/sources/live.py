@@ -113,6 +113,7 @@ class LiveSource:
     def shed(self, decoded: float, kept: float) -> None:
         """From now on, decode only the fraction `decoded` of the frames, and pass on at most the fraction `kept`."""
         self._shares = decoded, min(kept / decoded, 1)
+        self._pair.shed(min(decoded, kept))
 
     def close(self) -> None:
         """Returns at once. A thread ends with its next packet, or at its timeout: PyAV can't be interrupted."""

@@ -38,6 +38,8 @@ PATIENCE_S = 0.05
 """The longest that one frame waits while the main stream is decoded from its last key frame on."""
 REORDERED_S = 0.2
 """A picture of a stream with B-frames comes out of the decoder up to this much later."""
+FOLLOWING_SHARE = 0.6
+"""A camera that overload leaves less than this share of its frames gets only the key frames of its main stream."""
 KEY_FRAMES_SHARE = 0.25
 """The share of the cores for key frames that can wait. Cameras that started together would all want one at once."""
 FIRST_SURVEY_S = 0.7
@@ -128,6 +130,10 @@ class LivePair:
         silent_s = silent_s + min(now - asked_at, MAIN_DOZE_S) if sub.arrived_at == heard_at else 0.0
         self._silence = sub.arrived_at, now, silent_s
         return silent_s < SILENT_S + self._step_s
+
+    def shed(self, share: float) -> None:
+        """Take the share of its frames that overload leaves to the camera."""
+        self._pair.most = Need.EVERY_FRAME if share >= FOLLOWING_SHARE else Need.KEY_FRAME
 
     def main_doze_s(self) -> float:
         return MAIN_DOZE_S if self._quiet and self.need < Need.EVERY_FRAME and self.sub_leads() else 0.0

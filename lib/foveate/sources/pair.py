@@ -30,6 +30,8 @@ class Pair:
         """One frame waits at most `patience_s` while the main stream is decoded from its last key frame on."""
         self.alignment, self._activity, self._demand = alignment, activity, demand
         self._patience_s, self._turn = patience_s, turn
+        self.most = Need.EVERY_FRAME
+        """What may be decoded of the main stream."""
         self._sharp_s = -math.inf
         """The time of the last main picture."""
         self._began_s = math.inf
@@ -51,8 +53,8 @@ class Pair:
         is_file = self._patience_s == math.inf
         moves = sub.time_s - (self._activity.changed_s if is_file else self._activity.moved_s) < QUIET_AFTER_S
         if (moves and not self.alignment.in_step(time_s)) if self.alignment.matched else is_file:
-            return Need.EVERY_FRAME
-        return max(self._demand.need, Need(self.alignment.wants_picture(time_s)))
+            return self.most
+        return min(max(self._demand.need, Need(self.alignment.wants_picture(time_s))), self.most)
 
     def frame(
         self, sub: Frame, time_s: float, fovea: Fovea | None, step_s: float, choppy: bool = False
