@@ -62,10 +62,11 @@ class Caller(logging.Handler):
             match message:
                 case Start():
                     self.starts.put(message)
+                    self._function = self.detect if message.has_function else None
                 case Wishes():
                     self.wishes = message
                 case Reload():
-                    self.reloaded = message.plan
+                    self.reloaded = replace(message.plan, function=self._function)
                 case Detections():
                     self._detections.put(message)
         if home:

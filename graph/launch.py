@@ -123,7 +123,7 @@ class DriverProcess:
 
     def reload(self, plan: Plan) -> None:
         """See `Reloadable` in pipeline/runner.py."""
-        self._channel.send(Reload(plan))
+        self._channel.send(Reload(replace(plan, function=None)))
 
     def _wish(self, wishes: Wishes) -> None:
         if wishes != self._wishes:

@@ -51,7 +51,8 @@ class Workers:
         self.arbiter = Actor(Arbiter, for_arbiter, there)
         self.reader = Actor(Reader, for_reader, there)
         self.saliency = Actor(Saliency, lambda _: self._saliency_setup(), there)
-        self.recorder = Actor(Recorder, lambda _: self._by_name(), there) if plan.settings.video else None
+        looks = plan.settings.show_looks
+        self.recorder = Actor(Recorder, lambda _: (self._by_name(), looks), there) if plan.settings.video else None
         self._clips: list[ClipRequest] = []
         self.recording: Ref[dict[str, bytes]] | None = None
         self.asked: set[int] = set()

@@ -110,6 +110,7 @@ def test_the_history_reaches_into_the_archives_and_an_event_opens_with_its_pictu
     expect(rows).to_have_count(50)
     night.write(Report(events=[event(60, "end", "yard", cut_off=True, **at(61))]))
     page.get_by_role("button", name="Show older").click()
+    page.mouse.move(0, 0)  # New rows wait while the pointer is over the list.
     expect(rows).to_have_count(65)
     expect(rows.first).to_contain_text("cut off")
     assert not cut_off(page.locator(".events .item .clip, .counts"))

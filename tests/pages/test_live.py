@@ -23,7 +23,7 @@ PIXEL = """([x, y]) => {
 
 @pytest.fixture
 def served(publish):
-    publisher = publish(live=True, serve="0", budget=10)
+    publisher = publish(live=True, serve="0", budget=10, show_looks=True)
     return publisher, publisher.notices[0].split()[-1]
 
 

@@ -6,6 +6,7 @@ import pytest
 from foveate.errors import UsageError
 from foveate.settings.drawings import Drawing, save_drawing, whole_config
 from foveate.settings.load import make_settings
+from foveate.settings.rule_edits import RuleEdit, rule_fields, save_rule
 
 A, B = [(0.1, 0.1), (0.9, 0.1), (0.5, 0.9)], [(0.0, 0.0), (1.0, 0.0), (1.0, 0.5)]
 BLOCK = """\
@@ -120,7 +121,7 @@ def test_the_files_encoding_permissions_and_link_are_kept(config):
         (
             BLOCK + "alerts:\n  wait: {zone: barrier}\n",
             {"name": "barrier", "remove": True},
-            r"^site.yaml, line \d+: alert 'wait'",
+            "^the rule 'wait' uses this zone: change or remove that rule first$",
         ),
         ("cameras:\n  gate: &a\n    source: a.mp4\n  yard: *a\n", {}, "other cameras in site.yaml share"),
         ("cameras:\n  gate: [\n", {}, "site.yaml, line"),
@@ -145,3 +146,49 @@ def test_a_whole_config_loads_and_holds_no_secret(config):
     config.write_text(text := whole_config(cameras))
     assert "secret" not in text and "p#ss" not in text
     assert make_settings(config).cameras["gate"].zones == cameras["gate"].zones
+
+
+@pytest.mark.parametrize("home", ["cameras:\n  gate:\n    source: a.mp4\n", "cameras: {gate: a.mp4}\ndefaults:\n"])
+def test_a_variable_in_another_shape_stays_a_variable(config, monkeypatch, home):
+    monkeypatch.setenv("EDGE", "0.25")
+    shape = "[[0, 0], [1, 0], ['${EDGE}', 0.5]]"
+    config.write_text(f"{home}    zones: {{z: {shape}}}\n    mask: {shape}\n")
+    for change in CHANGES:
+        save_drawing(config, Drawing(camera="gate", **change))
+    monkeypatch.setenv("EDGE", "0.75")
+    gate = make_settings(config).cameras["gate"]
+    assert [gate.zones["z"]] == gate.mask == [[(0, 0), (1, 0), (0.75, 0.5)]]
+
+
+def test_a_line_is_saved_and_removed_with_the_names_of_its_directions(config):
+    door = {"camera": "gate", "kind": "lines", "name": "door"}
+    save_drawing(config, Drawing(**door, points=A[:2], directions={"left": "in", "right": "out"}))
+    assert make_settings(config).cameras["gate"].directions == {"door": {"left": "in", "right": "out"}}
+    save_drawing(config, Drawing(**door, remove=True))
+    assert make_settings(config).cameras["gate"].directions == {}
+
+
+@pytest.mark.parametrize("text", LAYOUTS.values(), ids=LAYOUTS)
+def test_rules_are_made_changed_and_removed_and_all_else_stays(config, text):
+    config.write_bytes(text.encode())
+    before, said = make_settings(config).cameras, comments(config)
+    night = {"hours": "22:00-06:00", "days": ["fri"], "classes": ["${HOME}"], "pause": 60}
+    for name, rule in ("no", {}), ("b", {}), ("c", {"down": 0}), ("b", night), ("no", None), ("c", None):
+        save_rule(config, RuleEdit(name=name, rule=rule), bool)
+    after = make_settings(config)
+    assert {name: rule_fields(rule) for name, rule in after.alerts.items()} == {"b": night}
+    assert (after.cameras, comments(config)) == (before, said)
+    for name, rule in ("b", None), ("again", {}):
+        save_rule(config, RuleEdit(name=name, rule=rule), bool)
+    assert list(make_settings(config).alerts) == ["again"]
+
+
+def test_a_changed_rule_keeps_its_variables_and_one_that_is_wrong_is_not_saved(config, monkeypatch):
+    monkeypatch.setenv("NIGHT", "22-6")
+    config.write_text(BLOCK + "alerts:\n  night:\n    Hours: ${NIGHT}  # as agreed\n")
+    save_rule(config, RuleEdit(name="night", rule={"hours": "22:00-06:00", "clip": True}), bool)
+    assert (text := config.read_text()).endswith('  night: {"hours": "${NIGHT}", "clip": true}  # as agreed\n')
+    for name, rule, message in ("a", {"zone": "porh"}, "did you mean 'porch'"), ("a/b", {}, "can't have '/'"):
+        with pytest.raises(UsageError, match=message):
+            save_rule(config, RuleEdit(name=name, rule=rule), bool)
+    assert config.read_text() == text

@@ -283,16 +283,16 @@ def test_home_assistant_is_told_of_each_camera_zone_line_and_rule_and_of_their_r
     zones = {name: [[0, 0], [1, 0], [1, 1]] for name in ("Tür", "Tär")}
     camera = {"source": "a.mp4", "zones": zones, "lines": {"{{ 1 }}": [[0, 0], [1, 1]]}, "alerts": {"night": {}}}
     publisher = publish(live=True, outputs=outputs, cameras={"back yard": camera})
-    wait_for(lambda: len(configs()) == 13)
-    assert len({config["unique_id"] for config in configs().values()}) == 13
-    assert len({config["device"]["identifiers"][0] for config in configs().values()}) == 1
+    wait_for(lambda: len(configs()) == 15)
+    assert len({config["unique_id"] for config in configs().values()}) == 15
+    assert len({config["device"]["identifiers"][0] for config in configs().values()}) == 2
     for topic, config in configs().items():
         assert re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
         if "sensor" in topic:
             wait_for(lambda config=config: config["state_topic"] in dict(list(heard)))
     changed = Settings(outputs=outputs, cameras={"back yard": camera | {"zones": {}}})
     publisher.write(replace(report(camera="back yard"), settings=changed))
-    wait_for(lambda: len(configs()) == 5)
+    wait_for(lambda: len(configs()) == 7)
     publisher.close()
     publish(live=True, outputs=outputs, cameras={"back yard": {"source": "a.mp4"}})
     wait_for(lambda: {config["name"] for config in configs().values()} == {"Stream", "Last picture"})
@@ -325,3 +325,27 @@ def test_after_a_kill_the_broker_gets_what_it_had_missed_and_totals_that_go_on(p
     assert ids(heard) == [1, 2, 3] and ("foveate/gate/picture", jpeg()) in heard
     totals = [int(payload) for topic, payload in heard if topic.endswith("door/left")]
     assert totals == sorted(totals)
+
+
+def test_home_assistants_switches_arm_and_disarm_and_a_retained_command_is_not_obeyed(publish, mosquitto):
+    mosquitto.start()
+    heard, outputs = mosquitto.subscribe("#"), mosquitto.outputs | {"home_assistant": True}
+    send = mosquitto.clients[0].publish
+    send("foveate/armed/set", "OFF", 1, retain=True).wait_for_publish()
+    publisher = publish(live=True, outputs=outputs, cameras={"gate": GATE | {"alerts": {"set": {}}}})
+    says(heard, armed="ON", armed_rules_set="ON")
+    wait_for(lambda: sum("/switch/" in topic for topic in dict(list(heard))) == 2)
+    switches = {own["name"]: own for own in (json.loads(text) for topic, text in list(heard) if "/switch/" in topic)}
+
+    def switch(name, payload):
+        send(switches[name]["command_topic"], payload, 1)
+        state = switches[name]["state_topic"], payload.upper().encode()
+        wait_for(lambda: publisher.write(report()) or state in dict(list(heard)).items())
+
+    switch("set armed", "off")
+    assert list(publisher.desk.standing.disarmed) == ["set"]
+    switch("Armed", "OFF")
+    switch("set armed", "ON")
+    send("foveate/armed/set", "maybe", 1)
+    assert "send ON or OFF" in wait_for(publisher.problems)[0]
+    assert [(rule, own["by"]) for rule, own in publisher.desk.standing.disarmed.items()] == [("", "mqtt")]

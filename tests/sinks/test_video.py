@@ -16,7 +16,7 @@ def plain(width, height, time_s=0.0, **fields):
 
 
 def played(frames, record=NOTHING, closed=True):
-    recorder = Recorder()
+    recorder = Recorder(show_looks=True)
     data = b"".join(recorder.add(frame, record) for frame in frames)
     last = recorder.close()
     with av.open(io.BytesIO(data + last if closed else data)) as container:

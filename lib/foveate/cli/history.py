@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from foveate.store.history import Search
     from foveate.store.runs import StoredRun
 
-EVENTS = "start", "end", "sighting", "relabel", "enter", "leave", "cross", "alert", "down", "up"
+EVENTS = (
+    *("start", "end", "sighting", "relabel", "enter", "leave", "cross"),
+    *("alert", "acknowledge", "clear", "arm", "disarm", "down", "up"),
+)
 INTERVALS = "day", "hour", "quarter"
 MOST_GAPS = 20
 NAMED_CAMERAS = 4

@@ -67,7 +67,10 @@ def run(
     ] = None,
     device: Device = None,
     out: Out = None,
-    video: Annotated[bool | None, typer.Option("--video", help="Write videos with boxes, ids and looks.")] = None,
+    video: Annotated[bool | None, typer.Option("--video", help="Write videos with boxes and ids.")] = None,
+    show_looks: Annotated[
+        bool | None, typer.Option("--show-looks", help="Draw where the detector looked, in videos and on the page.")
+    ] = None,
     duration: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop after this much stream time.")] = None,
     address: Annotated[Text, typer.Option(metavar="RAY_ADDRESS", help="Run on this Ray cluster.")] = None,
     serve: Serve = None,
@@ -87,7 +90,7 @@ def demo(model: Model = None, budget: Budget = 5, device: Device = None, out: Ou
     with Stopper() as stopper, tempfile.TemporaryDirectory(prefix="foveate-demo") as folder:
         from foveate.sources.samples import sample_cameras
 
-        _run(sample_cameras(Path(folder)), stopper, classes="person,car", video=True, **flags)
+        _run(sample_cameras(Path(folder)), stopper, classes="person,car", video=True, show_looks=True, **flags)
 
 
 def hide_arguments(settings: "Settings") -> None:

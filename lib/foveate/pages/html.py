@@ -11,7 +11,10 @@ from foveate.sinks.sink import to_json
 
 SCRIPTS = {
     "access": ("parts", "access"),
-    "live": ("parts", "clock", "filters", "camera", "drawing", "history", "live"),
+    "live": (
+        *("parts", "clock", "filters", "camera", "history", "alerts"),
+        *("drawing", "rules", "counts", "enlarged", "live"),
+    ),
     "report": ("parts", "clock", "filters", "finds", "timeline", "player", "map", "report"),
     "review": ("parts", "clock", "filters", "finds", "timeline", "player", "map", "changes", "review"),
 }

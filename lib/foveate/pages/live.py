@@ -1,28 +1,26 @@
 """The sink behind --serve. It keeps only the latest state, which viewers poll, so none can block the run."""
 
-import threading
 import time
 from datetime import datetime
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
+from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from foveate.errors import UsageError
+from foveate.pages.alerts import Alerts
+from foveate.pages.counts import Counts
+from foveate.pages.editing import Editing, editable
 from foveate.pages.html import page
 from foveate.pages.media import OUT, Media
 from foveate.pages.metrics import Metrics, health
 from foveate.pages.previews import Previews
-from foveate.pages.server import Server, json_body, json_response
+from foveate.pages.server import Server, json_response, query_of
 from foveate.report import Report
-from foveate.settings import Camera
-from foveate.settings.drawings import Drawing, save_drawing, whole_config
 from foveate.sinks.run import Run
 from foveate.store import history
 from foveate.store.runs import runs
@@ -44,11 +42,12 @@ class View(BaseModel):
     """None: all of them."""
     layer: str = ""
     shapes: int = 0
-    """The version of the masks, zones and lines that it has."""
+    """The version of the shapes and rules that it has."""
 
 
 MOST_GAPS = 20
-DRAWING = TypeAdapter(Drawing)
+ACTIVE_S = 30.0
+"""Something is happening at a camera for this long after one of its objects came, entered a zone or crossed a line."""
 
 
 class LivePage:
@@ -58,17 +57,18 @@ class LivePage:
         self._down_since_s: dict[str, float] = {}
         self._highest: dict[tuple[str, ...], int] = {}
         self._shapes_of, self._shapes_version = settings, 1
-        self._drawn: dict[str, Camera] = {}
-        """In a run with no config file, the cameras with what has been drawn on them."""
-        self._saving = threading.Lock()
+        self._alerts, self._release = Alerts(run), version("foveate")
+        self._active_s: dict[str, float] = {}
         routes = [
             Route("/", self._page),
             Route("/api/live", self._news),
             Route("/api/events", self._events),
             Route("/api/scope", self._scope),
-            Route("/api/drawing", self._drawing, methods=["POST"]),
             Route("/metrics", self._metrics),
             Route("/health", self._health),
+            *self._alerts.routes,
+            *Editing(run).routes,
+            *Counts(run).routes,
             *self._media.routes,
         ]
         token = settings.token.get_secret_value() if settings.token else None
@@ -79,6 +79,8 @@ class LivePage:
     def write(self, report: Report) -> None:
         for event in report.events:
             self._media.expect(event)
+            if event.fields["event"] in ("start", "enter", "cross"):
+                self._active_s[event.fields["camera"]] = time.monotonic()
         self._previews.add(report.previews)
         if report.cameras:
             self._note_outages(report)
@@ -106,13 +108,13 @@ class LivePage:
     def _state(self, shapes_version: int) -> dict[str, Any]:
         """What every answer to the page holds. The shapes are left out if it has their version."""
         summary, settings = self._summary(), self._run.settings
-        state: dict[str, Any] = {"summary": summary, "down_since": self._down_since_s}
+        state: dict[str, Any] = {"summary": summary, "down_since": self._down_since_s, "release": self._release}
+        state["active"] = [name for name, at_s in list(self._active_s.items()) if time.monotonic() - at_s < ACTIVE_S]
         state["health"] = self._health_of(summary)[1]
         if settings is not self._shapes_of:
             self._shapes_of, self._shapes_version = settings, self._shapes_version + 1
         if shapes_version != self._shapes_version:
-            shapes = {name: c.model_dump(include={"mask", "zones", "lines"}) for name, c in settings.cameras.items()}
-            state |= {"shapes": shapes, "shapes_version": self._shapes_version}
+            state |= editable(settings, self._run.model) | {"shapes_version": self._shapes_version}
         return state
 
     def _health_of(self, summary: dict[str, Any]) -> tuple[int, dict[str, Any]]:
@@ -120,7 +122,9 @@ class LivePage:
         return health(summary, dict(self._run.troubles.now), silent_s)
 
     async def _page(self, _: Request) -> Response:
-        return HTMLResponse(page("live", self._state(0)))
+        return HTMLResponse(
+            page("live", self._state(0) | {"desk": self._alerts.state(), "looks": self._run.settings.show_looks})
+        )
 
     async def _news(self, request: Request) -> Response:
         try:
@@ -137,17 +141,18 @@ class LivePage:
     def _events(self, request: Request) -> Response:
         claim = self._run.claim
         with claim.database.reading() as db:
-            found = history.page(db, _search(request))
+            found = history.page(db, query_of(request, history.Search))
             others = {run.id: OUT + f"{run.folder}/".lstrip("/") for run in runs(db) if run.id != claim.run.id}
-        events = [
-            history.with_prefix(event, others.get(run, "")) | {"run": run, "cursor": cursor}
-            for run, cursor, event in found.matches
-        ]
+            events = []
+            for run, cursor, event in found.matches:
+                prefix, borrowed = others.get(run, ""), history.start_picture(db, run, event)
+                more = {"run": run, "cursor": cursor} | ({"thumbnail": prefix + borrowed} if borrowed else {})
+                events.append(history.with_prefix(event, prefix) | more)
         return json_response({"events": events, "newest": found.newest, "rest": found.rest})
 
     def _scope(self, request: Request) -> Response:
         """What the history can be searched by, and what it lacks of the time of a search."""
-        wanted = _search(request)
+        wanted = query_of(request, history.Search)
         with self._run.claim.database.reading() as db:
             stored = runs(db)
             names = {kind: sorted(history.names(db, stored, kind)) for kind in ("camera", "class", "zone", "line")}
@@ -156,25 +161,6 @@ class LivePage:
         scope = {"names": names, "gaps": found[: -MOST_GAPS - 1 : -1], "gap_count": len(found)}
         return json_response(scope | {"deleted_until": deleted_utc if deleted_utc > wanted.span_utc()[0] else 0})
 
-    async def _drawing(self, request: Request) -> Response:
-        drawing = await json_body(request, DRAWING, "a mask, a zone or a line")
-        try:
-            return json_response(await run_in_threadpool(self._save, drawing))
-        except UsageError as error:
-            return PlainTextResponse(str(error), 409)
-
-    def _save(self, drawing: Drawing) -> dict[str, str]:
-        """Returns the name of the `file` that was changed, or in a run that has none the `yaml` of one."""
-        with self._saving:
-            if path := self._run.config:
-                save_drawing(path, drawing)
-                return {"file": path.name}
-            cameras = self._run.settings.cameras | self._drawn
-            if drawing.camera not in cameras:
-                raise UsageError("the run has no such camera")
-            self._drawn[drawing.camera] = drawing.applied_to(cameras[drawing.camera])
-            return {"yaml": whole_config(cameras | self._drawn)}
-
     async def _metrics(self, _: Request) -> Response:
         metrics = Metrics(self._summary(), dict(self._run.troubles.now), self._down_since_s, self._highest)
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -182,10 +168,3 @@ class LivePage:
     async def _health(self, _: Request) -> Response:
         status, answer = self._health_of(self._summary())
         return json_response(answer, status)
-
-
-def _search(request: Request) -> history.Search:
-    try:
-        return history.Search.model_validate(dict(request.query_params))
-    except ValidationError as error:
-        raise HTTPException(400, f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None

@@ -6,7 +6,7 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from hashlib import scrypt, sha256
@@ -15,8 +15,9 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 import uvicorn
 from platformdirs import user_state_path
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -30,6 +31,7 @@ from foveate.pages.html import page
 from foveate.sinks.sink import to_json
 
 T = TypeVar("T")
+Model = TypeVar("Model", bound=BaseModel)
 LARGEST_BODY_BYTES = 1 << 20
 HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -151,6 +153,26 @@ async def json_body(request: Request, shape: TypeAdapter[T], what: str) -> T:
         return shape.validate_json(await request.body())
     except ValidationError:
         raise HTTPException(400, f"this is not {what}") from None
+
+
+def action(shape: TypeAdapter[T], what: str, act: Callable[[T], Any]) -> Callable[[Request], Awaitable[Response]]:
+    """Answers a POST with what `act` returns for its body, or with the words of its UsageError. `act` may block."""
+
+    async def answer(request: Request) -> Response:
+        body = await json_body(request, shape, what)
+        try:
+            return json_response(await run_in_threadpool(act, body))
+        except UsageError as error:
+            return PlainTextResponse(str(error), 409)
+
+    return answer
+
+
+def query_of(request: Request, shape: type[Model]) -> Model:
+    try:
+        return shape.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise HTTPException(400, f"{error.errors()[0]['loc'][0]}: {error.errors()[0]['msg']}") from None
 
 
 def _refused(request: Request, why: str, status: int) -> Response:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from heapq import nlargest
@@ -149,10 +150,23 @@ def changed_plan(plan: Plan, settings: Settings) -> Plan:
             raise UsageError(f"camera {name!r} is a file or a folder: a running site can start only live cameras")
     by_name = dict(zip(plan.names, plan.cameras, strict=True)) | cameras
     infos = dict(zip(plan.names, plan.sources, strict=True)) | dict(zip(cameras, sources, strict=True))
-    changed = plan.settings.model_copy(update={"cameras": cameras, "classes": settings.classes})
+    reloaded = {"cameras": cameras, "classes": settings.classes, "alerts": settings.alerts}
+    changed = plan.settings.model_copy(update=reloaded)
     return replace(
         plan, settings=changed, names=list(by_name), cameras=list(by_name.values()), sources=list(infos.values())
     )
+
+
+def armed_plan(plan: Plan, is_armed: Callable[[str], bool]) -> Plan:
+    """The plan in which each camera knows which of its rules are disarmed, so that those start no pause."""
+
+    def told(camera: Camera) -> Camera:
+        off = {
+            name: own.model_copy(update={"armed": False}) for name, own in camera.alerts.items() if not is_armed(name)
+        }
+        return camera.model_copy(update={"alerts": camera.alerts | off}) if off else camera
+
+    return replace(plan, cameras=list(map(told, plan.cameras)))
 
 
 def _completed(settings: Settings, sources: list[SourceInfo], model: Model) -> dict[str, Camera]:

@@ -49,12 +49,12 @@ class Reloader:
                 changed = changed_plan(plan, settings)
             except Exception as error:  # Nothing in the file may end the run, or this thread.
                 why = str(error) if isinstance(error, UsageError) else f"{self.path}: {type(error).__name__}"
-                troubles.now.pop("config", None)  # Report each failed try, even with the same mistake.
+                troubles.withdraw("config")  # Report each failed try, even with the same mistake.
                 troubles.begin("config", f"The config was not reloaded, and the old one stays. {why}")
                 continue
             if changed.settings != plan.settings:
                 apply(changed)
-            troubles.now.pop("config", None)
+            troubles.withdraw("config")
             run.notices.append(f"Reloaded {self.path}: {_differences(plan.settings, changed.settings)}.")
             plan = changed
             if waiting := [

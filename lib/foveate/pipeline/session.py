@@ -9,7 +9,7 @@ from typing import Any
 
 from foveate.engine.memory import ended
 from foveate.names import safe_name
-from foveate.pipeline.plan import Plan
+from foveate.pipeline.plan import Plan, armed_plan
 from foveate.pipeline.reloading import Reloader
 from foveate.pipeline.resume import fingerprint, remaining, with_earlier
 from foveate.pipeline.runner import Reloadable, Runner
@@ -29,9 +29,11 @@ class Session:
         self.plan, self._reloader = replace(plan, continued=resumable or plan.live), reloader
         asked_utc = {name: source.span_utc_s for name, source in zip(plan.names, plan.sources, strict=True)}
         job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None, asked_utc)
-        self.publisher = Publisher(plan.settings, plan.live, job, safe_name(reloader.path.stem) if reloader else "live")
+        site = safe_name(reloader.path.stem) if reloader else "live"
+        self.publisher = Publisher(plan.settings, plan.live, job, site, plan.model)
         self._before = self.publisher.earlier.totals if self.publisher.earlier else None
         self.stop = stop or threading.Event()
+        self._reloading = threading.Lock()
         self.working = False
         """Whether the run has started, and so checks `stop` regularly."""
         self.summary: dict[str, Any] = {}
@@ -44,10 +46,8 @@ class Session:
                 return
             with self._runner(plan) as runner:
                 self.working, hurried = True, True
-                if self._reloader and isinstance(runner, Reloadable):
-                    self._reloader.start(
-                        plan, partial(self._reload, runner), self.publisher.follow(self._reloader.path)
-                    )
+                if plan.live and isinstance(runner, Reloadable):
+                    self._follow(plan, runner)
                 try:
                     yield from map(self._publish, runner.reports())
                     hurried = self.stop.is_set()
@@ -100,9 +100,18 @@ class Session:
 
         return in_this_process(plan, self.stop.is_set, self.publisher.watched)
 
-    def _reload(self, runner: Reloadable, plan: Plan) -> None:
-        self.plan = plan
-        runner.reload(plan)
+    def _follow(self, plan: Plan, runner: Reloadable) -> None:
+        """From now on, the cameras are told of each change to the config, and of what is armed."""
+        self.plan, self.publisher.desk.on_switched = plan, partial(self._reload, runner)
+        if self.publisher.desk.standing.disarmed:
+            self._reload(runner)
+        if self._reloader:
+            self._reloader.start(plan, partial(self._reload, runner), self.publisher.follow(self._reloader.path))
+
+    def _reload(self, runner: Reloadable, plan: Plan | None = None) -> None:
+        with self._reloading:
+            self.plan = plan or self.plan
+            runner.reload(armed_plan(self.plan, self.publisher.desk.standing.is_armed))
 
     def _publish(self, report: Report) -> Report:
         if self._before:

@@ -55,7 +55,7 @@ class SingleProcess:
         self._runtime: Detector | None = None
         self._reader = stack.enter_context(ThreadPoolExecutor(1, "reader"))
         self._encoder = stack.enter_context(ThreadPoolExecutor(1, "encoder"))
-        self._videos = Videos(self._reporter.numbers) if plan.settings.video else None
+        self._videos = Videos((self._reporter.numbers, plan.settings.show_looks)) if plan.settings.video else None
         self._encoding: Future[dict[str, bytes]] | None = None
         self._needs: dict[int, Need] = {}
         self._ticks = self._read()

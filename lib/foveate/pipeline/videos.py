@@ -8,9 +8,10 @@ from foveate.sinks import video
 
 
 class Videos:
-    def __init__(self, numbers: dict[str, int]) -> None:
-        self._numbers = numbers
-        self._videos: dict[str, video.Recorder] = defaultdict(video.Recorder)
+    def __init__(self, setup: tuple[dict[str, int], bool]) -> None:
+        """Takes the cameras' numbers, by name, and whether looks are drawn."""
+        self._numbers, show_looks = setup
+        self._videos: dict[str, video.Recorder] = defaultdict(lambda: video.Recorder(show_looks))
 
     def configure(self, numbers: dict[str, int]) -> None:
         """Set the cameras' numbers, by name. A removed camera's video continues if the camera is added again."""

@@ -51,13 +51,16 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path}: the file is not Unicode text: save it as UTF-8") from None
 
 
-def read_config(path: Path) -> Any:
-    """The file's YAML as dicts with `Key` keys, lists and strings. Raises UsageError, with the line."""
+def read_config(path: Path, variables: bool = True) -> Any:
+    """The file's YAML as dicts with `Key` keys, lists and strings. Raises UsageError, with the line.
+
+    Without `variables`, each `${NAME}` stays as it was typed.
+    """
     text = read_text(path)
     if not re.search(r"^ +[^\s#]", text, re.MULTILINE):  # Indented with tabs alone, so their width does not matter.
         text = re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text, flags=re.MULTILINE)
     try:
-        return _Builder(path, text).document()
+        return _Builder(path, text, variables).document()
     except yaml.MarkedYAMLError as error:
         problem, number = error.problem or "", error.problem_mark.line if error.problem_mark else 0
         line = "".join(text.splitlines()[number : number + 1])
@@ -80,8 +83,8 @@ def read_config(path: Path) -> Any:
 class _Builder:
     """Builds from the parser's events, so that it stops at a limit before the memory is spent."""
 
-    def __init__(self, path: Path, text: str) -> None:
-        self._path = path
+    def __init__(self, path: Path, text: str, variables: bool) -> None:
+        self._path, self._variables = path, variables
         self._events = yaml.parse(text, yaml.CBaseLoader)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
@@ -148,7 +151,7 @@ class _Builder:
             self._grow(event, len(os.environ[found[2]]))
             return os.environ[found[2]]
 
-        return _VARIABLE.sub(variable, self._text(event))
+        return _VARIABLE.sub(variable, self._text(event)) if self._variables else self._text(event)
 
     def _text(self, event: yaml.ScalarEvent) -> str:
         if event.style == '"' and not event.value.isprintable():  # "videos\new.mp4"

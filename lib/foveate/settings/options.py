@@ -103,6 +103,7 @@ class OutputOptions(TypedDict, total=False):
 class RunOptions(EngineOptions, SourceOptions, OutputOptions, total=False):
     out: PathLike | None
     video: bool
+    show_looks: bool
     duration: float | None
     address: str | None
     serve: str | int | None

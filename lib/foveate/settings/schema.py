@@ -406,6 +406,8 @@ class Settings(Section):
     """With auto, a GPU uses FP16 if that gives the CPU's boxes, and a CPU runs the default model in int8."""
     out: Path | None = None
     video: bool = False
+    show_looks: bool = False
+    """Draw the looks in the videos, and on the live page from the start."""
     duration: Positive | None = None
     address: Annotated[str, AfterValidator(_joinable)] | None = None
     serve: str | None = None

@@ -1,4 +1,7 @@
-"""Changes one entry of a YAML text and leaves the rest as it was typed, comments included."""
+"""Changes one entry of a YAML text and leaves the rest as it was typed, comments included.
+
+A round trip through ruamel.yaml would not do: it changes indentation and line ends, and refuses tabs.
+"""
 
 import json
 import re
@@ -67,8 +70,13 @@ class Document:
         colon = self.text.index(":", key.end) + 1
         self._replace(colon, max(value.end, colon), f" {text}")
 
-    def remove(self, first: Node, last: Node) -> None:
-        """Remove the lines of a block's entry, which runs from one node to another. Its comments stay."""
+    def remove(self, parent: Node, first: Node, last: Node) -> None:
+        """Remove a mapping's entry, which runs from one node to another. Its comments stay."""
+        if not parent.is_block:
+            at = next(n for n, child in enumerate(parent.children) if child is first)
+            if later := parent.children[at + 2 :]:
+                return self._replace(first.start, later[0].start, "")
+            return self._replace(parent.children[at - 1].end if at else first.start, parent.end - 1, "")
         start, end = self._line_start(first.start), self._line_end(last.end)
         self._put(start, min(end + len(self._newline), len(self.text)), self._comments(start, end))
 
@@ -86,7 +94,8 @@ class Document:
 
     def _deeper(self, block: Node) -> str:
         indent = self._indent(block)
-        return indent + ("\t" if "\t" in indent else "  ")
+        tabs = "\t" in indent if indent else re.search(r"[\r\n]\t+[^\s#]", self.text)
+        return indent + ("\t" if tabs else "  ")
 
     def _indent_at(self, at: int) -> str:
         line = self.text[self._line_start(at) : self._line_end(at)]

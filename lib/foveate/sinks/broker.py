@@ -8,8 +8,9 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -124,8 +125,13 @@ class Broker:
         stale: dict[str, str],
         delivery: Delivery,
         packed: Callable[[Item], Parcel],
+        commands: Mapping[str, Callable[[str, bytes], None]],
     ) -> None:
-        """`stale` has topic filters, and the payload that replaces what an earlier run left retained under each."""
+        """`stale` has topic filters, and the payload that replaces what an earlier run left retained under each.
+
+        `commands` has topic filters too, and what takes the topic and the payload of each message that comes there.
+        """
+        self._commands = commands
         self.retained = retained
         """By topic. Replace it whole; what has changed is sent."""
         self._troubles, self._stale = troubles, stale
@@ -174,6 +180,8 @@ class Broker:
         _publish(client, self._status, "online", retain=True)
         for topic in self._status, *self._stale:
             client.subscribe(topic)
+        for topic in self._commands:
+            client.subscribe(topic, qos=1)
         told: dict[str, str] = {}
         receipts: deque[MQTTMessageInfo] = deque()
         heard_s = time.monotonic()
@@ -248,6 +256,8 @@ class Broker:
         client.max_inflight_messages = 0
         client.will_set(self._status, "offline", qos=1, retain=True)
         client.on_message = self._correct
+        for topics, take in self._commands.items():
+            client.message_callback_add(topics, partial(_obey, take))
         return self._login.connect(client)
 
     def _correct(self, client: Client, _: Any, message: MQTTMessage) -> None:
@@ -259,6 +269,12 @@ class Broker:
             for topics, payload in self._stale.items():
                 if topic_matches_sub(topics, message.topic) and message.payload != payload.encode():
                     client.publish(message.topic, payload, qos=1, retain=True)
+
+
+def _obey(take: Callable[[str, bytes], None], _client: Client, _data: Any, message: MQTTMessage) -> None:
+    """A retained command is an old one. Obeyed at each connection, it would undo whatever was switched since."""
+    if not message.retain:
+        take(message.topic, bytes(message.payload))
 
 
 def _check_answer(_client: Client, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:

@@ -1,8 +1,9 @@
-"""The MQTT topics and payloads: events with their pictures, alerts, and the retained states and counts."""
+"""The MQTT topics and payloads: events with their pictures, alerts, the retained states and counts, and arming."""
 
 import re
 from collections import Counter
 
+from foveate.errors import UsageError
 from foveate.report import Report
 from foveate.settings import Camera
 from foveate.sinks import home_assistant
@@ -11,7 +12,10 @@ from foveate.sinks.run import Run
 from foveate.sinks.sink import to_json
 from foveate.store.filing import has_own_picture, without_origin
 from foveate.store.outbox import Item
+from foveate.store.standing import SITE
 from foveate.store.totals import DIRECTIONS
+
+_SWITCHED = {b"on": True, b"true": True, b"1": True, b"off": False, b"false": False, b"0": False}
 
 
 class MqttSink:
@@ -31,10 +35,12 @@ class MqttSink:
             for branch in ("zones", "counts")
             if camera.zones or camera.lines
         }
+        stale[self._switch_topic("+")] = ""
         if prefix := self._discovery:
-            stale |= {home_assistant.announced(prefix, self._root, name): "" for name in run.settings.cameras}
+            stale |= {home_assistant.announced(prefix, self._root, name): "" for name in (SITE, *run.settings.cameras)}
+        commands = {f"{self._switch_topic(rule)}/set": self._switch for rule in (SITE, "+")}
         retained, delivery = self._retained() | self._states, run.outbox.delivery("mqtt")
-        self._broker = Broker(login, run.troubles, retained, stale, delivery, self._packed)
+        self._broker = Broker(login, run.troubles, retained, stale, delivery, self._packed, commands)
 
     def write(self, report: Report) -> None:
         if self._settings is not self._run.settings:
@@ -58,6 +64,24 @@ class MqttSink:
         self._broker.retained = self._retained() | last
         self._broker.close()
 
+    def _switch_topic(self, rule: str) -> str:
+        return f"{self._root}/armed" + (f"/rules/{rule}" if rule != SITE else "")
+
+    def _switch(self, topic: str, payload: bytes) -> None:
+        rule = topic.removeprefix(self._switch_topic(SITE)).removesuffix("/set").removeprefix("/rules/")
+        try:
+            if (armed := _SWITCHED.get(payload.strip().strip(b'"').lower())) is None or topic.endswith("//set"):
+                raise UsageError("send ON or OFF, to the site's topic or a rule's")
+            self._run.desk.switch(rule, armed, "mqtt")
+        except UsageError as error:
+            self._run.troubles.tell(f"A command to arm or disarm over MQTT was not taken: {error}.")
+
+    def _switches(self) -> dict[str, str]:
+        """A site with no rules has none."""
+        desk = self._run.desk
+        rules = [SITE, *desk.rules] if desk.rules else []
+        return {self._switch_topic(rule): "OFF" if rule in desk.standing.disarmed else "ON" for rule in rules}
+
     def _packed(self, item: Item) -> Parcel:
         event, topic = without_origin(item.event), f"{self._root}/{item.event['camera']}"
         messages = [(f"{topic}/events", to_json(event))]
@@ -75,12 +99,15 @@ class MqttSink:
                 self._totals.update({total: number, f"{total}/{_level(class_name)}": number})
 
     def _retained(self) -> dict[str, str]:
-        return self._resting | {topic: str(count) for topic, count in self._totals.items()}
+        return self._resting | self._switches() | {topic: str(count) for topic, count in self._totals.items()}
 
     def _configure(self) -> None:
         """Takes the run's present settings. An empty payload deletes what was retained of the earlier ones."""
         self._settings = settings = self._run.settings
-        fresh: dict[str, str] = {}
+        fresh = self._switches()
+        if self._discovery and (rules := self._run.desk.rules):
+            topics = {rule: self._switch_topic(rule) for rule in (SITE, *rules)}
+            fresh |= home_assistant.switches(self._discovery, self._root, topics)
         for name, camera in settings.cameras.items():
             fresh |= dict.fromkeys(self._count_topics(name, camera, camera.classes or settings.classes or []), "0")
             if self._discovery:

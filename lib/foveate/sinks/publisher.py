@@ -7,10 +7,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from foveate.detection.model import Model
 from foveate.errors import UsageError
 from foveate.pages.previews import Wish
 from foveate.report import Event, Report
 from foveate.settings import Settings
+from foveate.sinks.desk import Desk
 from foveate.sinks.run import Run
 from foveate.sinks.sink import Sink, Troubles
 from foveate.sources.address import is_live
@@ -37,7 +39,14 @@ their port in use come first, so that a second copy of a service ends before it 
 
 
 class Publisher:
-    def __init__(self, settings: Settings, live: bool = False, job: Job | None = None, site: str = "live") -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        live: bool = False,
+        job: Job | None = None,
+        site: str = "live",
+        model: Model | None = None,
+    ) -> None:
         """Open every output, or raise UsageError and leave nothing behind. A `live` run never waits for one.
 
         A site, or a stopped run of the same `job`, is continued, and `earlier` has its state. With no `out`, a live
@@ -52,7 +61,10 @@ class Publisher:
         with ExitStack() as opened:
             opened.callback(self._claim.abandon)
             self._journal = journal = Journal(self._claim, settings, summary, troubles)
-            self._run = Run(settings, summary.fields, troubles, self._claim, journal.outbox, journal.totals)
+            self.desk = Desk(settings, live, journal.standing, troubles)
+            self._run = Run(
+                settings, summary.fields, troubles, self._claim, journal.outbox, journal.totals, self.desk, model
+            )
             self._sinks: dict[str, Sink] = {
                 setting: opened.enter_context(closing(make(self._run)))
                 for setting, make in SINKS.items()
@@ -70,6 +82,7 @@ class Publisher:
         journal.start(self._housekeeper.wake if self._housekeeper else lambda: None)
         if self.earlier:
             self._tell_of_the_break(live)
+        self.desk.publish = self.write
         if not live and (settings.outputs.keep_days or settings.outputs.keep_gb):
             self.notices.append("keep_days and keep_gb apply to live runs: this run of files deletes nothing.")
 
@@ -88,9 +101,9 @@ class Publisher:
         return self._run
 
     def write(self, report: Report) -> None:
-        self._run.settings = report.settings or self._run.settings  # The outputs themselves stay as they were opened.
-        with self._journal.writer.taking():
-            report = self._journal.write(report)
+        with self.desk.lock, self._journal.writer.taking():
+            self._run.settings = report.settings or self._run.settings  # The outputs stay as they were opened.
+            report = self._journal.write(self.desk.screened(report))
             for name, sink in self._sinks.items():
                 self._guarded(name, sink.write, report)
 
@@ -108,6 +121,8 @@ class Publisher:
 
     def close(self) -> dict[str, Any]:
         """Finish the run folder, and return the summary."""
+        with self.desk.lock:
+            self.desk.publish = None
         try:
             self._journal.writer.flush()
             for name, sink in self._sinks.items():

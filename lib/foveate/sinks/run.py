@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from foveate.detection.model import Model
 from foveate.pages.previews import Watched
 from foveate.settings import Settings
+from foveate.sinks.desk import Desk
 from foveate.sinks.sink import FILE_FIELDS, Troubles
 from foveate.store.opening import Claim
 from foveate.store.outbox import Outbox
@@ -26,6 +28,8 @@ class Run:
     outbox: Outbox
     """For outputs that must not lose an event. They take it from here, in place of the reports."""
     totals: Totals
+    desk: Desk
+    model: Model | None = None
     notices: list[str] = field(default_factory=list)
     """Informational lines for the console."""
     watched: Watched = dict

@@ -1,6 +1,7 @@
 """The interface of an output, and how it reports problems to the user."""
 
 from collections import deque
+from contextlib import suppress
 from typing import Any, Protocol
 
 import orjson
@@ -44,6 +45,11 @@ class Troubles:
         """Clear the fault under `key`. The message is shown only if there was one."""
         if self.now.pop(key, None):
             self.tell(message)
+
+    def withdraw(self, key: str) -> None:
+        """Clear a fault that did no harm, and take it out of the summary's warnings."""
+        with suppress(ValueError):
+            self.told.remove(self.now.pop(key, ""))
 
     def news(self) -> list[str]:
         return [self._news.popleft() for _ in range(len(self._news))]

@@ -47,8 +47,8 @@ class Pipe:
 class Recorder:
     """The first frame fixes the video's size; frames of another shape are fitted into it."""
 
-    def __init__(self) -> None:
-        self._written = Pipe()
+    def __init__(self, show_looks: bool = False) -> None:
+        self._written, self._show_looks = Pipe(), show_looks
         self._container: av.container.OutputContainer | None = None
         self._looks: list[tuple[float, Record]] = []
         self._ticks = -1
@@ -58,7 +58,7 @@ class Recorder:
         """The next bytes of the file: whole boxes of the MP4, or none."""
         container = self._container or self._open(frame)
         self._looks = [(time_s, look) for time_s, look in self._looks if frame.time_s - time_s < LOOK_SHOWN_S]
-        self._looks += [(frame.time_s, look) for look in record["looks"]]
+        self._looks += [(frame.time_s, look) for look in record["looks"] if self._show_looks]
         canvas = Canvas(frame, (self._stream.cctx.width, self._stream.cctx.height))
         for _, look in self._looks:
             canvas.box(look["box"], palette.REASONS.get(look["why"], palette.OTHER_REASON), look["why"], below=True)

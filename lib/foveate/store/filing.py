@@ -54,7 +54,7 @@ class Filing:
     def filed(self, event: Event, period: str, with_clip: bool) -> Event:
         """Returns the event with the paths of its pictures and its clip."""
         fields, pictures = event.fields, Path(disk.PICTURES, period).as_posix()
-        if fields["event"] == "alert":
+        if fields["event"] == "alert" and "id" in fields:
             stem = f"{fields['camera']}/{fields['id']}-alert-{fields['uid']}"
             paths = {kind: f"{pictures}/{stem}-{kind}.jpg" for kind in event.pictures}
             paths |= {"clip": Path(disk.CLIPS, period, f"{stem}.mp4").as_posix()} if event.clip_s and with_clip else {}

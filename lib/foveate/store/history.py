@@ -143,6 +143,18 @@ def _merged(db: Db, where: str, order: str, values: dict[str, Any], newest_first
             heapq.heappush(heap, (sign * at, sign * event, topic))
 
 
+def start_picture(db: Db, run: int, event: dict[str, Any]) -> str | None:
+    """For an object's event that has no picture of its own, such as a crossing: the close-up of its `start`."""
+    if "id" not in event or "picture" in event:
+        return None
+    first = db.execute(
+        "SELECT line FROM events WHERE visit = (SELECT id FROM visits WHERE (track, camera, run) = (?, ?, ?))"
+        " ORDER BY id LIMIT 1",
+        (event["id"], event["camera"], run),
+    ).fetchone()
+    return orjson.loads(first[0]).get("picture") if first else None
+
+
 def names(db: Db, runs: Sequence[StoredRun], kind: str) -> set[str]:
     """Every "camera", "class", "zone" or "line" that the history knows; or the cameras with "undated" events."""
     query = {

@@ -15,6 +15,7 @@ from foveate.store.memories import load_memories
 from foveate.store.opening import Claim
 from foveate.store.outbox import Outbox
 from foveate.store.retention import Periods
+from foveate.store.standing import Standing
 from foveate.store.summary import Summary
 from foveate.store.totals import Totals
 from foveate.store.watched import Progress, Stretch
@@ -39,7 +40,7 @@ class Journal:
         with claim.database.reading() as db:
             self.totals, self._progress = Totals(db, run), Progress(db, run.id)
             self.outbox, self._filing = Outbox(claim.database, db, run), Filing(db, run, claim.folder)
-            memories = load_memories(db, run.id)
+            memories, self.standing = load_memories(db, run.id), Standing(db, run.id)
         self.totals.configure(settings, first=not claim.resumed)
         self._progress.configure(settings.cameras)
         summary.follow(self.totals, self._progress)
@@ -74,6 +75,8 @@ class Journal:
             Entry(seq, fields, to_json(fields), now_utc, self.totals.add(fields, reloaded))
             for seq, fields in enumerate(map(filing.stored, report.events), self.outbox.last_seq + 1)
         ]
+        for entry in entries:
+            self.standing.add(entry.fields)
         pictures = {event.fields[kind]: jpeg for event in report.events for kind, jpeg in event.pictures.items()}
         close_ups = {e.fields["picture"]: e.pictures["picture"] for e in report.events if "picture" in e.pictures}
         self.outbox.add(entries, close_ups)

@@ -8,6 +8,7 @@ import orjson
 
 from foveate.store.database import Db
 from foveate.store.lines import unix_s
+from foveate.store.standing import save_standing
 from foveate.store.totals import Addition, save_addition
 
 
@@ -55,6 +56,7 @@ class Ledger:
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
             (self._run, entry.seq, self._topic(topic), visit, at_utc, event["time"], entry.raised_utc, entry.line),
         )
+        save_standing(self._db, self._run, event, entry.line)
         for addition in entry.additions:
             save_addition(self._db, self._run, addition)
 

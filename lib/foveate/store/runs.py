@@ -70,7 +70,7 @@ def add_run(db: Db, folder: str, summary: dict[str, Any], state: str = "going") 
 def remove_run(db: Db, run: int) -> None:
     db.execute("DELETE FROM counts WHERE tally IN (SELECT id FROM tallies WHERE run = ?)", (run,))
     tables = "cameras", "memory_pictures", "stretches", "visits", "events", "tallies", "ground", "verdicts", "logs"
-    for table in *tables, "deliveries", "periods":
+    for table in *tables, "deliveries", "periods", "standing":
         db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
     db.execute("DELETE FROM runs WHERE id = ?", (run,))
 

@@ -75,6 +75,13 @@ CREATE TABLE ground (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL,
 CREATE INDEX ground_by_period ON ground (run, period);
 CREATE TABLE areas (folder TEXT PRIMARY KEY, features BLOB NOT NULL);  -- The united ground, as last exported.
 
+-- The events whose effect still holds. See standing.py.
+CREATE TABLE standing (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, line BLOB NOT NULL,
+    UNIQUE (run, kind, name)
+);
+CREATE INDEX standing_in_order ON standing (run, kind, id);
+
 CREATE TABLE verdicts (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, line BLOB NOT NULL);
 
 -- The bytes that belong in a log from `size` on. They are committed before they are appended.

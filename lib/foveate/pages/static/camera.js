@@ -5,7 +5,7 @@ const LAYERS = {
   evidence: { name: "Evidence", colour: [244, 63, 94], ends: ["none", "worth a look"] },
   age: { name: "Time since examined", colour: [139, 92, 246], ends: ["just now", "overdue"] },
 };
-const showing = { layer: "", tracks: true, looks: true };
+const showing = { layer: "", tracks: true, looks: DATA.looks };
 
 /** A picture is old after this long, or after two that should have come. */
 const OLD_S = 3;
@@ -14,7 +14,10 @@ const PICTURE_HEIGHT = 0.62;
 const reasonColour = (why) => DATA.reasons[why] ?? DATA.colours.other;
 const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 
+/** Users name the keys, and one may be `constructor`. */
+const entry = (places, name) => (Object.hasOwn(places, name) ? places[name] : undefined);
 const total = (classes, direction) => sum(Object.values(classes ?? {}).map((directions) => directions[direction]));
+const boxCorners = ([[x0, y0], [x1, y1]]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
 
 class Camera {
   constructor(name, onopen) {
@@ -22,9 +25,10 @@ class Camera {
     this.canvas = el("canvas", { width: 640, height: 360, role: "img", "aria-label": name });
     [this.header, this.footer, this.counts, this.cover, this.age] = [el("header.row"), el("footer.row.wrap"), el(".counts"), el("p"), el("span.age")];
     this.opener = el("button.bare", { "aria-label": `Enlarge ${name}`, onclick: () => onopen(this) });
-    this.screen = el(".screen", this.canvas, this.cover, this.age, this.opener);
+    this.alert = el("span.alerted.clip");
+    this.screen = el(".screen", this.canvas, this.cover, this.age, this.alert, this.opener);
     this.node = el("section.camera.panel", this.header, this.screen, this.counts, this.footer);
-    this.shapes = { mask: [], zones: {}, lines: {} };
+    this.shapes = { mask: [], ignore: [], zones: {}, lines: {}, directions: {}, rules: [] };
     new ResizeObserver(() => this.draw()).observe(this.screen);
     new IntersectionObserver((entries) => (this.onScreen = entries.at(-1).isIntersecting)).observe(this.screen);
   }
@@ -69,16 +73,20 @@ class Camera {
     this.node.classList.toggle("stale", old || !working);
   }
 
+  /** What a line's `left` and `right` are called. */
+  directionsOf(line) {
+    return { left: "left", right: "right", ...entry(this.shapes.directions, line) };
+  }
+
   /** For each zone and line, its name and its figures in words. */
   countsOf(working) {
     const { zones, counts, since } = this.status;
-    const of = (places, name) => (Object.hasOwn(places, name) ? places[name] : undefined);
-    const began = (kind, name) => (DATA.summary.live && of(since[kind], name) ? ` since ${timeOfDay(since[kind][name])}` : "");
-    const totals = (kind, name, directions) => directions.map((way) => `${count(total(of(counts[kind], name), way))} ${way}`).join(", ") + began(kind, name);
+    const began = (kind, name) => (DATA.summary.live && entry(since[kind], name) ? ` since ${timeOfDay(since[kind][name])}` : "");
+    const totals = (kind, name, directions) => Object.entries(directions).map(([way, word]) => `${count(total(entry(counts[kind], name), way))} ${word}`).join(", ") + began(kind, name);
     return [
       ...Object.keys(this.shapes.zones).map((name) =>
-        [name, dots(working && `${count(sum(Object.values(of(zones, name) ?? {})))} now`, totals("zones", name, ["in", "out"]))]),
-      ...Object.keys(this.shapes.lines).map((name) => [name, totals("lines", name, ["left", "right"])]),
+        [name, dots(working && `${count(sum(Object.values(entry(zones, name) ?? {})))} now`, totals("zones", name, { in: "in", out: "out" }))]),
+      ...Object.keys(this.shapes.lines).map((name) => [name, totals("lines", name, this.directionsOf(name))]),
     ];
   }
 
@@ -93,10 +101,11 @@ class Camera {
     pen.drawImage(image, 0, 0, canvas.width, canvas.height);
     pen.font = `600 ${11 * devicePixelRatio}px system-ui, sans-serif`;
     if (preview.layer?.name === showing.layer) this.drawLayer(preview.layer, LAYERS[showing.layer].colour);
-    const { mask, zones, lines } = this.shapes;
-    for (const corners of mask) this.drawOutline(corners, "#94a3b8", "#000a", "masked");
+    const { mask, ignore, zones, lines } = this.shapes;
+    mask.forEach((corners, n) => this.drawOutline(corners, "#94a3b8", "#000a", `mask ${n + 1}`));
+    ignore.forEach((box, n) => this.drawOutline(boxCorners(box), "#94a3b8", "#0005", `ignored ${n + 1}`));
     for (const [name, corners] of Object.entries(zones)) this.drawOutline(corners, "#fff", "#fff2", name);
-    for (const [name, points] of Object.entries(lines)) this.drawLine(points, "#fde047", name);
+    for (const [name, points] of Object.entries(lines)) this.drawLine(points, "#fde047", name, this.directionsOf(name));
     for (const look of showing.looks ? preview.looks : []) this.drawBox(look.box, reasonColour(look.why), 1.25);
     for (const object of showing.tracks ? preview.objects : []) {
       // A label wider than its box would hide the neighbours.
@@ -106,8 +115,8 @@ class Camera {
       else if (object.score >= DATA.faintest_shown) this.drawBox(object.box, DATA.colours.tentative, 0.6);
     }
     if (!draft) return;
-    if (draft.kind === "lines") this.drawLine(draft.points, "#38bdf8");
-    else this.drawOutline(draft.points, "#38bdf8", "#38bdf844");
+    if (draft.kind === "lines") this.drawLine(draft.points, "#38bdf8", "", { ...this.directionsOf(), ...draft.directions });
+    else this.drawOutline(draft.kind === "ignore" && draft.points.length > 1 ? boxCorners(draft.points) : draft.points, "#38bdf8", "#38bdf844");
     pen.fillStyle = "#fff";
     for (const [x, y] of draft.points) pen.fillRect(x * canvas.width - 3, y * canvas.height - 3, 6, 6);
   }
@@ -147,8 +156,8 @@ class Camera {
     if (label) this.drawLabel(label, ...points[0], stroke);
   }
 
-  /** The words `left` and `right` stand on the sides that a crossing of that direction goes to. */
-  drawLine(shares, colour, label) {
+  /** An arrow over the line for each direction, with its name at its head. */
+  drawLine(shares, colour, label, names) {
     const { pen, canvas } = this;
     const points = shares.map(([x, y]) => [x * canvas.width, y * canvas.height]);
     Object.assign(pen, { strokeStyle: colour, lineWidth: 2 * devicePixelRatio });
@@ -158,10 +167,15 @@ class Camera {
     if (label) this.drawLabel(label, ...points[0], colour);
     if (points.length < 2) return;
     const [[x0, y0], [x1, y1]] = points;
-    const reach = (24 * devicePixelRatio) / (Math.hypot(x1 - x0, y1 - y0) || 1);
-    for (const [word, side] of [["left", reach], ["right", -reach]]) {
-      const [x, y] = [(x0 + x1) / 2 + side * (y1 - y0), (y0 + y1) / 2 - side * (x1 - x0)];
-      this.drawLabel(word, x - pen.measureText(word).width / 2 - 3 * devicePixelRatio, y + 7 * devicePixelRatio, colour);
+    const [dx, dy] = [x1 - x0, y1 - y0].map((part) => (part * devicePixelRatio) / (Math.hypot(x1 - x0, y1 - y0) || 1));
+    for (const [word, side] of [[names.left, 1], [names.right, -1]]) {
+      const at = (across, along = 0) => [(x0 + x1) / 2 + side * (across * dy + (along - 9) * dx), (y0 + y1) / 2 + side * ((along - 9) * dy - across * dx)];
+      pen.beginPath();
+      for (const point of [at(-8), at(18), at(11, 5), at(18), at(11, -5)]) pen.lineTo(...point);
+      pen.stroke();
+      const half = pen.measureText(word).width / 2 / devicePixelRatio + 3;
+      const [x, y] = at(22 + (Math.abs(dy) * half + Math.abs(dx) * 7) / devicePixelRatio);
+      this.drawLabel(word, x - half * devicePixelRatio, y + 7 * devicePixelRatio, colour);
     }
   }
 

@@ -5,16 +5,17 @@ const [HISTORY_POLL_MS, SCOPE_MS] = [1000, 30000];
 const KEPT_ROWS = 200;
 const EVENT_WORDS = {
   start: ["new", "good"], end: ["gone", "quiet"], enter: ["entered", "good"], leave: ["exited", "quiet"], cross: ["crossed", "good"],
-  alert: ["alert", "bad"], relabel: ["reclassed", "quiet"], down: ["down", "bad"], up: ["up", "good"],
+  alert: ["alert", "bad"], acknowledge: ["acknowledged", "quiet"], clear: ["cleared", "good"], arm: ["armed", "good"], disarm: ["disarmed", "warn"],
+  relabel: ["reclassed", "quiet"], down: ["down", "bad"], up: ["up", "good"],
 };
 
 const eventPill = (event) => (event.cut_off ? pill("cut off", "warn") : pill(...(EVENT_WORDS[event.event] ?? [event.event, "quiet"])));
 const eventTitle = (event) => (event.class ? [el("b", event.class), ` ${event.id}`, event.rides && ` on a ${event.rides}`, event.score && el("span.quiet", ` · ${percent(event.score)}`)] : el("b", event.camera));
-const eventPlace = (event) => dots(event.rule, event.zone, event.line && `${event.line}, to its ${event.direction} side`, ...(event.zones ?? []),
-  event.dwell > 0 && `stayed ${span(event.dwell)}`, event.was && `was taken for a ${event.was}`, event.reason);
+const eventPlace = (event) => dots(event.rule, event.zone, event.line && `${event.line}, ${event.direction_name ?? `to its ${event.direction} side`}`, ...(event.zones ?? []),
+  event.dwell > 0 && `stayed ${span(event.dwell)}`, event.was && `was taken for a ${event.was}`, event.fault, event.reason,
+  event.alerts && plural(event.alerts.length, "alert"), event.by && (event.by === "mqtt" ? "over MQTT" : "on the page"));
 const askAt = (path, query) => ask(`${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => (value ?? null) !== null))}`);
 const askEvents = (query) => askAt("api/events", query);
-const visitOf = (event) => `${event.run}/${event.camera}/${event.id}`;
 
 /** An event with its pictures and clip, among all that its object did. */
 async function openEvent(event) {
@@ -23,8 +24,10 @@ async function openEvent(event) {
   const show = (visit, note) => {
     const pictured = [event, ...visit].find((each) => each.picture);
     const clips = event.clip ? [event.clip] : visit.flatMap((each) => each.clip ?? []);
+    const taken = pictured?.picture_time === undefined ? pictured : { time: pictured.picture_time, utc: pictured.picture_utc ?? pictured.utc };
+    const moment = taken && when(taken) !== when(event) ? ` from ${when(taken)}` : "";
     refill(body, [visit, note], () => [
-      pictured && [shot(pictured.picture, "Close-up", pictured.picture_box), shot(pictured.view, "Wider view")], clips.map(clip),
+      pictured && [shot(pictured.picture, `Close-up${moment}`, pictured.picture_box), shot(pictured.view, `Wider view${moment}`)], clips.map(clip),
       el("dl.facts.panel.padded", fact("Camera", event.camera), fact("Time", event.utc ? dateTime(event.utc) : when(event)), fact("File", event.origin),
         fact(event.reason ? "Reason" : "Where", eventPlace(event)), fact("Followed for", event.duration > 0 && span(event.duration))),
       visit.length > 1 && el("dl.facts.panel.padded", visit.toReversed().map((each) => fact(when(each), eventPill(each), " ", eventPlace(each)))),
@@ -49,8 +52,9 @@ class EventHistory {
     this.filters = new Filters(DATA.summary.live, () => this.restart());
     this.filters.offer({ event: Object.values(EVENT_WORDS).map(([word]) => word) });
     [this.rows, this.empty, this.gaps] = [el("div"), el("p.empty"), el("div")];
+    this.held = el("span.quiet");
     this.older = el("button.more", { hidden: true, onclick: () => this.loadOlder() }, "Show older");
-    this.node = el("aside.events.panel", el("header.stack.padded", el("h2", "Events"), this.filters.folded(), this.gaps), this.rows, this.empty, this.older);
+    this.node = el("aside.events.panel", el("header.stack.padded", el(".row.title", el("h2.grow", "Events"), this.held), this.filters.folded(), this.gaps), this.rows, this.empty, this.older);
     this.restart();
     poll(() => this.loadNewer(), HISTORY_POLL_MS, () => {}); // The page's alarm tells of a run that can't be reached.
   }
@@ -108,6 +112,10 @@ class EventHistory {
     if (search.busy) return;
     const { events, newest, rest } = await askEvents({ ...search.query, after: search.newest });
     if (search !== this.search || search.busy) return;
+    // Rows that move under the pointer can't be read or clicked. On a touch screen, :hover stays after a tap.
+    const holding = events.length > 0 && rows.matches(":hover") && matchMedia("(hover: hover)").matches;
+    this.held.textContent = holding ? `${count(events.length)}${rest ? "+" : ""} new: move the pointer away` : "";
+    if (holding) return;
     // More has happened than one answer holds. Someone who is reading further down keeps their place until they return.
     if (rest && node.scrollTop > 0) return;
     if (rest) fill(rows), (search.rest = rest);
@@ -118,13 +126,10 @@ class EventHistory {
     this.showEnd();
   }
 
-  /** Entries and crossings have no picture of their own, so they borrow their object's. */
   rowsOf(events) {
-    const listed = [...this.rows.children].map((row) => row.event);
-    const cursors = new Set(listed.map((event) => event.cursor));
-    const pictures = new Map([...listed, ...events].filter((event) => event.picture).map((event) => [visitOf(event), event.picture]));
+    const cursors = new Set([...this.rows.children].map((row) => row.event.cursor));
     return events.filter((event) => !cursors.has(event.cursor)).map((event) => {
-      const path = event.picture ?? pictures.get(visitOf(event));
+      const path = event.picture ?? event.thumbnail;
       const row = item(path && picture(fileUrl(path), ""), eventTitle(event), dots(when(event), event.class && event.camera, eventPlace(event)), eventPill(event), "button");
       return Object.assign(row, { event, onclick: () => openEvent(event) });
     });

@@ -5,6 +5,8 @@ const POLL_MS = 500;
 const [HUNG_MS, GIVE_UP_MS] = [2500, 10000];
 const RATES_OVER_S = 10;
 const NAMED_CAMERAS = 4;
+/** More cameras than this don't fit a screen, so those where something is happening come first. */
+const UNSORTED_CAMERAS = 9;
 const REASONS = {
   motion: "something moved", track: "a track needs checking", survey: "a place is new, or due for its revisit",
   saliency: "something stands out", edge: "a box was cut by the edge of a look", confirm: "a tentative track gets a second look",
@@ -16,6 +18,7 @@ const cameras = new Map();
 const [alarm, notices, tiles, legend] = [el(".alarm", { role: "alert" }), el(".banners"), el(".tiles"), el(".legend.row.wrap")];
 const [about, grid] = [el("span.quiet.grow.clip"), el(".cameras")];
 const events = new EventHistory();
+const desk = new Desk(() => show());
 /** The summaries of the last seconds, from which rates are worked out. */
 const recent = [];
 const [reasons, dismissed] = [new Set(), new Set()];
@@ -31,7 +34,7 @@ function redraw() {
 }
 
 const toggle = (name, label) =>
-  el("button", { "aria-pressed": true, onclick() {
+  el("button", { "aria-pressed": showing[name], onclick() {
     this.setAttribute("aria-pressed", (showing[name] = !showing[name]));
     redraw();
   } }, label);
@@ -52,7 +55,6 @@ function showShapes(shapes) {
     const camera = Object.assign(cameras.get(name), { shapes: own });
     if (!camera.node.isConnected) grid.append(el("div", { name }, camera.node));
     camera.draw();
-    camera.onshapes?.();
   }
   for (const slot of [...grid.children]) if (!cameras.has(slot.name)) slot.remove();
   grid.style.setProperty("--columns", Math.min(4, Math.ceil(Math.sqrt(cameras.size))));
@@ -71,7 +73,8 @@ function show() {
   const saving = summary.slicing_calls / summary.detector_calls;
   const [brief, sentence] = fault();
   refill(alarm, sentence, () => sentence && [sentence, state.error?.status === 401 && tokenForm(() => update().catch(fail))]);
-  document.title = sentence ? "Not live · foveate" : "foveate live";
+  document.title = dots(desk.title, sentence ? "Not live · foveate" : "foveate live");
+  desk.siteSwitch.hidden = desk.isArmed() && !Object.values(state.shapes).some(({ rules }) => rules.length);
   about.textContent = dots(summary.model.split(/[\\/]/).pop(), summary.provider, summary.policy);
   const notWorking = `not ${out.slice(0, NAMED_CAMERAS).join(", ")}${out.length > NAMED_CAMERAS ? ` and ${out.length - NAMED_CAMERAS} more` : ""}`;
   fill(tiles,
@@ -86,7 +89,20 @@ function show() {
     const downSince = Object.hasOwn(state.down_since, name) && state.down_since[name];
     cameras.get(name)?.describe({ status, share: Math.min(1, Math.max(0, share)), downSince, fault: brief, everyS: state.every_s });
   }
+  showAlerts();
   showNotices();
+}
+
+/** Marks the cameras whose alerts wait, and puts them first. Nothing moves while the pointer is over the cameras. */
+function showAlerts() {
+  const sorting = cameras.size > UNSORTED_CAMERAS && !(grid.matches(":hover") && matchMedia("(hover: hover)").matches);
+  for (const slot of grid.children) {
+    const [camera, rule] = [cameras.get(slot.name), entry(desk.state.cameras, slot.name)];
+    camera.alert.textContent = rule ? `Alert: ${rule}` : "";
+    camera.node.classList.toggle("alerting", Boolean(rule));
+    if (sorting) slot.style.order = rule ? -2 : state.active.includes(slot.name) ? -1 : 0;
+    camera.onnews?.();
+  }
 }
 
 /** One folded line, however many there are. A problem stays until it is over; a warning can be dismissed. */
@@ -110,6 +126,13 @@ function receive(news) {
   events.filters.offer({ class: Object.keys(news.summary.found) });
 }
 
+/** The site has been restarted. The page stays, with its filters and whatever is being drawn or typed, and asks for all anew. */
+function goOn(summary) {
+  Object.assign(state, { summary, shapes_version: 0 });
+  recent.splice(0, recent.length, summary);
+  for (const { preview } of cameras.values()) if (preview) preview.number = 0;
+}
+
 function fail(error) {
   state.error = error;
   show();
@@ -123,7 +146,8 @@ async function update() {
   const view = { cameras: Object.fromEntries(seen.map((camera) => [camera.name, camera.view])), layer: showing.layer, shapes: state.shapes_version };
   const hung = setTimeout(() => fail(state.error ?? new Error("no answer")), HUNG_MS);
   const { previews, ...news } = await ask(`api/live?${new URLSearchParams({ view: JSON.stringify(view) })}`, null, GIVE_UP_MS).finally(() => clearTimeout(hung));
-  if (news.summary.started !== DATA.summary.started || news.summary.resumed !== DATA.summary.resumed) return location.reload();
+  if (news.summary.started !== DATA.summary.started || news.release !== DATA.release) return location.reload();
+  if (news.summary.resumed !== state.summary.resumed) return goOn(news.summary);
   receive(news);
   const known = reasons.size;
   await Promise.all(Object.entries(previews).filter(([name]) => cameras.has(name)).map(([name, preview]) => {
@@ -136,7 +160,7 @@ async function update() {
 
 const layers = { "": "Picture", ...Object.fromEntries(Object.entries(LAYERS).map(([id, layer]) => [id, layer.name])) };
 const controls = el(".row.wrap", choice(layers, "", (layer) => ((showing.layer = layer), redraw())), toggle("tracks", "Tracks"), toggle("looks", "Looks"));
-document.body.append(alarm, masthead("live", about, controls), el("main", el(".stack", notices, tiles, grid, legend), events.node));
+document.body.append(el(".pinned", alarm, desk.node), masthead("live", about, controls, desk.siteSwitch), el("main", el(".stack", notices, tiles, grid, legend), events.node));
 receive(DATA);
 show();
 redraw();

@@ -1,6 +1,8 @@
 // What all the pages are built of. Text only ever enters a page as a text node, so names and notes stay text.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
+// The server has set its cookie by now, and an address is seen over shoulders, copied and kept in the history.
+if (new URLSearchParams(location.search).has("token")) history.replaceState(null, "", location.pathname + location.hash);
 const STATE_TONES = { up: "good", done: "quiet", connecting: "warn", down: "bad", failed: "bad" };
 
 /** el("a.row.wrap", {href}, "text", child): `style` is an object, and names with a dash are attributes. */
@@ -55,9 +57,15 @@ function picture(source, alt) {
   return source ? el("img.picture", { loading: "lazy", src: source, alt, onerror() { this.replaceWith(missing()); } }) : missing();
 }
 
-/** The browser's own player. It can't play every camera's codec, so the file is offered too. */
-const clip = (path) => el("figure.clip-player", el("video", { src: fileUrl(path), controls: true, muted: true, playsInline: true, preload: "metadata" }),
-  el("a", { href: fileUrl(path), download: "" }, "Download the clip"));
+/** The browser's own player, once the server has the clip. It can't play every camera's codec, so the file is offered too. */
+function clip(path) {
+  const note = banner("Waiting for the clip. That of a new alert is still being recorded.", "quiet");
+  const video = el("video", { hidden: true, src: fileUrl(path), controls: true, muted: true, playsInline: true, preload: "metadata",
+    onloadedmetadata: () => ([note.hidden, video.hidden] = [true, false]),
+    onerror: () => (note.textContent = "The clip can't be played here. It is missing, or this browser lacks its codec.") });
+  return el("figure.clip-player", note, video, el("a", { href: fileUrl(path), download: "" }, "Download the clip"));
+}
+
 const fact = (label, ...value) => value[0] && el("div", el("dt", label), el("dd", value));
 
 /** Fills a node only if `content` has changed, so that focus, selection and open folds survive a poll. */
@@ -126,7 +134,24 @@ function shot(path, caption, box) {
     el("figcaption", caption));
 }
 
-/** Escape and the button close it only if its `mayClose()` agrees. */
+/** While any dialog is open, the page has one more entry in the browser's history, so that Back closes the dialog. */
+const backButton = {
+  leaving: false,
+  update() {
+    const [wanted, held] = [document.querySelector("dialog[open]"), history.state?.dialog];
+    if (this.leaving) return;
+    if (wanted && !held) history.pushState({ dialog: true }, "");
+    else if (held && !wanted) (this.leaving = true), history.back();
+  },
+};
+addEventListener("popstate", () => {
+  const top = [...document.querySelectorAll("dialog[open]")].at(-1);
+  if (!backButton.leaving && top?.mayClose()) top.close();
+  backButton.leaving = false;
+  backButton.update();
+});
+
+/** Escape, Back and the button close it only if its `mayClose()` agrees. */
 function openDialog(title, ...children) {
   const close = () => dialog.mayClose() && dialog.close();
   const dialog = el("dialog", { mayClose: () => true },
@@ -135,9 +160,10 @@ function openDialog(title, ...children) {
   const onkey = (event) => event.key === "Escape" && dialog === [...document.querySelectorAll("dialog")].at(-1) && (event.preventDefault(), close());
   addEventListener("keydown", onkey);
   dialog.addEventListener("cancel", (event) => (event.preventDefault(), close()));
-  dialog.addEventListener("close", () => (removeEventListener("keydown", onkey), dialog.remove()));
+  dialog.addEventListener("close", () => (removeEventListener("keydown", onkey), dialog.remove(), backButton.update()));
   document.body.append(dialog);
   dialog.showModal();
+  backButton.update();
   return dialog;
 }
 
