@@ -224,14 +224,10 @@ def test_the_tables_of_keys_hold_every_setting_with_its_default_and_nothing_else
         (name.rstrip("_"), each.default)
         for part in (Settings, Camera, Rule, Outputs)
         for name, each in part.model_fields.items()
+        if name not in ("secret_url", "secret_substream", "classes_typed_at", "armed")
     ]
     defaults += [(each.name, each.default) for each in fields(Switches)]
-    assert set(keys()) == {name for name, _ in defaults} - {
-        "secret_url",
-        "secret_substream",
-        "classes_typed_at",
-        "armed",
-    } | {"defaults"}
+    assert set(keys()) == {name for name, _ in defaults} | {"defaults"}
     stated = {name: [yaml.safe_load(text) for text in texts] for name, texts in keys().items()}
     plain = [(name, value) for name, value in defaults if isinstance(value, int | float | str)]
     assert [(name, value) for name, value in plain if value not in stated[name]] == []

@@ -141,6 +141,7 @@ def test_a_bad_config_is_reported_and_sighup_reads_it_again_and_the_old_one_stay
     run.until(lambda: run.said().count("was not reloaded") == 2)
     save(site, lambda config: config["alerts"].pop("typo") and config.update(budget=11))
     run.until(lambda: "budget takes effect only when" in run.said())
+    run.until(lambda: (warnings := str(run.summary()["warnings"])).count("budget") and "not reloaded" not in warnings)
 
 
 def test_twenty_reloads_cost_an_unchanged_camera_no_frame_and_no_track(site):

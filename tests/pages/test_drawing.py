@@ -62,7 +62,10 @@ def test_a_mask_a_zone_and_a_line_get_into_the_config_each_as_it_was_drawn(enlar
     expect(page.locator("dialog .banner")).to_contain_text("the name can't have '/' there")
     assert config.read_text() == CONFIG
     save(page, "no")
+    draw(page, "Ignore an object", [(0.25, 0.5)])
+    save(page)
     draw(page, "Draw a line", DOOR)
+    page.get_by_label("Word for left").fill("in")
     save(page, "door")
     draw(page, "Draw a mask", [])
     save(page)
@@ -70,6 +73,7 @@ def test_a_mask_a_zone_and_a_line_get_into_the_config_each_as_it_was_drawn(enlar
     gate = (settings := make_settings(config)).cameras["gate"]
     for saved, drawn in (gate.mask[0], SKY), (gate.zones["no"], TRIANGLE), (gate.lines["door"], DOOR):
         assert np.array(saved) == pytest.approx(np.array(drawn), abs=0.01)
+    assert (gate.ignore, gate.directions) == ([[(0.156, 0.278), (0.313, 0.833)]], {"door": {"left": "in"}})
     assert "# The site." in config.read_text() and "hunter2@gate.example/main   # by the road" in config.read_text()
     assert "hunter2" not in page.content()
 

@@ -53,7 +53,7 @@ def editable(settings: Settings, model: Model | None) -> dict[str, Any]:
     """What the page shows of the config. It holds no address and no secret."""
     usual = [model.names[label] for label in model.labels([])] if model else []
     shapes = {
-        name: camera.model_dump(include=set(SHAPE_KEYS))
+        name: camera.model_dump(include={*SHAPE_KEYS, "timezone"})
         | {"classes": camera.classes or usual, "rules": list(camera.alerts)}
         for name, camera in settings.cameras.items()
     }

@@ -47,7 +47,7 @@ class RuleList {
 
 /** What the form has no field for, such as `riders`, stays as it is in the rule. */
 function ruleForm(camera, name, rule, onsave, oncancel) {
-  const { zones, lines, classes } = camera.shapes;
+  const { zones, lines, classes, timezone } = camera.shapes;
   const field = (label, input) => el("label", label, Object.assign(input, { ariaLabel: label }));
   const seconds = (value) => el("input", { type: "number", min: 0, step: "any", value: value ?? "" });
   const tick = (label, checked, value = "") => el("label.check", el("input", { type: "checkbox", checked: Boolean(checked), value }), label);
@@ -75,7 +75,8 @@ function ruleForm(camera, name, rule, onsave, oncancel) {
   } },
   el(".filters", field("Name of the rule", title), field("Alert when", place), field("Direction", direction), field("For at least (s)", stay),
     field("Down for (s)", down), field("Covered for (s)", covered)), kinds,
-  el(".filters", field("On from", from), field("On until", to), field("Pause after an alert (s)", pause)), days,
+  el(".filters", field("On from", from), field("On until", to), field("Pause after an alert (s)", pause)),
+  el("p.quiet", `Hours and days are in ${timezone ? `the camera's time zone, ${timezone}` : "the server's time zone"}.`), days,
   el(".row.wrap", moving, clipped, everywhere), el(".row", save, el("button", { type: "button", onclick: oncancel }, "Cancel")));
 
   function adapt() {
