@@ -47,6 +47,16 @@ def test_a_break_at_any_moment_leaves_the_events_as_they_were(unbroken, at, how)
         assert values == pytest.approx(wanted, abs=0.41)
 
 
+def test_who_stands_through_a_restart_on_a_new_clock_enters_once_and_the_downtime_is_no_dwell():
+    life = Life(CAMERA).play(frames(0, 60, utc_s=1e9)).stop().start()
+    life.play(frames(60, 80, clock_from=60, utc_s=1e9 + 3600)).stop(continued=False)
+    assert [kind for (kind,) in life.said()] == STORY
+    loiter, leave, end = (event.fields for event in life.events[-3:])
+    assert (loiter["time"], loiter["dwell"], leave["dwell"]) == pytest.approx((1, 5, 5.9), abs=0.21)
+    assert end["first_time"] == pytest.approx(-3600, abs=0.21)
+    assert end["picture_time"] == pytest.approx(-3600, abs=6)
+
+
 def test_who_went_during_a_restart_is_cut_off_and_the_next_has_a_new_id_and_waits_out_the_pause():
     life = Life(CAMERA).play(frames(0, 30, utc_s=1e9)).start().play(empty(200, 1e9 + 60))
     assert life.said("cut_off")[-2:] == [("leave", True), ("end", True)]
