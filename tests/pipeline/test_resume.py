@@ -77,6 +77,24 @@ def test_on_the_graph_a_camera_that_had_ended_is_not_read_again(clip, card, tmp_
     assert len(set(places(tmp_path / "run"))) == 225 and not unended(read_lines(tmp_path / "run/events.jsonl"))
 
 
+def test_the_finds_of_a_stopped_run_have_their_best_pictures_zones_and_lengths_so_far(tmp_path):
+    """One person walks into a zone and comes nearer, and is still there at the stop."""
+    field, path = ground((640, 360)), tmp_path / "gate.mp4"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25, {"preset": "ultrafast"}, width=640, height=360)
+        for n in range(60):
+            near = [100 + 5 * n, 100, 130 + 5.6 * n, 160 + 1.2 * n]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(painted(field, np.int32(near)), "rgb24")))
+        container.mux(stream.encode())
+    camera = {"source": str(path), "zones": {"door": [[0.4, 0], [1, 0], [1, 1], [0.4, 1]]}}
+    out = run({"gate": camera}, tmp_path / "run", 50).publisher.folder
+    (start,) = (one for one in read_lines(out / "events.jsonl") if one["event"] in ("start", "end"))
+    (find,) = (one for one in Results.of(out).shown()["finds"] if one["group"] != "sighting")
+    assert (start["zones"], find["zones"], find["cut_off"]) == ([], ["door"], True) and 1.8 < find["left_s"] < 2.4
+    assert find["frames"][0] > start["frame"] + 20 and find["picture"] in (out / "finds.csv").read_text("utf-8")
+    assert cv2.imread(out / find["picture"]).size > cv2.imread(out / start["picture"]).size
+
+
 def test_a_photo_that_a_stop_interrupts_is_looked_at_again(tmp_path):
     (card := tmp_path / "card").mkdir()
     for n in range(3):

@@ -8,7 +8,7 @@ import pytest
 from foveate.errors import SourceError
 from foveate.settings import Camera
 from foveate.sources import file_clips, ring
-from foveate.sources.clips import LiveClips, Parameters
+from foveate.sources.clips import DRAFT, LiveClips, Parameters
 from foveate.sources.file_clips import Recordings, clip_of_files
 from foveate.sources.ring import Coded, Ring
 from tests.servers import ffmpeg
@@ -91,6 +91,7 @@ def test_a_camera_that_went_down_still_gives_its_clip_and_old_packets_are_let_go
     clips, warnings = filled(path, 6.5, probed)
     clips.ask("long", (0, 60))
     assert clips.take() == {}
+    assert pictures(io.BytesIO(clips.drafts()["long" + DRAFT])) == pictures(path)[10:] and clips.drafts() == {}
     assert pictures(io.BytesIO(clips.take(everything=True)["long"])) == pictures(path)[10:]
     assert warnings == []
 

@@ -13,9 +13,10 @@ import zmq
 from foveate.frame import Frame
 from foveate.report import Event, Report
 from foveate.sinks.video import Recorder
-from foveate.store import folder, retention, room, writer
+from foveate.sources.clips import DRAFT
+from foveate.store import drafts, folder, retention, room, writer
 from foveate.store.results import Results
-from tests.made import event, lines, record, report
+from tests.made import event, killed, lines, record, report
 from tests.servers import WebReceiver, free_port, wait_for
 
 LIVE = {"gate": {"source": "rtsp://127.0.0.1/gate"}}
@@ -191,6 +192,26 @@ def test_a_live_run_stops_its_records_and_clips_before_the_disk_is_full_and_keep
     assert "stored again" in publisher.problems()[0]
     assert frames_of(publisher.folder) == [*kept, 300]
     assert not list(publisher.folder.rglob("*.mp4"))
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop", "dead reader"])
+def test_a_clip_that_never_comes_keeps_its_beginning_and_no_page_offers_one_that_has_none(publish, monkeypatch, ending):
+    monkeypatch.setattr(writer, "CHECKPOINT_S", 0.05)
+    publisher = publish(live=True, cameras=LIVE)
+    alerts = [Event(event(1, "alert", rule="any").fields, clip_s=(0, 9)) for _ in range(3)]
+    whole, begun, _ = (alert.fields["uid"] for alert in alerts)
+    publisher.write(report(events=[event(1), *alerts]))
+    publisher.write(Report(clips={whole + DRAFT: b"begun", begun + DRAFT: b"begun"}))
+    publisher.write(Report(clips={whole: b"whole"}))
+    clips = wait_for(lambda: list(publisher.folder.glob("clips/*/gate/*.mp4")))
+    assert [clip.read_bytes() for clip in clips] == [b"whole"]
+    if ending == "dead reader":
+        monkeypatch.setattr(writer, "OVERDUE_S", 0)
+        wait_for(lambda: len(list(publisher.folder.glob("clips/*/gate/*.mp4"))) == 2)
+    killed(publisher) if ending == "kill" else publisher.close()
+    (find,) = Results.of(publisher.folder).shown()["finds"]
+    assert [(publisher.folder / clip).read_bytes() for clip in find["clips"]] == [b"whole", b"begun"]
+    assert not (publisher.folder / drafts.DRAFTS).exists()
 
 
 def test_a_limit_covers_clips(publish):

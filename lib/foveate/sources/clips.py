@@ -25,6 +25,8 @@ MOST_WAITING = 100
 """Clips of one camera whose end has not come yet."""
 ALERT_DELAY_S = 5.0
 """Packets are kept this much longer than a clip needs, as its alert takes a while to get here."""
+DRAFT = " so far"
+"""Added to a clip's name, it names what had been recorded of it when it was asked for."""
 _TICKS = 90_000
 _START_CODES = b"\0\0\1", b"\0\0\0\1"
 
@@ -65,6 +67,7 @@ class LiveClips:
         self._parameters: Parameters | None = None
         self._waiting: dict[str, Span] = {}
         self._made: dict[str, bytes] = {}
+        self._undrafted: list[str] = []
 
     @staticmethod
     def keep_s(camera: Camera) -> float:
@@ -85,6 +88,7 @@ class LiveClips:
         with self._lock:
             if len(self._waiting) < MOST_WAITING:
                 self._waiting[name] = span_s
+                self._undrafted.append(name)
             else:
                 self._warn(f"over {MOST_WAITING} clips at once, so some alerts have none. Set a `pause`")
 
@@ -95,17 +99,27 @@ class LiveClips:
             made, self._made = self._made, {}
         return made
 
+    def drafts(self) -> dict[str, bytes]:
+        """The `DRAFT` of each clip that has begun to wait since the last call. A crash would leave only that."""
+        with self._lock:
+            names, self._undrafted = self._undrafted, []
+            return self._cut({name + DRAFT: self._waiting[name] for name in names if name in self._waiting})
+
     def _finish(self, everything: bool) -> None:
-        made: dict[Span, bytes] = {}  # People who enter together share one span.
-        for name, span_s in list(self._waiting.items()):
+        latest_s = self._ring.latest_s - self._shift_s
+        due = [name for name, span_s in self._waiting.items() if everything or span_s[1] <= latest_s]
+        self._made |= self._cut({name: self._waiting.pop(name) for name in due}, self._warn)
+
+    def _cut(self, spans_s: dict[str, Span], warn: Callable[[str], object] | None = None) -> dict[str, bytes]:
+        made: dict[Span, bytes] = {}
+        for span_s in set(spans_s.values()):  # People who enter together share one span.
             own_s = span_s[0] + self._shift_s, span_s[1] + self._shift_s
-            if everything or own_s[1] <= self._ring.latest_s:
-                del self._waiting[name]
-                try:
-                    made[span_s] = made.get(span_s) or mp4_of(self._parameters, self._ring.since(), own_s).mp4
-                    self._made[name] = made[span_s]
-                except SourceError as error:
-                    self._warn(str(error))
+            try:
+                made[span_s] = mp4_of(self._parameters, self._ring.since(), own_s).mp4
+            except SourceError as error:
+                if warn:
+                    warn(str(error))
+        return {name: made[span_s] for name, span_s in spans_s.items() if span_s in made}
 
 
 def mp4_of(parameters: Parameters | None, packets: Sequence[Coded], span_s: Span) -> Clip:

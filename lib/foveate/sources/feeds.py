@@ -49,7 +49,7 @@ class News:
     """The frames that have gone by since the last news, decoded or not."""
     warnings: list[str] = field(default_factory=list)
     clips: dict[str, bytes] = field(default_factory=dict)
-    """The finished clips, by the name under which they were requested."""
+    """The finished clips, by the name under which they were requested, and the drafts of new ones."""
 
 
 Pace = Callable[[Batch, News], Batch]
@@ -138,7 +138,7 @@ class Feeds:
             self._news.changes += [(number, *change) for change in changes]
             if dropped:
                 self._news.dropped[number] = dropped
-            self._news.clips |= source.finished_clips()
+            self._news.clips |= source.finished_clips() | source.clips.drafts()
         if self._live:
             self._shed(until_s)
         batch = {number: frames for number, frames in batch.items() if frames}

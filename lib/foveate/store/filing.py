@@ -13,10 +13,11 @@ from foveate.geo.fleet import OBJECT_EVENTS
 from foveate.report import Event, Record, utc_text
 from foveate.settings import Settings
 from foveate.sources.address import is_live
-from foveate.sources.clips import Span
+from foveate.sources.clips import DRAFT, Span
 from foveate.sources.file_clips import Recordings
 from foveate.store import folder as disk
 from foveate.store.database import Db
+from foveate.store.drafts import DRAFTS
 from foveate.store.lines import later
 from foveate.store.runs import StoredRun
 from foveate.store.watched import stretches
@@ -98,8 +99,11 @@ class Filing:
         return of_files
 
     def clips_made(self, clips: dict[str, bytes]) -> dict[str, bytes]:
-        """The clips that live cameras have finished, by path in place of `uid`."""
-        return {self._awaited_clips.pop(uid): mp4 for uid, mp4 in clips.items() if uid in self._awaited_clips}
+        """The clips that live cameras have finished, and their drafts, by path in place of `uid`."""
+        awaited = self._awaited_clips
+        made = {awaited.pop(uid): mp4 for uid, mp4 in clips.items() if uid in awaited}
+        drafts = {name.removesuffix(DRAFT): mp4 for name, mp4 in clips.items() if name.endswith(DRAFT)}
+        return made | {f"{DRAFTS}/{awaited[uid]}": mp4 for uid, mp4 in drafts.items() if uid in awaited}
 
     def video(self, camera: str, data: bytes) -> tuple[str, bytes]:
         """The file and its next fragments. Each new recording gets a file that no earlier one has."""

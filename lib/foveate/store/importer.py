@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from foveate.engine.memory import blank
 from foveate.errors import UsageError
 from foveate.report import Event
 from foveate.sinks.sink import to_json, to_lines
@@ -167,8 +168,6 @@ class _Import:
         if self._run.state == "done":
             return
         if self._run.fingerprint:
-            from foveate.engine.memory import blank
-
             save_memories(self._db, self._run.id, {name: blank(n + 1) for name, n in self._highest_ids.items()})
         for event in endings:
             self._add(event)

@@ -17,6 +17,7 @@ from foveate.errors import UsageError
 from foveate.store import folder as disk
 from foveate.store.counts import write_counts
 from foveate.store.database import Database, Db
+from foveate.store.drafts import keep_drafts
 from foveate.store.importer import import_runs
 from foveate.store.runs import StoredRun, add_run, remove_run, running_lock, runs, stored_run
 from foveate.store.summary import summary_text
@@ -174,6 +175,7 @@ def _mend(database: Database, run: StoredRun) -> None:
             db.execute("UPDATE runs SET damage = ? WHERE id = ?", (orjson.dumps([said]), run.id))
         last = db.execute("SELECT raised_utc FROM events WHERE run = ? AND seq = ?", (run.id, run.seq)).fetchone()
         from_utc = (last[0] if last else time.time()) - RECOUNTED_S if run.live else float("-inf")
+        keep_drafts(folder)
         write_counts(db, run.id, folder / disk.COUNTS, from_utc)
         disk.replace(folder / disk.SUMMARY, summary_text(summary := run.summary() | {"closed": True}))
         db.execute("DELETE FROM logs WHERE run = ?", (run.id,))

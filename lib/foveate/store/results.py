@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from foveate.store import verdicts
 from foveate.store.database import Database, Db
 from foveate.store.history import LAST_ID, with_prefix
 from foveate.store.ledger import parsed
+from foveate.store.memories import visits_so_far
 from foveate.store.opening import open_store
 from foveate.store.parts import Part, can_have_parts, next_part, numbered, parts_of
 from foveate.store.runs import StoredRun, runs, sources
@@ -232,7 +234,7 @@ class Results:
             return self._read[name]
 
     def _visits(self, now: Moment) -> tuple[str, Visits]:
-        marks = [(run.id, run.seq, run.deleted_until_utc or 0) for run in now.runs]
+        marks = [(run.id, run.seq, run.deleted_until_utc or 0, run.state == "going") for run in now.runs]
         return self._cached("visits", f"{hash((*marks, len(now.parts))):x}", lambda: self._read_visits(now))
 
     def _read_visits(self, now: Moment) -> Visits:
@@ -246,15 +248,21 @@ class Results:
             (*span, orjson.dumps([run.id for run in now.runs]).decode()),
         )
         visits, prefixes = Visits(defaultdict(list), {}), {run.id: self._prefix(run) for run in now.runs}
-        for run, line, class_name in rows:
-            event = parsed(line, class_name)
+        stopped = {run.id: run for run in now.runs if run.state != "going"}
+        stored = ((run, parsed(line, class_name)) for run, line, class_name in rows)
+        remembered = (
+            (run.id, end) for run in stopped.values() for end in visits_so_far(now.db, run, self.database.root, span)
+        )
+        for run, event in chain(stored, remembered):
             event["run"] = run
             if prefix := prefixes[run]:
                 event = with_prefix(event, prefix) | {"prefix": prefix}
-            own = (
-                visits.passages.setdefault(member_key(event), []) if event["event"] in PASSAGES else visits.by_run[run]
-            )
-            own.append(event)
+            if "clip" in event and run in stopped and not disk.media_file(self.folder, event["clip"]):
+                del event["clip"]
+            if event["event"] in PASSAGES:
+                visits.passages.setdefault(member_key(event), []).append(event)
+            else:
+                visits.by_run[run].append(event)
         return visits
 
     def _reviewed(self, now: Moment) -> tuple[str, list[Reviewed]]:

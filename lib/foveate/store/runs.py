@@ -69,8 +69,8 @@ def add_run(db: Db, folder: str, summary: dict[str, Any], state: str = "going") 
 
 def remove_run(db: Db, run: int) -> None:
     db.execute("DELETE FROM counts WHERE tally IN (SELECT id FROM tallies WHERE run = ?)", (run,))
-    tables = "cameras", "memory_pictures", "stretches", "visits", "events", "tallies", "ground", "verdicts", "logs"
-    for table in *tables, "deliveries", "periods", "standing":
+    tables = "SELECT own.name FROM sqlite_master AS own, pragma_table_info(own.name) AS c WHERE c.name = 'run'"
+    for (table,) in db.execute(tables).fetchall():
         db.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
     db.execute("DELETE FROM runs WHERE id = ?", (run,))
 

@@ -20,6 +20,7 @@ from foveate.settings import Settings
 from foveate.sinks.sink import Troubles, to_json
 from foveate.store import folder as disk
 from foveate.store.counts import write_counts
+from foveate.store.drafts import OVERDUE_S, discard_draft, keep_drafts
 from foveate.store.ledger import Entry, Ledger
 from foveate.store.lines import unix_s
 from foveate.store.memories import save_memories
@@ -202,6 +203,7 @@ class Writer:
 
     def _finish(self, finish: Callable[[], None]) -> None:
         finish()
+        self._try(keep_drafts, self._folder)
         self._pending.add(self._state(True))
         whole = not any(self._tails.values()) and self._recount_from is None  # If not, whoever opens it mends it.
         if self._commit("stopped" if whole else "going"):
@@ -237,11 +239,11 @@ class Writer:
 
     def _save_clips(self, batch: Batch) -> None:
         for name, mp4 in batch.clips.items():
-            period = Path(name).parts[1]  # Its alert's, which retention may have deleted by now.
-            if period == self._period or any(
-                (self._folder / kind / period).exists() for kind in (disk.ARCHIVE, disk.PICTURES)
-            ):
-                self._try(self._put, name, mp4)
+            period = Path(name).parts[-3]  # Its alert's, which retention may have deleted by now.
+            held = (self._folder / kind / period for kind in (disk.ARCHIVE, disk.PICTURES))
+            deleted = period != self._period and not any(path.exists() for path in held)
+            if deleted or self._try(self._put, name, mp4):
+                discard_draft(self._folder, name)
         for name, cut in batch.file_clips.items():
             try:
                 self._try(self._put, name, cut())
@@ -311,6 +313,8 @@ class Writer:
                 with self._database.reading() as db:
                     write_counts(db, self._run.id, self._folder / disk.COUNTS, self._recount_from)
                 self._recount_from = None
+        with suppress(OSError):
+            keep_drafts(self._folder, OVERDUE_S)
         with suppress(OSError):
             disk.replace(self._folder / disk.SUMMARY, summary_text(self.summary))
             if self._live and time.monotonic() - self._lost_at_s > CHECKPOINT_S:
