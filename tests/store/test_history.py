@@ -147,6 +147,7 @@ def test_a_day_on_which_the_clocks_go_back_has_25_hours(publish, history):
         (("--event", "alarm"), "give one of start"),
         (("--counts", "week"), "give one of day"),
         (("--counts", "day", "--event", "cross"), "takes no --event"),
+        (("--zone", "yard", "--line", "door"), "give --zone or --line"),
         (("--from", "22:00"), "give its date too"),
         (("--to", "yesterday"), "year first"),
         (("--from", "2023-11-15", "--to", "2023-11-14"), "is not after"),
@@ -156,6 +157,17 @@ def test_a_day_on_which_the_clocks_go_back_has_25_hours(publish, history):
 def test_a_mistake_is_refused_and_does_not_look_like_an_empty_night(site, history, words, said):
     with pytest.raises(UsageError, match=said):
         history(site, *words)
+
+
+def test_an_answer_about_a_time_outside_the_footage_or_a_camera_that_failed_says_so(publish, history):
+    publisher = publish()
+    publisher.write(report([record() | at(0), record() | at(5)], [crossing(1, **at(2))], state="failed", reason="cut"))
+    publisher.close()
+    assert history(publisher.folder, "--from", "2023-11-14T00:00:01Z").stderr == "gate failed: cut\n"
+    for words in ("--from", "2023-11-15"), ("--to", "2023-11-13"):
+        assert "is from 2023-11-14 00:00:00 UTC to" in history(publisher.folder, *words, "--timezone", "UTC").stderr
+    for typed in "22:00:00", "20231114":
+        assert "which ends at 5 s" in history(publisher.folder, "--from", typed).stderr
 
 
 def test_runs_of_files_share_the_history_and_keep_their_own_logs(publish, history):

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import orjson
 import typer
 
 from foveate.errors import UsageError
@@ -56,6 +57,8 @@ def history(
     event, counts = _one_of("--event", event, EVENTS), _one_of("--counts", counts, INTERVALS)
     if counts and event:
         raise UsageError("--counts counts entries, exits and crossings, so it takes no --event: use --zone or --line.")
+    if zone and line and not counts:
+        raise UsageError("No event is both in a zone and on a line: give --zone or --line.")
     database, name = open_store(folder)
     try:
         with closing(database.connect()) as db, database.explained():
@@ -170,7 +173,7 @@ def _cautions(db: "Db", covered: list["StoredRun"], wanted: "Search", local: tzi
     """All that could make the answer look as if nobody came."""
     from foveate.store.history import names
     from foveate.store.totals import QUARTER_S
-    from foveate.store.watched import gaps, repeats
+    from foveate.store.watched import extent, gaps, repeats
 
     def shown(unix_s: float) -> str:
         return datetime.fromtimestamp(unix_s, local).astimezone(local).strftime("%Y-%m-%d %H:%M:%S %Z")
@@ -184,7 +187,20 @@ def _cautions(db: "Db", covered: list["StoredRun"], wanted: "Search", local: tzi
         others = len(gap.cameras) - NAMED_CAMERAS
         cameras = ", ".join(sorted(gap.cameras)[:NAMED_CAMERAS]) + f" and {others} more" * (others > 0)
         said.append(f"Not watched: {cameras}, from {shown(gap.from_utc)} to {shown(gap.to_utc)}: {gap.reason}.")
-    said += [unread for run in covered for unread in run.summary().get("unread", ())] + repeats(db, covered)
+    first_utc, last_utc, last_s = extent(db, covered, wanted.camera)
+    if first_utc and last_utc and (low > last_utc or high <= first_utc):
+        said.append(f"Nothing was watched in that time. The history is from {shown(first_utc)} to {shown(last_utc)}.")
+    if last_s is not None and (from_s := wanted.span_s()[0]) > last_s:
+        said.append(
+            f"--from was read as {from_s:,.0f} s from the start of the footage, which ends at {last_s:,.0f} s."
+            " Write a time of day with its date, like '2027-01-02 03:15'."
+        )
+    for run in covered:
+        summary = run.summary()
+        failed = {name: own for name, own in summary["cameras"].items() if own.get("state") == "failed"}
+        said += [f"{name} failed: {own['reason']}" for name, own in failed.items() if wanted.camera in (None, name)]
+        said += [*summary.get("unread", ()), *orjson.loads(run.damage)]
+    said += repeats(db, covered)
     if not counts and (deleted_utc := max(run.deleted_until_utc or -math.inf for run in covered)) > low:
         said.append(f"Events up to {shown(deleted_utc)} were deleted under a retention limit. --counts still has them.")
     if (wanted.from_utc or wanted.to_utc) and (undated := names(db, covered, "undated")):

@@ -162,6 +162,16 @@ def gaps(db: Db, runs: Sequence[StoredRun], camera: str | None, from_utc: float,
     return _shared(found)
 
 
+def extent(db: Db, runs: Sequence[StoredRun], camera: str | None) -> tuple[float | None, float | None, float | None]:
+    """The first and the last Unix time that was watched, and the latest time on a camera's own clock."""
+    first_utc, last_utc, last_s = db.execute(
+        "SELECT min(from_utc), max(to_utc), max(to_s) FROM stretches"
+        " WHERE run IN (SELECT value FROM json_each(?)) AND coalesce(camera = ?, 1)",
+        (str([run.id for run in runs]), camera),
+    ).fetchone()
+    return first_utc, last_utc, last_s
+
+
 def _shared(found: list[Gap]) -> list[Gap]:
     merged: list[Gap] = []
     for gap in sorted(found, key=lambda gap: (gap.reason, gap.from_utc)):
