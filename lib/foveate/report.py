@@ -70,6 +70,8 @@ class CameraStatus:
     """Confirmed objects, by class."""
     missed_share: float = 0.0
     """The share of the ground that it saw which was never examined."""
+    missed_causes: dict[str, float] = field(default_factory=dict)
+    """That share by its cause, such as "budget" or "dark"."""
     unusable: str | None = None
     """Why most of its picture could not show an object now, such as "dark" or "covered"."""
     min_size: float | None = None

@@ -252,7 +252,8 @@ def test_with_too_small_a_budget_the_share_missed_is_that_of_the_looks(starved):
         assert (exported(starved, "missed", points, home) != missed).sum() < 0.03 * seen.any(0).sum()
     before_the_end = re.compile(r"Warning|Starting|Running|\w+: reading")
     opening = next(line for line in starved.said().splitlines() if not before_the_end.match(line))
-    assert opening.startswith(f"Never examined: {shares['level']:.1%} of level, {shares['photos']:.1%} of photos.")
+    said = {name: float(percent) / 100 for percent, name in re.findall(r"([\d.]+)% of (\w+)", opening)}
+    assert opening.startswith("Never examined: ") and "--budget" in opening and said == pytest.approx(shares, abs=6e-4)
 
 
 @pytest.mark.parametrize("name", FINDS + GROUND)

@@ -24,6 +24,17 @@ def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publis
     )
 
 
+def test_a_bright_sky_opens_no_report_with_an_alarm(publish, visit):
+    publisher = publish()
+    publisher.write(report(missed_share=0.22, missed_causes={"glare": 0.22}))
+    publisher.close()
+    page = visit((publisher.folder / "report.html").as_uri())
+    expect(page.locator(".banners")).to_contain_text("as a bright sky is: 22% of gate")
+    expect(page.locator(".banner")).to_have_count(0)
+    expect(page.locator(".tile").last).to_contain_text("Never examined0%")
+    expect(page.locator("table")).to_contain_text("22% · glare")
+
+
 def test_the_report_has_the_totals_of_zones_lines_and_rules(publish, visit):
     publisher = publish()
     crossings = [event(n, "cross", pictures=False, line="door", direction="left") for n in (1, 2)]

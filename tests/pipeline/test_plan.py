@@ -8,6 +8,7 @@ from foveate.graph import cluster
 from foveate.pipeline.plan import make_plan
 from foveate.pipeline.session import Session
 from foveate.settings.load import make_settings
+from foveate.store.unexamined import unexamined
 from tests.servers import free_port
 
 
@@ -56,12 +57,13 @@ def test_a_containers_limit_is_its_memory(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("budget", "calls", "blamed"), [(10, 590, True), (10, 60, False), (None, 60, False)])
 def test_the_summary_blames_the_budget_only_if_it_was_spent(budget, calls, blamed):
-    cameras = {"gate": {"missed_share": 0.2, "longest_unexamined_s": 60, "time_s": 60}}
+    cameras = {
+        "gate": {"missed_share": 0.2, "missed_causes": {"budget": 0.2}, "longest_unexamined_s": 60, "time_s": 60}
+    }
     cameras["gate"] |= {"source_frames": 600, "decoded_frames": 600}
     totals = {"found": {}, "dropped": 0, "frames": 600, "seconds": 60, "slicing_calls": 0, "provider": ""}
-    missed, late, _ = summary_lines(
-        totals | {"cameras": cameras, "budget": budget, "detector_calls": calls}, {"gate": 9}
-    )
+    summary = totals | {"cameras": cameras, "budget": budget, "detector_calls": calls}
+    (missed,), (late, _) = unexamined(summary, mapped=False).warnings, summary_lines(summary, {"gate": 9})
     assert ("budget" in missed, "budget" in late) == (blamed, blamed)
 
 

@@ -13,6 +13,7 @@ from foveate.sources.address import printable
 from foveate.sources.stream import push_addresses
 from foveate.store.folder import GROUND, REPORT
 from foveate.store.totals import DIRECTIONS
+from foveate.store.unexamined import budget_was_spent, unexamined
 
 LOG_EVERY_S = 30.0
 """Without a terminal, a line of progress is printed this often."""
@@ -79,11 +80,13 @@ class Console:
         # In a quiet stretch, a place that is due waits for the next key frame.
         revisits = {name: own.revisit + (own.min_stay or 0) for name, own in zip(plan.names, plan.cameras, strict=True)}
         skims = any(camera.min_stay for camera in plan.cameras)
-        for line in [*stopped_lines(summary), *summary_lines(summary, revisits, skims), *count_lines(summary)]:
+        missed = unexamined(summary, mapped := (self._session.publisher.folder / GROUND).exists())
+        lines = stopped_lines(summary) + missed.warnings + summary_lines(summary, revisits, skims)
+        for line in lines + count_lines(summary) + missed.notes:
             print(line)
         if summary["live"] and summary["resumed"]:
             print(f"These totals count since {summary['started']}, or since a zone or line was last moved.")
-        if (self._session.publisher.folder / GROUND).exists():
+        if mapped:
             print("`Found` counts tracks. The report and the map files merge the tracks of one object into one find.")
         for failure in self._session.failures():
             print(f"Failed: {failure}")
@@ -120,14 +123,8 @@ def count_lines(summary: dict[str, Any]) -> list[str]:
 
 def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float], skims: bool = False) -> list[str]:
     """Returns the closing lines of a run. `revisit_s` is by camera, and `skims` says that one has `min_stay`."""
-    lines, cameras = [], summary["cameras"]
-    missed = [f"{c['missed_share']:.1%} of {name}" for name, c in cameras.items() if c["missed_share"] >= 0.0005]
-    # Blame the budget only if most of it was spent.
+    lines, cameras, spent = [], summary["cameras"], budget_was_spent(summary)
     stream_s = max(camera["time_s"] for camera in cameras.values())
-    spent = summary["budget"] and summary["detector_calls"] >= 0.5 * summary["budget"] * stream_s
-    if missed:
-        remedy = " A larger --budget examines more." if spent else ""
-        lines.append(f"Never examined: {', '.join(missed)}.{remedy}")
     late = [
         f"{c['longest_unexamined_s']:.0f} s on {n}"
         for n, c in cameras.items()

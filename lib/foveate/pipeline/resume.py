@@ -87,11 +87,16 @@ def _summed(before: CameraStatus, now: CameraStatus | None) -> CameraStatus:
     found = {kind: number for kind, number in found.items() if number}
     if not now.frames:
         return replace(before, state=now.state, reason=now.reason, found=found)
-    missed = before.missed_share * before.frames + now.missed_share * now.frames
+
+    def mean(first: float, second: float) -> float:
+        return round((first * before.frames + second * now.frames) / (before.frames + now.frames), 4)
+
+    earlier, later = before.missed_causes, now.missed_causes
     return replace(
         now,
         found=found,
-        missed_share=round(missed / (before.frames + now.frames), 4),
+        missed_share=mean(before.missed_share, now.missed_share),
+        missed_causes={cause: mean(earlier.get(cause, 0), later.get(cause, 0)) for cause in earlier | later},
         longest_unexamined_s=max(before.longest_unexamined_s, now.longest_unexamined_s),
         **{key: getattr(before, key) + getattr(now, key) for key in SUMMED_BY_CAMERA},
     )

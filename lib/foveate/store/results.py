@@ -34,6 +34,7 @@ from foveate.store.parts import Part, can_have_parts, next_part, numbered, parts
 from foveate.store.runs import StoredRun, runs, sources
 from foveate.store.summary import combined
 from foveate.store.totals import all_totals
+from foveate.store.unexamined import unexamined
 from foveate.store.watched import repeats, stretches
 
 PATH_POINTS = 2000
@@ -122,8 +123,10 @@ class Results:
         known = known or {}
         with self._reading, self.database.reading() as db:
             now = self._moment(db)
+            summary = combined([run.summary() for run in now.runs])
             news = {
-                "summary": combined([run.summary() for run in now.runs]),
+                "summary": summary,
+                "unexamined": unexamined(summary, self.has_ground()),
                 "running": any(run.is_going(self.database.root) for run in now.runs),
                 "damage": self.damage(),
                 "deleted_until": max((run.deleted_until_utc or 0 for run in now.runs), default=0),

@@ -166,6 +166,7 @@ def combined(summaries: list[dict[str, Any]]) -> dict[str, Any]:
         before = cameras.get(name, {})
         sums = {key: before.get(key, 0) + own.get(key, 0) for key in SUMMED_BY_CAMERA}
         worst = {key: max(before.get(key, 0), own.get(key, 0)) for key in ("missed_share", "longest_unexamined_s")}
+        worst["missed_causes"] = max(own, before, key=lambda each: each.get("missed_share", 0)).get("missed_causes", {})
         cameras[name] = own | sums | worst | {"found": dict(Counter(before.get("found")) + Counter(own["found"]))}
     of_files = [summary for summary in summaries if not summary["live"]]
     return {

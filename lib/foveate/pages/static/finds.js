@@ -1,6 +1,5 @@
 // How a find is shown, in the report and in the review.
 
-const NAMED_CAMERAS = 4;
 const VERDICT_TONES = { confirmed: "good", dismissed: "quiet" };
 
 const coordinates = (geo) => `${geo.lat.toFixed(6)}, ${geo.lon.toFixed(6)}`;
@@ -122,20 +121,17 @@ function partLinks(parts, shown) {
 }
 
 /** What a searcher must know before trusting a list of finds. */
-function cautions({ summary, running, damage, parts, part, deleted_until: deletedUntil }) {
+function cautions({ summary, running, damage, unexamined, parts, part, deleted_until: deletedUntil }) {
   const cameras = Object.entries(summary.cameras);
-  const missed = cameras.filter(([, camera]) => camera.missed_share > 0).sort((a, b) => b[1].missed_share - a[1].missed_share);
-  const shares = missed.slice(0, NAMED_CAMERAS).map(([name, camera]) => `${percent(camera.missed_share)} of what ${name} saw`);
-  if (missed.length > NAMED_CAMERAS) shares.push(`and less of ${plural(missed.length - NAMED_CAMERAS, "other camera")}`);
-  const remedy = summary.budget ? ` The budget paid for ${plural(summary.detector_calls, "detector call")}: run again with more, or with none.` : "";
   const unread = summary.unread ?? [];
   const resume = summary.fingerprint ? " Run the same command again to go on: verdicts are kept." : "";
   return [
     !running && unread.length > 0 && banner(`This run was stopped before the end, so anything in the rest of the footage is not here. ${unread.join(" ")}${resume}`, "bad"),
     damage.map((text) => banner(text, "bad")),
-    missed.length > 0 && banner(`Never examined: ${shares.join(", ")}. Anything there was missed.${remedy}`),
+    unexamined.warnings.map((text) => banner(text)),
     cameras.filter(([, camera]) => camera.state === "failed").map(([name, camera]) => banner(`${name} failed: ${camera.reason}`, "bad")),
     deletedUntil > 0 && banner(`Finds up to ${dateTime(1000 * deletedUntil)} were deleted under a retention limit. The counts still have them.`),
     parts.length > 0 && partLinks(parts, part),
+    unexamined.notes.map((text) => el("p.quiet", text)),
   ];
 }

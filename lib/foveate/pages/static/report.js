@@ -38,7 +38,7 @@ function cameraTable() {
   const row = ([name, camera]) => el("tr", [
     [el("b", { title: camera.source }, name), " ", camera.state !== "done" && pill(camera.state, STATE_TONES[camera.state])],
     count(camera.frames), count(camera.dropped), count(camera.calls),
-    el(`span.${camera.missed_share > 0 ? "warn" : ""}`, percent(camera.missed_share)),
+    el(`span.${Object.hasOwn(DATA.unexamined.shares, name) ? "warn" : ""}`, dots(percent(camera.missed_share), Object.keys(camera.missed_causes ?? {}).map((cause) => (cause === "budget" ? "no look" : cause)).join(", "))),
     el("span", { title: "The longest that any place went unexamined" }, span(camera.longest_unexamined_s)),
     el("span", { title: byClass(classesOf(foundBy(name))) }, count(foundBy(name).length)),
   ].map((cell) => el("td", cell)));
@@ -60,7 +60,7 @@ function countsSection() {
 const found = finds.filter(isFound);
 const confirmed = found.filter((find) => find.verdict).length;
 const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
-const worst = statuses.reduce((a, b) => (b[1].missed_share > a[1].missed_share ? b : a));
+const [worstCamera, worstShare] = Object.entries(DATA.unexamined.shares).reduce((a, b) => (b[1] > a[1] ? b : a), ["", 0]);
 const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
 const lists = el(".stack");
 const filters = new FindFilters(DATA, showLists);
@@ -90,7 +90,7 @@ document.body.append(
       tile("Found", count(found.length), dots(byClass(classesOf(found)) || "nothing", confirmed > 0 && `${count(confirmed)} confirmed in review`)),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
-      tile("Never examined", percent(worst[1].missed_share), worst[1].missed_share > 0 ? `of what ${worst[0]} saw` : "of the footage that was read")),
+      tile("Never examined", percent(worstShare), worstShare > 0 ? `of what ${worstCamera} saw` : `of the footage that was read${DATA.unexamined.notes.length ? ", apart from plain white" : ""}`)),
     !map.node.hidden && section("Ground", map.node),
     countsSection(),
     !timeline.node.hidden && section("Timeline", timeline.node),
