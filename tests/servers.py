@@ -26,11 +26,17 @@ import zmq
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from foveate.machine import CpuTimes
-from foveate.store.folder import parts, read_lines
+from foveate.store.folder import read_lines
 
 MOSQUITTO = shutil.which("mosquitto", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
 USER, PASSWORD = "viewer", "p#ss@w-rd!"
 """What the path `private` asks of its readers. Every other path is open."""
+
+
+def parts(folder, name):
+    """The files of one log, oldest first. Archived frame records may be compressed."""
+    archived = {path.parent: path for suffix in ("", ".gz") for path in folder.glob(f"archive/*/{name}{suffix}")}
+    return [*sorted(archived.values()), folder / name]
 
 
 def program(name):

@@ -17,13 +17,13 @@ from foveate.sources.clips import DRAFT
 from foveate.store import drafts, folder, retention, room, writer
 from foveate.store.results import Results
 from tests.made import event, killed, lines, record, report
-from tests.servers import WebReceiver, free_port, wait_for
+from tests.servers import WebReceiver, free_port, parts, wait_for
 
 LIVE = {"gate": {"source": "rtsp://127.0.0.1/gate"}}
 
 
 def frames_of(run):
-    return [line["frame"] for path in folder.parts(run, "frames.jsonl") for line in folder.read_lines(path)]
+    return [line["frame"] for path in parts(run, "frames.jsonl") for line in folder.read_lines(path)]
 
 
 def size_of(run):
@@ -62,7 +62,7 @@ def test_a_live_run_rotates_and_compresses_and_by_default_deletes_nothing(publis
     publish(live=True)  # What a stop left uncompressed is done after the restart.
     wait_for(lambda: not list(run.glob("archive/*/frames.jsonl")))
     assert frames_of(run) == list(range(300))
-    assert all((run / line["picture"]).exists() for path in folder.parts(run, "events.jsonl") for line in lines(path))
+    assert all((run / line["picture"]).exists() for path in parts(run, "events.jsonl") for line in lines(path))
 
 
 def test_a_run_of_files_keeps_one_log_whatever_the_limit(publish):

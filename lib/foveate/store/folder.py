@@ -137,12 +137,6 @@ def picture_file(folder: Path, name: str) -> Path | None:
     return media_file(folder, name) if name.endswith(MEDIA[PICTURES]) else None
 
 
-def parts(folder: Path, name: str) -> list[Path]:
-    """The files of one log, oldest first. Archived frame records may be compressed."""
-    archived = {path.parent: path for suffix in ("", GZIP) for path in folder.glob(f"{ARCHIVE}/*/{name}{suffix}")}
-    return [*sorted(archived.values()), folder / name]
-
-
 def read_lines(path: Path) -> Iterator[dict[str, Any]]:
     """The whole lines of a log that may still be written, or was cut by a crash."""
     with suppress(FileNotFoundError), gzip.open(path) if path.suffix == GZIP else path.open("rb") as file:

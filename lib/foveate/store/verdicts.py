@@ -133,6 +133,7 @@ def save(database: Database, run: StoredRun, prefix: str, change: Change) -> Non
         before, log = sizes(folder), folder / disk.VERDICTS
         cut = disk.whole_lines_size(log) < disk.size_of(log)
         disk.append(log, b"\n" * cut + to_lines([line]))
+        disk.sync(log)  # An imported run is read again from its logs if a power cut has shortened them.
         db.execute("UPDATE runs SET imported = ? WHERE id = ? AND imported = ?", (sizes(folder), run.id, before))
 
 
