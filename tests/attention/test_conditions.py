@@ -226,7 +226,7 @@ def test_what_the_user_set_wins_however_the_settings_are_copied():
 
 def missed_shares(picture, **options):
     stage = Stage(**{"budget": None} | options).play(lambda _: picture, 0.5)
-    return stage.engine._stages.group._cameras[0]._arbiter.missed_shares()
+    return stage.end().gauges[0]["missed_causes"]
 
 
 def test_what_was_never_examined_has_its_true_cause():

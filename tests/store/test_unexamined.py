@@ -1,5 +1,6 @@
 import pytest
 
+from foveate.attention.coverage import CAUSES
 from foveate.pipeline.resume import with_earlier
 from foveate.store.summary import combined
 from foveate.store.unexamined import ADVICE, unexamined
@@ -30,3 +31,7 @@ def test_causes_are_added_up_on_a_resume_and_several_runs_show_the_worst():
     assert (whole.missed_share, whole.missed_causes) == (0.35, {"dark": 0.25, "budget": 0.1})
     both = combined([summary(dark=0.4) | {"started": ""}, summary(budget=0.1)])
     assert both["cameras"]["road"]["missed_causes"] == {"dark": 0.4}
+
+
+def test_every_cause_has_advice():
+    assert ADVICE.keys() - {"unknown"} == set(CAUSES) - {"bars"}

@@ -121,9 +121,6 @@ class Arbiter:
         *missed, bars, seen = (self._earlier_views + self.scene.coverage.tally()).tolist()
         return {cause: share / (seen - bars) for cause, share in zip(CAUSES, missed, strict=False) if share}
 
-    def missed_share(self) -> float:
-        return sum(self.missed_shares().values())
-
     def _begin_view(self, frame: Frame) -> None:
         if self.begun:
             self._earlier_views += self.scene.coverage.tally()

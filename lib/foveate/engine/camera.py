@@ -221,6 +221,8 @@ class CameraState:
         gauges |= {"unusable": scene.unusable, "min_size": round(scene.min_size, 1)}
         if scene.time_s - self._gauged_s >= GAUGE_EVERY_S:
             self._gauged_s = scene.time_s
-            gauges["missed_share"] = round(self._arbiter.missed_share(), 4)
+            missed = self._arbiter.missed_shares()
+            gauges["missed_share"] = round(float(sum(missed.values())), 4)
+            gauges["missed_causes"] = {cause: own for cause, share in missed.items() if (own := round(share, 4))}
             gauges["oldest_unexamined_s"] = round(scene.coverage.oldest_s(scene.time_s), 2)
         return gauges
