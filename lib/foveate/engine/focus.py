@@ -14,12 +14,10 @@ from foveate.attention.policy import Look
 from foveate.attention.scene import Scene
 from foveate.boxes import Array, centres
 from foveate.frame import Frame, Need, Pairing
-from foveate.tracking.tracks import REST_S, has_moved, lengths
+from foveate.tracking.tracks import LIKELY_SCORE, REST_S, has_moved, lengths
 
 SMALL = 1.5
 """An object is small if its length in the sub stream is under this many times the least that the model detects."""
-LIKELY_SCORE = 0.3
-"""A tentative track that scores less is not worth following."""
 ENOUGH, MOST_ENLARGED = 1.5, 2.5
 """A look at something that may move asks for the main stream if it would enlarge the sub stream by more than the
 first, and waits for it if by more than the second. Any other look waits if it would enlarge it at all."""
