@@ -70,3 +70,11 @@ def test_a_video_that_was_never_closed_plays_up_to_its_last_fragment():
 
 def test_a_recorder_without_frames_writes_nothing():
     assert Recorder().close() == b""
+
+
+def test_looks_are_drawn_only_if_they_are_asked_for():
+    def encoded(made, **options):
+        recorder = Recorder(**options)
+        return recorder.add(Frame.from_rgb(np.zeros((360, 640, 3), np.uint8)), made) + recorder.close()
+
+    assert encoded(record()) == encoded(record() | {"looks": []}) != encoded(record(), show_looks=True)
