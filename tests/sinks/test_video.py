@@ -7,6 +7,7 @@ import pytest
 from foveate.frame import Frame
 from foveate.pages import palette
 from foveate.sinks.video import Recorder
+from tests.made import record
 
 NOTHING = {"objects": [], "looks": []}
 
