@@ -29,7 +29,7 @@ def test_a_bright_sky_opens_no_report_with_an_alarm(publish, visit):
     publisher.write(report(missed_share=0.22, missed_causes={"glare": 0.22}))
     publisher.close()
     page = visit((publisher.folder / "report.html").as_uri())
-    expect(page.locator(".banners")).to_contain_text("as a bright sky is: 22% of gate")
+    expect(page.locator(".banners")).to_contain_text("bright sky: 22% of gate")
     expect(page.locator(".banner")).to_have_count(0)
     expect(page.locator(".tile").last).to_contain_text("Never examined0%")
     expect(page.locator("table")).to_contain_text("22% · glare")

@@ -52,7 +52,7 @@ def unexamined(summary: Mapping[str, Any], mapped: bool) -> Unexamined:
             remedy = " A larger --budget examines more." * (cause == "budget" and budget_was_spent(summary))
             found.warnings.append(f"Never examined: {_listed(shares)}. {ADVICE[cause]}{remedy}")
     if skies:
-        found.notes.append(f"Plain white, as a bright sky is: {_listed(skies)}. If that is ground, lower the exposure.")
+        found.notes.append(f"Left out as bright sky: {_listed(skies)}. If that white is ground, lower the exposure.")
     return found
 
 

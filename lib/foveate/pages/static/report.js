@@ -90,7 +90,7 @@ document.body.append(
       tile("Found", count(found.length), dots(byClass(classesOf(found)) || "nothing", confirmed > 0 && `${count(confirmed)} confirmed in review`)),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
-      tile("Never examined", percent(worstShare), worstShare > 0 ? `of what ${worstCamera} saw` : `of the footage that was read${DATA.unexamined.notes.length ? ", apart from plain white" : ""}`)),
+      tile("Never examined", percent(worstShare), worstShare > 0 ? `of what ${worstCamera} saw` : `of the footage that was read${DATA.unexamined.notes.length ? ", apart from bright sky" : ""}`)),
     !map.node.hidden && section("Ground", map.node),
     countsSection(),
     !timeline.node.hidden && section("Timeline", timeline.node),
