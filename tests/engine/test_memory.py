@@ -1,9 +1,12 @@
 """A break in a camera's life changes none of its results."""
 
+from pathlib import Path
+
 import pytest
 
 from foveate.engine.memory import blank, ended
 from foveate.frame import Frame
+from foveate.report import Memory
 from foveate.settings import Camera, Rule
 from tests.engine.breaks import Life
 from tests.stage import box, ground, painted
@@ -87,3 +90,11 @@ def test_a_blank_memory_gives_the_first_id():
     life = Life(CAMERA)
     life.memories, life.records = [blank(41)], [{"time": 0}]
     assert life.start().play(frames(0, 10)).said("id")[0] == ("start", 41)
+
+
+def test_a_memory_of_version_1_is_taken_up():
+    """It was made by a stop at frame 60. Never make it again: later releases must read it as it is."""
+    life = Life(CAMERA)
+    life.memories, life.records = [Memory(Path(__file__).with_name("memory-1.json").read_bytes())], [{"time": 5.9}]
+    life.start().play(frames(60, 80)).stop(continued=False)
+    assert life.said("id", "rule") == [("alert", 1, "loiter"), ("leave", 1, None), ("end", 1, None)]

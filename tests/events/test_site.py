@@ -40,10 +40,11 @@ def test_a_class_that_flickers_is_not_told_and_one_that_holds_is():
 
 
 @pytest.mark.parametrize(
-    ("hidden", "now"), [({}, 1), ({"presence": 0.2}, 0), ({"in_view": 0.2}, 0), ({"xyxy": (0, 300, 40, 400)}, 0)]
+    ("hidden", "now"),
+    [({}, 1), ({"hidden": 0}, 0), ({"presence": 0.2}, 0), ({"in_view": 0.2}, 0), ({"xyxy": (0, 300, 40, 400)}, 0)],
 )
 def test_a_lost_object_keeps_its_stay_but_is_in_the_zone_now_only_if_it_is_thought_to_be_there(hidden, now):
-    watch = Watch(**YARD).play([person(700)] * 3 + [person(700, shown=False, **hidden)] * 30)
+    watch = Watch(**YARD).play([person(700)] * 3 + [person(700, shown=False, **{"hidden": 1} | hidden)] * 30)
     assert sum(watch.camera.occupancy()["yard"].values()) == now
     assert watch.play([person(700), []]).said("dwell") == [("enter", None), ("leave", 3.3)]
 

@@ -27,7 +27,7 @@ def test_what_moves_in_the_picture_is_still_only_if_its_place_stays(later, still
 
 
 def test_an_approaching_objects_best_picture_is_its_largest_unmarked_and_at_the_sources_resolution():
-    path = [person(100, 450, 30, score=0.9), person(90, 450, 120), person(80, 450, 300, score=0.7), []]
+    path = [person(100, 450, 30, score=0.9), person(90, 450, 190, score=0.9), person(80, 450, 300, score=0.55), []]
     end = Watch().play(path).events[-1]
     picture = cv2.imdecode(np.frombuffer(end.pictures["picture"], np.uint8), cv2.IMREAD_COLOR)
     assert (end.fields["frame"], picture.shape, np.ptp(picture)) == (2, (450, 450, 3), 0)

@@ -22,8 +22,8 @@ from foveate.report import Event
 from foveate.settings import Camera, Rule
 from foveate.tracking.tracks import IN_VIEW
 
-PRESENT = 0.5
-"""A lost track counts as being in its zone while the probability that it is still there is above this."""
+HIDDEN, PRESENT = 0.5, 0.5
+"""A lost track is in its zone now only if this share of it is covered, and it is this likely to be there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +94,8 @@ class Site:
         counted, events = set(filter(at.counts, now.confirmed)), []
         for name, line in self.lines.items():
             events += self._crossed(name, line.update(now, partial(shoot_for_rules, name)), at)
-        believed = tracks[(tracks["shown"] | (tracks["presence"] > PRESENT)) & (tracks["in_view"] > IN_VIEW)]
+        hiding = (tracks["hidden"] > HIDDEN) & (tracks["presence"] > PRESENT)
+        believed = tracks[(tracks["shown"] | hiding) & (tracks["in_view"] > IN_VIEW)]
         for name, zone in self.zones.items():
             events += [self._event(change, at, zone=name) for change in zone.update(now, counted)]
             inside = believed["id"][zone.holds(feet_of(believed, frame.size, lens.wrap))].tolist()

@@ -15,9 +15,11 @@ from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m
 from foveate.report import Event, utc_text
 
-WHOLE, TWICE_AS_LARGE, TWICE_AS_CERTAIN, NOWHERE_M = 0.4, 0.3, 0.2, 1e4
+WHOLE, TWICE_AS_LARGE, TWICE_AS_CERTAIN, NOWHERE_M = 0.6, 0.5, 0.2, 1e4
 """A picture's merit is its score, plus bonuses for a box that is not cut off, for each doubling of its length in the
 source's pixels that the close-up keeps, and for each halving of `error_m`."""
+SURE, BEYOND_SURE = 0.5, 0.3
+"""The part of a score above the first counts only by the second, as detectors score very large objects lower."""
 BETTER_BY = 0.15
 """The gain in merit for which new pictures are encoded. A tentative track needs twice as much."""
 STILL_LENGTHS = 1.0
@@ -91,7 +93,8 @@ class Visit:
         xyxy, style = np.array(fields["box"]), CONFIRMED if self.confirmed or frame.photo else TENTATIVE
         width, height = np.maximum(sides(xyxy) * frame.zoom, 1).tolist()
         length_px = math.sqrt(width * height) * min(style.close_up_px[1] / CLOSE_UP_LENGTHS / max(width, height), 1)
-        merit = fields["score"] + WHOLE * whole + TWICE_AS_LARGE * math.log2(length_px)
+        merit = min(fields["score"], SURE + BEYOND_SURE * (fields["score"] - SURE))
+        merit += WHOLE * whole + TWICE_AS_LARGE * math.log2(length_px)
         merit -= TWICE_AS_CERTAIN * math.log2(geo["error_m"] if geo else NOWHERE_M)
         if self.merit is None or merit >= self.merit + BETTER_BY * (1 if self.confirmed else 2):
             shot = shot_of(frame, lens, xyxy, style)
