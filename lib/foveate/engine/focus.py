@@ -67,7 +67,8 @@ class Focus:
             moves = has_moved(restless) | (restless["confirmed"] & (frame.time_s < self._until_s))
         else:  # From a camera that moves, only detections tell an object's own movement.
             fast = np.hypot(*restless["course"].T) > lengths(restless["xyxy"]) / 2
-            moves = restless["confirmed"] & (restless["hits"] > 2) & fast
+            known = frame.time_s - restless["born_s"] > 2 * pairing.key_gap_s  # It has been in three key frames.
+            moves = restless["confirmed"] & known & fast & (np.hypot(*restless["travel"].T) > 1)
         moving = restless[moves]
         if (small & moves).any():
             self._until_s = frame.time_s + HOLD_S
