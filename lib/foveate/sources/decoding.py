@@ -136,7 +136,7 @@ class Decoder:
 
     def __init__(self, codec: av.VideoCodecContext, turns: Semaphore | None = None) -> None:
         """`turns` is held while a packet is decoded. It limits how many decoders that share it work at once."""
-        self._codec, self._begun, self._turns = codec, False, turns or nullcontext()
+        self._codec, self._begun, self.turns = codec, False, turns
         self.damaged = 0
         """Packets that failed after the first picture. A stream may begin between two key frames."""
 
@@ -150,7 +150,7 @@ class Decoder:
         if self._codec.name == "h264":  # In HEVC, a "non-reference" picture may serve a higher temporal layer.
             self._codec.skip_frame = "NONREF" if only_if_referenced else "DEFAULT"
         try:
-            with self._turns:
+            with self.turns or nullcontext():
                 pictures = self._codec.decode(packet)
         except av.FFmpegError:
             self.damaged += self._begun

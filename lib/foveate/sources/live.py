@@ -164,12 +164,13 @@ class LiveSource:
             self._closed.wait()
             return
         connection, convert, thinner = self._connection("sub", sub, skims=True), Converter(), Thinner(self._camera.fps)
-        first, connection.takes_turns, connection.doze_s = True, False, self._pair.sub_doze_s
+        first, connection.small, connection.doze_s = True, True, self._pair.sub_doze_s
         for picture, time_s, age_s in connection.played(self._closed):
             if first:
                 first = False
                 self._pair.set_sub(connection)
                 self._up("sub")
+            connection.backlog.share = self._shares[0]  # also while it waits for its main stream's first picture
             if not thinner.keeps(time_s):
                 continue
             if repeated := self._pair.repeated(time_s):

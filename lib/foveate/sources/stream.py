@@ -120,8 +120,8 @@ class Connection:
         self.arrived_at = time.monotonic()
         self.epoch = math.inf
         """The moment, by `time.monotonic`, at which a packet of time 0 would have arrived if nothing held it up."""
-        self.takes_turns = not camera.hardware_decode
-        """Whether it waits for one of `CORES` to decode. A sub stream's picture takes less time than that would."""
+        self.small = False
+        """Waiting for one of `CORES` would cost as much as decoding its pictures, so it does only when it is behind."""
         self.quick = False
         """Whether to open it without decoding a picture."""
         self.stands_by: Callable[[], bool] = lambda: False
@@ -211,7 +211,7 @@ class Connection:
         return open_input(url, options, camera.hardware_decode, self.quick, timeout=timeout)
 
     def _pictures(self, container: Any, stream: av.VideoStream, stamped: bool) -> Iterator[Picture]:
-        decoder = Decoder(stream.cctx, CORES if self.takes_turns else None)
+        decoder = Decoder(stream.cctx)
         skimmer = Skimmer(Player(decoder, stamped), self.ring, self._activity, self._warn)
         self.parameters, tick_s = self.parameters or Parameters.of(stream, stamped), float(stream.time_base or 0)
         self.pixel_aspect = cache(partial(pixel_aspect_of, stream, self._camera, self._warn))
@@ -237,6 +237,8 @@ class Connection:
             coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders or self.quick))
             self._tally.frames += 1
             skips = self.backlog.skips(busy_s, step_s, packet.is_keyframe)
+            keeps_up = self.small and self.backlog.share == 1 and self.backlog.behind_s < CATCH_UP_S
+            decoder.turns = None if keeps_up or self._camera.hardware_decode else CORES
             if standing_by := self.stands_by():
                 picture_at = now if packet.is_keyframe else picture_at
             elif skips:
