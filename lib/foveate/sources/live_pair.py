@@ -129,7 +129,7 @@ class LivePair:
         now, (heard_at, asked_at, silent_s) = time.monotonic(), self._silence
         silent_s = silent_s + min(now - asked_at, MAIN_DOZE_S) if sub.arrived_at == heard_at else 0.0
         self._silence = sub.arrived_at, now, silent_s
-        return silent_s < SILENT_S + self._step_s
+        return silent_s < SILENT_S + self._step_s or not sub.keeps_up  # It may be waiting for its turn to decode.
 
     def shed(self, share: float) -> None:
         """Take the share of its frames that overload leaves to the camera."""

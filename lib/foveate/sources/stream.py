@@ -162,6 +162,10 @@ class Connection:
         # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
         raise (LoginError if login else SourceError)(fault)
 
+    @property
+    def keeps_up(self) -> bool:
+        return self.backlog.share == 1 and self.backlog.behind_s < CATCH_UP_S
+
     def played(self, closed: threading.Event) -> Iterator[Picture]:
         """Its pictures, with bursts played out, a little fast so as to catch up. Most would be dropped otherwise."""
         due, last_s = -math.inf, 0.0
@@ -237,8 +241,7 @@ class Connection:
             coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders or self.quick))
             self._tally.frames += 1
             skips = self.backlog.skips(busy_s, step_s, packet.is_keyframe)
-            keeps_up = self.small and self.backlog.share == 1 and self.backlog.behind_s < CATCH_UP_S
-            decoder.turns = None if keeps_up or self._camera.hardware_decode else CORES
+            decoder.turns = None if (self.small and self.keeps_up) or self._camera.hardware_decode else CORES
             if standing_by := self.stands_by():
                 picture_at = now if packet.is_keyframe else picture_at
             elif skips:
