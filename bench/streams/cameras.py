@@ -111,7 +111,7 @@ class Cameras:
                 for n in range(count)
             }
             with Foveate(folder, cameras=cameras, model=self._model) as run:
-                run.until(_all_heard(run.out / "frames.jsonl", set(cameras)), 60)
+                run.until(_all_heard(run.out / "frames.jsonl", set(cameras)), 120)
                 time.sleep(SETTLE_S)
                 began, before_s, seconds = time.monotonic(), run.cpu_s(), self._seconds if both else PEERS_S
                 before = dict(run.cpu.seconds)
