@@ -77,7 +77,8 @@ def released(tracks: Array, time_s: float, tuning: Tuning) -> Array:
     overdue = (time_s - tracks["born_s"] > 2 * tuning.rejoin_s) & tracks["shown"]
     checked = ~tracks["unchecked"] | has_moved(tracks) | (tracks["waited_s"] > CHECK_S)
     free = checked & (overdue | ~tracks["returning"])
-    return tracks["waiting"] & ~tracks["mistaken"] & (free | (tracks["in_view"] < IN_VIEW))
+    leaves = (tracks["in_view"] < IN_VIEW) & (tracks["presence"] > 0.5) & (tracks["lost_s"] == 0)
+    return tracks["waiting"] & ~tracks["mistaken"] & (free | leaves)
 
 
 def returning(
