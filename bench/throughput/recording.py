@@ -71,13 +71,16 @@ class Recording:
 class RecordingAttend(Attend):
     """The usual policy. It is told all that the tracker is, straight afterwards, and writes that down."""
 
-    looks_closely = False
     steps: ClassVar[list[Step]] = []
 
     def observe(self, frame: Frame, cues: Cues) -> None:
         view = replace(self.scene, coverage=None, tracker=None, origins=None, awaited=[])
         self.steps.append(Step(replace(frame, planes=()), cues, view))
         super().observe(frame, cues)
+
+    def granted(self, looks: list[Look]) -> None:
+        self.looks_closely = False  # A replay has no verdicts of close looks.
+        super().granted(looks)
 
     def answered(self, looks: list[Look], found: Boxes, cut_off: Boxes) -> None:
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])

@@ -28,7 +28,7 @@ class Arbiter:
 
     def __init__(self, camera: Camera, model: Model, policy: type[Policy], tuning: Tuning, first_id: int = 1) -> None:
         self.camera, self.model, self.tuning = camera, model, tuning
-        self.tracker = Tracker(camera.min_score, tuning, first_id, policy.looks_closely)
+        self.tracker = Tracker(camera.min_score, tuning, first_id)
         self.requests: dict[int, Request] = {}
         self.begun = False
         """Whether it has seen a frame, and so has a scene and a policy."""
@@ -102,6 +102,7 @@ class Arbiter:
         scene, snapshot, looks = self.scene, request.snapshot, list(request.looks.values())
         found, cut_off, others = in_frame_pixels(scene, request, rows, self._wanted)
         xyxy, scale = np.array([look.xyxy for look in looks]), np.array([look.scale for look in looks])
+        self.tracker.checks = self.policy.looks_closely
         ids = self.tracker.correct(
             snapshot, found, *detection_chances(scene, snapshot.xyxy, found, xyxy, scale, cut_off)
         )

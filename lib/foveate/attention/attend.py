@@ -38,8 +38,6 @@ PART_SCORE, PART_GROWTH, PART_EASE, MOST_PARTS = 0.2, 1.5, 0.5, 48
 
 
 class Attend(Policy):
-    looks_closely = True
-
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         least_px = LEAST_SHOWN * scene.model.detectable_px
@@ -80,9 +78,11 @@ class Attend(Policy):
     def propose(self, price: float) -> list[Look]:
         self._yields.advance(self._time_s)
         self._price, habit = price, self._evidence.habit
+        self.looks_closely = not (self._camera_moves and price > 0)  # Scarce calls go to ground that will be gone.
         habit = np.ones_like(habit) if self._noise > BLINDING_NOISE else habit
         survey = self._survey.looks(habit, self._drift_xy, self._photo)
         tracks, whole = doubted(self.scene, price, self._photo), self._periphery.region(self._camera_moves)
+        whole["value"] *= min(self._yields.factor("whole"), 1)
         wanted = [part for part in (self._moving(), tracks, self._parts, whole) if len(part)]
         promised = [look for look in survey if look.urgency > Urgency.RIDER]
         others = [look for look in survey if look.urgency == Urgency.RIDER]
@@ -107,7 +107,7 @@ class Attend(Policy):
         rows, news, shared = touching(np.array([look.xyxy for look in looks]), news_xyxy, scene.lens.wrap)
         finds = np.bincount(rows[shared > HELD * areas(news_xyxy)[news]], minlength=len(looks)).tolist()
         for look, count in zip(looks, finds, strict=True):
-            if look.why in ("motion", "edge") or look.level is not None:
+            if look.why in ("motion", "edge", "whole") or look.level is not None:
                 kind = look.why if look.level is None else look.level
                 self._yields.learn(kind, look.value / scene.tuning.discovery, count)
         likely = found.xyxy[found.score > LIKELY_SCORE]

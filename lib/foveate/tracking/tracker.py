@@ -76,9 +76,9 @@ class Snapshot:
 class Tracker:
     _view: Conditions
 
-    def __init__(self, min_score: float, tuning: Tuning, first_id: int = 1, checks: bool = False) -> None:
-        """With `checks`, a track that has never moved waits with its confirmation for a close look."""
-        self._checks = checks
+    def __init__(self, min_score: float, tuning: Tuning, first_id: int = 1) -> None:
+        self.checks = False
+        """Whether a new track that does not move waits with its confirmation for a close look."""
         self.tracks = np.zeros(0, TRACK)
         self.wrap = 0
         self.withdrawn: list[int] = []
@@ -218,7 +218,7 @@ class Tracker:
     def _start(self, snapshot: Snapshot, found: Boxes, chance: Array, colours: Array) -> Array:
         new = new_tracks(found, chance, snapshot.frame.time_s, self._size, self.wrap, self._tuning)
         new["id"], self._next_id = self._next_id + np.arange(len(new)), self._next_id + len(new)
-        new["unchecked"] = self._checks and not self._photo
+        new["unchecked"] = self.checks and not self._photo
         patches, rows = np.zeros((len(new), *flow.PATCHES), np.float32), np.arange(len(new))
         remember(snapshot.frame, self.wrap, new["xyxy"].copy(), patches, rows, np.zeros(len(new)))
         new["xyxy"] = new["seen_xyxy"] = shifted(found.xyxy, snapshot.shift)
