@@ -33,7 +33,7 @@ CODE = (
     *(f"bench/throughput/{name}.py" for name in ("peers", "peer_loop", "identity", "score")),
 )
 """All that their results depend on, so that a change to foveate's tracker does not make them run again."""
-NOT_SLICED = {"plaza", "shop"}
+NOT_SLICED = {"plaza", "shop", "pavement"}
 """Published scenes whose people are large in the frame. Slicing them costs more and scores lower."""
 METRICS = {"hota": "HOTA", "visit_f1": "visit F1"}
 

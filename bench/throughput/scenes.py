@@ -22,7 +22,7 @@ from foveate.boxes import Array
 from foveate.errors import UsageError
 
 CLASS_NUMBERS = {"person": 1, "car": 3}
-REAL = ("plaza", "shop", "junction", "bus", "station")
+REAL = ("plaza", "shop", "junction", "bus", "station", "pavement")
 """The real scenes in which every object of the class is labelled, so that tracks can be scored."""
 PUBLISHED = {
     "wide4k": (2, 2.5, 5, 10, 20, 40),
@@ -35,6 +35,7 @@ PUBLISHED = {
     "shop": (2, 5, 10),
     "junction": (2, 5, 10),
     "bus": (2, 5, 10),
+    "pavement": (2, 5, 10),
     "drone": (1, 2, 5),
     "lake": (1, 2, 5),
 }

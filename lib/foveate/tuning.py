@@ -31,7 +31,7 @@ class Tuning(Switches):
     # What a look is worth. The unit is one wrong box put right.
     least_odds: float = 0.28
     """The MSPRT's threshold with a budget to spare. Higher means fewer calls."""
-    crowding: float = 0.55
+    crowding: float = 0.5
     """That threshold grows as this power of the number of moving objects, as one wrong box matters less in a crowd."""
     search_odds: float = 6.0
     """A search for more objects near the known ones needs this many times `least_odds`, in a crowd or not."""
@@ -41,7 +41,7 @@ class Tuning(Switches):
     """The worth of finding a new object."""
     confirm_gain: float = 1.1
     """The worth of a second look at a tentative track, for each unit of its confidence."""
-    periphery: float = 0.4
+    periphery: float = 0.3
     """The worth of a coarse look at a moving camera's whole frame, for each second since the last one."""
     new_ground: float = 0.35
     """The worth of a tile that has never been examined."""
@@ -49,7 +49,7 @@ class Tuning(Switches):
     """The odds that a region holds a new object, before its motion is weighed."""
     fruitless: float = 0.15
     """What is left of those odds at a place after a look at its motion found nothing."""
-    company: float = 0.22
+    company: float = 0.25
     """The undetected objects that are expected near each one found."""
     arrivals: float = 0.25
     """The undetected objects that are expected in a tile where everything moves, so that motion tells nothing."""
@@ -57,7 +57,7 @@ class Tuning(Switches):
     """The rate a second at which both come back after a look, where things move."""
 
     # How a look is framed.
-    shown_px: float = 58
+    shown_px: float = 56
     """The length at which an object is shown to the detector. Larger gives better boxes, and takes more calls."""
     thrift: float = 0.7
     """How much smaller it is shown for each unit of a call's price, if it scores well and is not hidden."""
@@ -85,7 +85,7 @@ class Tuning(Switches):
     """The standard deviation of a sure detection's position, in lengths."""
     iou_weight: float = 2.5
     """The evidence gained for each unit of IoU between the detection and the track's box."""
-    colour_weight: float = 19
+    colour_weight: float = 23
     """The evidence lost for each unit of distance between colours."""
     same_colours: float = 0.44
     """The distance at which colours speak neither for nor against a pair."""
@@ -97,7 +97,7 @@ class Tuning(Switches):
     """The weight of the logarithm of the detection's score, so that sure detections are served first."""
     known_bonus: float = 2.0
     """What a confirmed track is given against a tentative one."""
-    rejoin_bias: float = 3.3
+    rejoin_bias: float = 3.5
     """The evidence that a track which appears away from the frame's edge is a lost one."""
     rejoin_s: float = 0.8
     """The longest that a track waits with its confirmation while it nearly matches a lost one."""
@@ -109,15 +109,15 @@ class Tuning(Switches):
     """The weight that earlier scores and colours keep at each detection."""
     first_doubt: float = 1.6
     """Confidence is the mean score × detections / (detections + this × (1 − the mean score))."""
-    still_factor: float = 0.82
+    still_factor: float = 0.85
     """The factor on the confidence of a track that has never moved."""
     neighbour_gain: float = 0.25
     """Confidence grows as this power of 1 + the number of confirmed neighbours, since objects come in groups."""
-    small_share: float = 0.3
+    small_share: float = 0.27
     """A track is doubted more as its length falls towards this share of `min_size`, until it is often seen to move."""
     overlap_doubt: float = 0.8
     """The share of its confidence that a tentative track loses inside a surer one."""
-    miss_doubt: float = 0.06
+    miss_doubt: float = 0.11
     """The share of its mean score that a track loses when a look misses it."""
     miss_weight: float = 0.75
     """The share of its probability of still being there that it loses then."""

@@ -7,7 +7,7 @@ from foveate.attention.scene import Scene
 from foveate.attention.scrutiny import close_scales
 from foveate.boxes import Array, areas, around, centres, sides
 from foveate.tracking.pairs import most_shared
-from foveate.tracking.tracks import has_moved, lengths
+from foveate.tracking.tracks import LIKELY_SCORE, has_moved, lengths
 
 AWAITED_SHARE = 0.9
 """A track needs no look while this share of its box is in one that is with the detector."""
@@ -48,6 +48,8 @@ def _undecided(scene: Scene, tracks: Array, photo: bool) -> Array:
     """What one more look at each tentative track is worth. That falls quickly with the looks that it has had."""
     tuning = scene.tuning
     value = tuning.confirm_gain * tracks["confidence"] * 2 / (1 + tracks["looks"] ** 2)
+    # What is faint and does not move is nearly always clutter.
+    value *= np.where(has_moved(tracks), 1, np.minimum(tracks["mean_score"] / LIKELY_SCORE, 1) ** 2)
     # In a still scene no other call would carry the few more looks that can confirm a standing object.
     promising = (tracks["mean_score"] * tuning.still_factor > scene.camera.min_score) & (tracks["looks"] < MOST_LOOKS)
     promising &= (tracks["rest_s"] > STANDING_S) & (tracks["overlap"] < MOST_OVERLAP)
