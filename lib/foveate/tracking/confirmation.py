@@ -14,6 +14,8 @@ HEIGHT_SPREAD, FOOT_SPREAD = 0.2, 0.3
 """The standard deviations of the log height, and of the level of the feet in heights, among objects side by side."""
 MOST_SMALLNESS, JITTER = 0.6, 3.0
 """The most doubt that smallness brings, and its weight against a first sign of movement, which may be jitter."""
+FAR_LENGTHS, FAR_GAIN = 3.0, 0.3
+"""A track that has been detected again and again along this much of a way gains this share of confidence."""
 EDGE_OVERLAP = 0.5
 """Being cut off by the frame's edge counts as much against a track as this overlap with a surer one."""
 TAKEN_OVER = 5.0
@@ -50,8 +52,10 @@ def neighbours(tracks: Array, rows: Array, wrap: int) -> Array:
 
 
 def support(tracks: Array, tuning: Tuning) -> Array:
-    """The factor, from 1 up, by which each track's neighbours raise its confidence."""
-    return (1 + tracks["neighbours"] * (1 - tracks["overlap"])) ** tuning.neighbour_gain
+    """The factor, from 1 up, by which its neighbours, or the way that it has come, raise a track's confidence."""
+    travelled = np.minimum(np.hypot(*tracks["travel"].T) / FAR_LENGTHS, 1) ** 2 * (tracks["hits"] > 2)
+    alone = 1 - tracks["overlap"]
+    return np.maximum((1 + tracks["neighbours"] * alone) ** tuning.neighbour_gain, 1 + FAR_GAIN * travelled * alone)
 
 
 def confidence(tracks: Array, min_size: float, tuning: Tuning) -> Array:
@@ -59,7 +63,8 @@ def confidence(tracks: Array, min_size: float, tuning: Tuning) -> Array:
 
     It is the mean score, less a share that shrinks as detections repeat. Most false detections stand still, and
     many of them are small. One that overlaps a surer track is often a part of that object, or of a pair, and
-    one that the frame's edge cuts off is hard to tell. One with confirmed neighbours is more often real.
+    one that the frame's edge cuts off is hard to tell. One that has come a long way, or has confirmed
+    neighbours, is more often real.
     """
     repeated = tracks["hits"] / (tracks["hits"] + tuning.first_doubt * (1 - tracks["mean_score"]))
     smallness = np.minimum((tuning.small_share * min_size) ** 2 / areas(tracks["xyxy"]), MOST_SMALLNESS)

@@ -69,7 +69,8 @@ def corrected(
     tracks["course"] += share[:, None] * (course - tracks["course"])
     tracks["travel"] += offset_xy * (gain / length)[:, None]
     tracks["rest_s"] *= np.hypot(*offset_xy.T) < JUMP_LENGTHS * length
-    grown = size_gain * resized[:, 1] * ~(cut | sudden) / np.maximum(since_s, GROWTH_S / (1 + gone / since_s))
+    plain = ~(cut | sudden) * (1 - tracks["hidden"]) ** 4  # An object that comes out from behind another grows too.
+    grown = size_gain * resized[:, 1] * plain / np.maximum(since_s, GROWTH_S / (1 + gone / since_s))
     tracks["growth"] = (tracks["growth"] * np.exp(-since_s / GROWTH_KEPT_S) + grown).clip(-MOST_GROWTH, MOST_GROWTH)
 
     vote(tracks, found.label, _clarity(found, chance, at_edge) * (1 - tracks["hidden"] / 2))
