@@ -71,4 +71,4 @@ def test_one_who_walks_ahead_of_the_camera_is_not_taken_for_the_ground():
 
     stage = Stage(budget=None).play(advancing, 9).end()
     assert stage.kinds() == ["start", "end"]
-    assert min(overlap(record, ahead) for record in stage.records[10:]) > 0.45
+    assert min(overlap(record, ahead) for record in stage.records[10:]) > 0.7

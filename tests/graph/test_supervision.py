@@ -48,4 +48,5 @@ def test_a_run_that_cannot_go_on_ends_with_status_1_and_keeps_its_results(tmp_pa
     assert re.search(message, run.said()) and "Traceback" not in run.said()
     assert run.summary()["finished"] == (name == "ray::Reader")
     assert run.summary()["closed"] and 0 < run.summary()["frames"] == len(run.lines("frames"))
-    assert not unended(run.lines("events"))
+    # A run that can be resumed leaves its visits open.
+    assert bool(unended(run.lines("events"))) != run.summary()["finished"]

@@ -150,6 +150,10 @@ def predict(
     strayed = np.hypot(*(centres(tracks["xyxy"]) - centres(tracks["seen_xyxy"])).T) > STRAYED * length
     tracks["rest_s"] = np.minimum(tracks["rest_s"], np.where(strayed & ~resting, NEARLY_RESTING * REST_S, np.inf))
     _add_uncertainty(tracks, xyxy, moved, unchanged, gap_s, frame.size, tuning)
+    if cues.shift is not None:  # A picture hardly changes with its scale, and an object may keep pace with the camera.
+        zoomed = GROWTH_DOUBT * abs(math.hypot(*cues.shift[0, :2]) - 1) * unchanged
+        tracks["size_variance"] += zoomed
+        tracks["drift"] += zoomed
 
     # Time counts for little against an object that stands hidden or unchanged, and the less, the longer it has stood.
     rate = np.where(covered | unchanged, np.maximum(1 / (1 + tracks["rest_s"] ** 2), tuning.lost_s / HIDDEN_S), 1)
