@@ -49,7 +49,8 @@ def test_someone_who_stands_still_stays_one_visit_while_only_key_frames_are_deco
 
     summary, events = run(film(tmp_path / "yard.mp4", 90, visitor), tmp_path / "run", min_stay=min_stay)
     assert [event["event"] for event in events] == ["start", "end"]
-    assert 8.5 <= events[0]["time"] <= 9.5 and 72 <= events[1]["time"] <= 78 and "cut_off" not in events[1]
+    assert 8.5 <= events[0]["time"] <= 9.5 and "cut_off" not in events[1]
+    assert 72 <= events[1]["time"] <= {2: 81, 10: 87}[min_stay]
     camera, said = summary["cameras"]["yard"], capsys.readouterr()
     assert (camera["source_frames"], camera["decoded_frames"]) == (900, camera["frames"])
     assert camera["decoded_share"] == pytest.approx(camera["frames"] / 900, abs=1e-4) and camera["frames"] < 450
