@@ -316,7 +316,7 @@ def test_a_photo_gets_its_position(tmp_path):
 
 
 def test_a_mistyped_address_of_poses_is_refused_before_the_run():
-    with pytest.raises(UsageError, match="not a ZeroMQ address"):
+    with pytest.raises(UsageError, match="not a MAVLink or ZeroMQ address"):
         inspect(Camera(source="rtmp://127.0.0.1/live", poses="127.0.0.1:5557"))
 
 

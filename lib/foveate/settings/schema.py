@@ -296,7 +296,7 @@ class Camera(Section):
     takeoff: Place | None = None
     """Where the drone took off, which ties its heights to `terrain`."""
     poses: str | None = None
-    """A ZeroMQ address that publishes this live camera's poses."""
+    """Where this live camera's poses come from: a UDP port that gets MAVLink, or a ZeroMQ publisher."""
     node: str | None = None
     """The cluster node that must read it."""
     hardware_decode: bool = False

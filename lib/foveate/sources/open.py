@@ -1,6 +1,5 @@
 """Reads the metadata and the frames of a camera that is a video, a photo, or a folder of them."""
 
-import re
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -25,7 +24,7 @@ from foveate.sources.photo import photo_info
 from foveate.sources.schedule import Resumed, check_length, described, origin_of, parts
 from foveate.sources.stills import Stills
 from foveate.sources.stretch import stretch_of
-from foveate.sources.telemetry import may_have_telemetry, video_poses
+from foveate.sources.telemetry import check_address, may_have_telemetry, video_poses
 from foveate.sources.telemetry.readings import Warn, once
 from foveate.sources.thermal import is_thermal
 from foveate.sources.twins import Twin
@@ -42,8 +41,8 @@ def inspect(camera: Camera) -> SourceInfo:
     if camera.terrain is not None:
         check_model(camera.terrain)
     if is_live(camera.source):
-        if camera.poses and not re.fullmatch(r"tcp://[\w.:\[\]-]+:\d+|ipc://.+", camera.poses.strip()):
-            raise UsageError(f"poses: {camera.poses} is not a ZeroMQ address: write it like tcp://127.0.0.1:5557")
+        if camera.poses:
+            check_address(camera.poses)
         if camera.is_cut:
             raise UsageError(f"{camera.source}: `from` and `to` are for recordings: `duration` limits a live run")
         return SourceInfo(live=True)

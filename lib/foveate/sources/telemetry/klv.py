@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from foveate.optics.rays import rotation
 from foveate.pose import Pose, is_fix
-from foveate.sources.telemetry.readings import Reading
+from foveate.sources.telemetry.readings import Reading, angles_of
 
 KEY = bytes.fromhex("060e2b34020b01010e01030101000000")
 CHECKSUM_TAG = 1
@@ -106,8 +106,4 @@ def _angles(state: dict[str, float], tilt: list[float]) -> tuple[float | None, f
     if not state.keys() >= {"heading", "azimuth", "elevation"} or math.isnan(sum(tilt)):
         return None, None, 0
     sensor = rotation(state["azimuth"], state["elevation"], state.get("sensor_roll", 0))
-    axes = sensor @ rotation(state["heading"], *tilt)
-    east, down, north = axes[2]
-    yaw, pitch = math.degrees(math.atan2(east, north)), math.degrees(math.atan2(-down, math.hypot(east, north)))
-    right = rotation(yaw, pitch) @ axes[0]
-    return yaw, pitch, math.degrees(math.atan2(right[1], right[0]))
+    return angles_of(sensor @ rotation(state["heading"], *tilt))

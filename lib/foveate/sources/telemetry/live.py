@@ -1,8 +1,11 @@
-"""The poses of a live camera: fixed in the config, or published as msgpack over ZeroMQ."""
+"""The poses of a live camera: fixed in the config, sent by MAVLink, or published as msgpack over ZeroMQ."""
 
 import functools
+import importlib.util
 import math
+import re
 import threading
+import time
 from bisect import insort
 from typing import TYPE_CHECKING
 
@@ -12,6 +15,7 @@ import zmq
 from foveate.errors import UsageError
 from foveate.pose import Pose, is_fix
 from foveate.sources.telemetry.readings import Reading, Warn, completed, fixed_pose, reading_at
+from foveate.sources.telemetry.udp import Listener
 
 if TYPE_CHECKING:
     from foveate.settings import Camera
@@ -24,12 +28,28 @@ PATIENCE_S = 5.0
 KEPT = 2000
 MAX_MESSAGE_BYTES = 65536
 _OPTIONAL = ("height", "yaw", "pitch", "roll", "hfov", "altitude")
+_ZEROMQ = re.compile(r"tcp://[\w.:\[\]-]+:\d+|ipc://.+")
+_MAVLINK = re.compile(r"mavlink://([\w.-]+|\[[\w:]+\]):(\d{1,5})/?(?:\?system=(\d{1,3}))?", re.IGNORECASE)
+
+
+def check_address(poses: str) -> None:
+    """Raises UsageError unless poses can be read from this address."""
+    if _ZEROMQ.fullmatch(poses.strip()):
+        return
+    mavlink = _MAVLINK.fullmatch(poses.strip())
+    if not (mavlink and 0 < int(mavlink[2]) < 2**16 and 0 < int(mavlink[3] or 1) < 2**8):
+        raise UsageError(
+            f"poses: {poses} is not a MAVLink or ZeroMQ address: write it like mavlink://0.0.0.0:14550, "
+            "mavlink://0.0.0.0:14550?system=2 or tcp://127.0.0.1:5557"
+        )
+    if importlib.util.find_spec("pymavlink") is None:
+        raise UsageError(f"poses: {poses} needs pymavlink: run `pip install 'foveate[mavlink]'`.")
 
 
 class LivePoses:
     """Call it with a frame's Unix time to get its pose. It never blocks: each call reads the messages that came.
 
-    The constructor raises UsageError if `camera.poses` is not a ZeroMQ address.
+    The constructor raises UsageError if `camera.poses` is not a valid address.
     """
 
     def __init__(self, camera: "Camera", warn: Warn) -> None:
@@ -39,8 +59,14 @@ class LivePoses:
         self._posed_s: float | None = None
         self._lock = threading.Lock()
         self._socket: zmq.Socket[bytes] | None = None
+        self._listener: Listener | None = None
+        self._home: Pose | None = None
         if camera.poses and not camera.pose:
-            self._subscribe(camera.poses.strip())
+            check_address(camera.poses)
+            if mavlink := _MAVLINK.fullmatch(camera.poses.strip()):
+                self._listen(mavlink[1].strip("[]"), int(mavlink[2]), int(mavlink[3]) if mavlink[3] else None)
+            else:
+                self._subscribe(camera.poses.strip())
         elif not camera.pose and _may_be_a_drone(camera):
             self._warn(
                 "live video carries no telemetry, so finds get the camera's name, UTC and video time but no position; "
@@ -48,26 +74,44 @@ class LivePoses:
             )
 
     def __call__(self, utc_s: float) -> Pose | None:
+        if self._camera.pose or not self._camera.poses:
+            return self._fixed
         with self._lock:
-            if self._socket is None:
-                return self._fixed
             for _ in range(KEPT):
-                if not self._socket.poll(0):
+                if self._socket is None or not self._socket.poll(0):
                     break
                 self._take(self._socket.recv_multipart()[-1])
-        reading = reading_at(self._readings, utc_s, REACH_S, LAG_S)
+            reading = reading_at(self._readings, utc_s, REACH_S, LAG_S)
         if reading or self._posed_s is None:
             self._posed_s = utc_s
         elif utc_s - self._posed_s > PATIENCE_S:
-            fault = "the poses have stopped, or their `time` is not Unix time" if self._readings else "no pose has come"
-            self._warn(f"{self._camera.poses}: {fault}, so finds get no position")
-        return reading and completed(reading, self._camera, self._warn)
+            stopped = "the poses have stopped" + (", or their `time` is not Unix time" if self._socket else "")
+            self._tell(f"{stopped if self._readings else 'no pose has come'}, so finds get no position")
+        return reading and completed(reading, self._camera, self._warn, first=self._home)
 
     def close(self) -> None:
+        if self._listener:
+            self._listener.close()
         with self._lock:
             if self._socket is not None:
                 self._socket.context.destroy(0)
                 self._socket = None
+
+    def _tell(self, message: str) -> None:
+        self._warn(f"{self._camera.poses}: {message}")
+
+    def _listen(self, host: str, port: int, system: int | None) -> None:
+        from foveate.sources.telemetry.mavlink import Drone  # pymavlink is an extra.
+
+        drone = Drone(system, self._tell)
+
+        def take(datagram: bytes) -> None:
+            for reading in drone.readings(datagram, time.time()):
+                with self._lock:
+                    self._home = drone.home
+                    self._add(reading)
+
+        self._listener = Listener(host, port, system is not None, take, self._tell)
 
     def _subscribe(self, address: str) -> None:
         self._socket = zmq.Context().socket(zmq.SUB)
@@ -83,8 +127,11 @@ class LivePoses:
         try:
             reading = _reading(message)
         except (ValueError, TypeError, KeyError):
-            self._warn(f"{self._camera.poses}: a pose was left out: send a msgpack map of numbers with time, lat, lon")
-            return
+            self._tell("a pose was left out: send a msgpack map of numbers with time, lat, lon")
+        else:
+            self._add(reading)
+
+    def _add(self, reading: Reading) -> None:
         if reading.pose is None:
             self._warn("some poses have no GPS fix, so those frames get no position")
         insort(self._readings, reading, key=lambda each: each.time_s)

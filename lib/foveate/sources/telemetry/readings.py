@@ -8,6 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from foveate.optics.rays import rotation
 from foveate.pose import Pose, offset_m, signed_deg
 from foveate.sources.telemetry.altitude import on_terrain
 
@@ -23,6 +26,8 @@ DJI_LENSES_MM = (24, 28, 40, 48, 70, 162, 166, 168)
 """The focal lengths of the fixed lenses on DJI's drones that zoom digitally, as on 35 mm film."""
 JUMP_DEG = 45
 """A larger turn is not interpolated: when the camera points straight down, yaw and roll may both flip at once."""
+UPRIGHT = 1e-4
+"""A view within this many radians of straight up or down has no heading but that of the top of its picture."""
 
 
 class Reading(NamedTuple):
@@ -55,6 +60,16 @@ def lens_mm(focal_mm: float, zoom: float) -> float:
 def has_no_gimbal(yaw_deg: float | None, pitch_deg: float | None, roll_deg: float | None) -> bool:
     """Whether these are the zeros that a drone such as the Mini 2 writes in place of its gimbal's angles."""
     return yaw_deg == pitch_deg == 0 and not roll_deg
+
+
+def angles_of(axes: np.ndarray) -> tuple[float, float, float]:
+    """The yaw, pitch and roll that `rotation` turns into these axes."""
+    east, down, north = axes[2]
+    level = math.hypot(east, north)
+    yaw = math.degrees(math.atan2(east, north) if level > UPRIGHT else math.atan2(-axes[0, 2], axes[0, 0]))
+    pitch = math.degrees(math.atan2(-down, level))
+    right = rotation(yaw, pitch) @ axes[0]
+    return yaw, pitch, math.degrees(math.atan2(right[1], right[0]))
 
 
 def once(warn: Warn, camera: "Camera", path: Path) -> Warn:
