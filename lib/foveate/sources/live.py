@@ -139,6 +139,7 @@ class LiveSource:
         connection.ring.keep_s = self._keep_s()
         if sub is None:
             self._activity.restart()
+            connection.take_klv = self._pose_at.new_stream()
         else:
             connection.stands_by = lambda: self._main_is_up(connection) and self._pair.sub_leads()
             connection.doze_s, connection.quick = self._pair.main_doze_s, True
@@ -221,7 +222,8 @@ class LiveSource:
 
     def _put(self, frame: Frame, quiet: bool | None, index: int, time_s: float, age_s: float) -> None:
         utc_s = time.time() - age_s
-        frame = replace(frame, quiet=quiet, index=index, time_s=time_s, utc_s=utc_s, pose=self._pose_at(utc_s))
+        pose = self._pose_at(utc_s, frame.time_s)
+        frame = replace(frame, quiet=quiet, index=index, time_s=time_s, utc_s=utc_s, pose=pose)
         with self._lock:
             # The frames since the last key frame come all at once, and they show the arrival. The last few of
             # them are not late, but find the queue just as full.

@@ -27,6 +27,7 @@ from foveate.sources.decoding import Decoder, codec_of, open_input, packets, pix
 from foveate.sources.info import Tally
 from foveate.sources.ring import Coded, Player, Ring
 from foveate.sources.skimming import Skimmer
+from foveate.sources.telemetry.klv import is_klv
 from foveate.sources.timing import Backlog, PacketClock
 from foveate.tls import authorities_file, client_context
 
@@ -129,6 +130,8 @@ class Connection:
         self.doze_s: Callable[[], float] = lambda: 0.0
         """How long it may now leave packets to pile up. Waking for each one costs as much as reading it."""
         self.pixel_aspect: Callable[[], float] = lambda: 1.0
+        self.take_klv: Callable[[float, bytes], None] = lambda time_s, data: None
+        """It gets each packet of KLV, with its time on the pictures' clock."""
         self.login_worked = False
         """Whether the login worked before. A refusal with no reason then does not count as a rejected login."""
         self.in_bursts = False
@@ -230,6 +233,9 @@ class Connection:
             if now - packet_at - busy_s > self._timeout_s:
                 raise SourceError(self._frozen)
             if packet.stream is not stream:
+                if is_klv(packet.stream):
+                    stamp_s = None if packet.pts is None else float(packet.pts * packet.time_base)
+                    self.take_klv(self._clock.near(stamp_s, LEAP_S), bytes(packet))
                 continue
             if now - picture_at > _KEY_FRAME_S + self._timeout_s:
                 raise SourceError("it sends video that can't be decoded, or no key frames: check its encoder settings")

@@ -47,6 +47,11 @@ class PacketClock:
         self._started, self._stamp_s, self.latest_s = True, stamp_s, max(self.latest_s, self._time_s)
         return round(self._time_s, 6)
 
+    def near(self, stamp_s: float | None, reach_s: float) -> float:
+        """The time of another stream's packet: by its stamp if that is within reach of the last picture's."""
+        ahead_s = 0.0 if stamp_s is None or self._stamp_s is None else stamp_s - self._stamp_s
+        return self._time_s + (ahead_s if abs(ahead_s) <= reach_s else 0)
+
 
 class Slots:
     """Thins a recording to `fps` by keeping the first picture of each 1/`fps` seconds, within a stretch."""

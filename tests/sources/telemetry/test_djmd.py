@@ -32,8 +32,8 @@ def message(fields):
     return data
 
 
-def packet(n, protocol="wm265e", lat=-33.9):
-    place = {2: math.radians(lat), 3: math.radians(151.2 + n * 1e-5)}
+def packet(n, protocol="wm265e", lat=-33.9, unit=math.radians):
+    place = {2: unit(lat), 3: unit(151.2 + n * 1e-5)}
     drone = {4: {1: place, 2: 460_500}, 5: {1: np.float32(60_000)}}
     frame = {1: {1: n}, 2: {6: {1: np.float32(2)}}, 3: drone, 4: {3: {1: -455, 2: 0, 3: -1200}}}
     return message(({} if n else {1: {1: {1: f"dvtm_{protocol}.proto".encode()}}}) | {3: frame})
@@ -72,6 +72,16 @@ def test_it_gives_the_angles_that_the_subtitles_lack_and_they_give_the_focal_len
     at, warnings = poses(path)
     assert astuple(at(0.4)[0])[2:7] == pytest.approx((60, -120, -45.5, 0, 28.84), abs=0.01)
     assert not warnings
+
+
+@pytest.mark.parametrize(("protocol", "known"), [("Mavic4", (60, -120, -45.5)), ("Mini5Pro", (None, None, None))])
+def test_the_newest_drones_write_degrees_without_saying_so(tmp_path, protocol, known):
+    path = film(tmp_path / "DJI_0001.MP4", [packet(n, protocol, unit=float) for n in range(25)])
+    pose, _ = poses(path, hfov=70)[0](0)
+    assert (*astuple(pose)[:5], pose.altitude_m) == pytest.approx((-33.9, 151.2, *known, 460.5))
+    cue = "1\n00:00:00,000 --> 00:00:01,000\n[latitude: -33.9] [longitude: 151.2] [rel_alt: 60.0]\n"
+    path.with_suffix(".SRT").write_text(cue)
+    assert poses(path)[0](0)[0].height_m == 60
 
 
 @pytest.mark.parametrize("fields", [{"protocol": "ac203"}, {"lat": 200}])

@@ -1,6 +1,7 @@
 """The `djmd` track of newer DJI videos, which holds a protobuf message for each frame.
 
-DJI publishes no schema for its drones. The field numbers and units are those that ExifTool documents (DJI.pm).
+DJI publishes no schema for its drones. The field numbers and units are those that ExifTool documents (DJI.pm). It
+lists no gimbal for the Mavic 4 Pro, whose users report it in the same field as the other drones'.
 """
 
 import math
@@ -8,7 +9,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
@@ -17,35 +18,54 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from foveate.pose import Pose, is_fix
 from foveate.sources.telemetry.readings import Reading
 
-PROTOCOLS = {"wm265e", "pm320", "wa345e", "wm261", "Mini4_Pro", "Air3", "Air3s"}
-"""Mavic 3, Matrice 30, Matrice 4E, Mavic 3 Pro, Mini 4 Pro, Air 3 and Air 3S, which share the fields read here."""
-WITH_ZOOM = {"wm265e", "pm320"}
+
+class Layout(NamedTuple):
+    """What a protocol holds beside the position and the altitude."""
+
+    zoom: bool = False
+    height_and_gimbal: bool = True
+    always_degrees: bool = False
+    """Otherwise a field says whether the position is in degrees or in radians."""
+
+
+PROTOCOLS = {
+    "wm265e": Layout(zoom=True),  # Mavic 3
+    "pm320": Layout(zoom=True),  # Matrice 30
+    "wa345e": Layout(),  # Matrice 4E
+    "wm261": Layout(),  # Mavic 3 Pro
+    "Mini4_Pro": Layout(),
+    "Air3": Layout(),
+    "Air3s": Layout(),
+    "Mavic4": Layout(always_degrees=True),
+    "Mini5Pro": Layout(always_degrees=True, height_and_gimbal=False),
+}
 _PROTOCOL = re.compile(rb"dvtm_(\w+)\.proto")
 
 
 def read_packets(packets: Iterable[tuple[float, bytes]]) -> Iterator[Reading]:
     """A reading for each of these timed packets that is whole. There are none if the first names no known protocol."""
-    protocol = None
+    layout = None
     for time_s, data in packets:
-        if protocol is None:
+        if layout is None:
             named = _PROTOCOL.search(data)
-            if named is None or (protocol := named[1].decode()) not in PROTOCOLS:
+            if named is None or (layout := PROTOCOLS.get(named[1].decode())) is None:
                 return
         with suppress(DecodeError, TypeError, struct.error):
             frame = _fields(data, 3)
-            zoom = _float(_fields(frame.get(2, b""), 6).get(1, 0)) if protocol in WITH_ZOOM else 1
-            yield Reading(time_s, _pose(frame), zoom=zoom if 1 <= zoom < 1000 else 1)
+            zoom = _float(_fields(frame.get(2, b""), 6).get(1, 0)) if layout.zoom else 1
+            yield Reading(time_s, _pose(frame, layout), zoom=zoom if 1 <= zoom < 1000 else 1)
 
 
-def _pose(frame: dict[int, Any]) -> Pose | None:
+def _pose(frame: dict[int, Any], layout: Layout) -> Pose | None:
     """Protobuf leaves out a number that is 0, so only a missing message means that something is unknown."""
-    drone, gimbal = _fields(frame.get(3, b"")), _fields(frame.get(4, b""))
+    drone, gimbal = _fields(frame.get(3, b"")), _fields(frame.get(4, b"")) if layout.height_and_gimbal else {}
     gps = _fields(drone.get(4, b""))
     place = _fields(gps.get(1, b""))
-    lat, lon = (_double(place.get(field, 0)) * (1 if place.get(1) else math.degrees(1)) for field in (2, 3))
+    unit_deg = 1 if layout.always_degrees or place.get(1) else math.degrees(1)
+    lat, lon = (_double(place.get(field, 0)) * unit_deg for field in (2, 3))
     if not is_fix(lat, lon):
         return None
-    height_m = _float(_fields(drone[5]).get(1, 0)) / 1000 if 5 in drone else math.nan
+    height_m = _float(_fields(drone[5]).get(1, 0)) / 1000 if 5 in drone and layout.height_and_gimbal else math.nan
     pitch_deg = roll_deg = yaw_deg = None
     if 3 in gimbal:
         angles = _fields(gimbal[3])

@@ -1,9 +1,12 @@
 """MISB ST 0601, the UAS Datalink Local Set: only the items that place a camera."""
 
 import math
+from bisect import insort
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+
+import av
 
 from foveate.optics.rays import rotation
 from foveate.pose import Pose, is_fix
@@ -33,17 +36,39 @@ _ITEMS: dict[int, tuple[str, int, float, float]] = {
 """By tag: a name, the length, and the range that the integer spans. A range about zero is signed."""
 
 
-def read_packets(packets: Iterable[tuple[float, bytes]]) -> Iterator[Reading]:
-    """A reading for each local set of these timed packets. An item that a set leaves out keeps its last value."""
-    sets = [(time_s, *each) for time_s, data in packets for each in _sets(data)]
-    # Where no checksum at all is right, the encoder computes them wrongly, and they say nothing of damage.
-    is_checked = any(is_sound for _, is_sound, _ in sets)
-    state: dict[str, float] = {}
-    for time_s, is_sound, values in sets:
-        if is_sound or not is_checked:
-            state |= values
-            clock_s = values.get("clock_s", 0)
-            yield Reading(time_s, _pose(state), clock_s if 0 < clock_s < 2**32 else None)
+class Parser:
+    """Reads one stream's packets in order. An item that a set leaves out keeps its last value.
+
+    Where no checksum at all is right, the encoder computes them wrongly, and they say nothing of damage.
+    """
+
+    def __init__(self) -> None:
+        self.readings: list[Reading] = []
+        """One for each local set, in order of time."""
+        self._state: dict[str, float] = {}
+        self._is_checked = False
+
+    def take(self, time_s: float, data: bytes) -> None:
+        for is_sound, values in _sets(data):
+            if is_sound and not self._is_checked:  # So the sets before this one were damaged.
+                self._is_checked, self._state, self.readings = True, {}, []
+            if is_sound or not self._is_checked:
+                self._state |= values
+                clock_s = values.get("clock_s", 0)
+                reading = Reading(time_s, _pose(self._state), clock_s if 0 < clock_s < 2**32 else None)
+                insort(self.readings, reading, key=lambda each: each.time_s)
+
+
+def is_klv(stream: av.stream.Stream | None) -> bool:
+    return stream is not None and stream.type == "data" and stream.name == "klv"
+
+
+def read_packets(packets: Iterable[tuple[float, bytes]]) -> list[Reading]:
+    """The readings of these timed packets, in order of time."""
+    parser = Parser()
+    for packet in packets:
+        parser.take(*packet)
+    return parser.readings
 
 
 def _sets(data: bytes) -> Iterator[tuple[bool, dict[str, float]]]:

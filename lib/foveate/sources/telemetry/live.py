@@ -1,4 +1,4 @@
-"""The poses of a live camera: fixed in the config, sent by MAVLink, or published as msgpack over ZeroMQ."""
+"""The poses of a live camera: fixed in the config, in its stream as KLV, or sent by MAVLink or ZeroMQ."""
 
 import functools
 import importlib.util
@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from bisect import insort
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgpack
@@ -14,6 +15,7 @@ import zmq
 
 from foveate.errors import UsageError
 from foveate.pose import Pose, is_fix
+from foveate.sources.telemetry import klv
 from foveate.sources.telemetry.readings import Reading, Warn, completed, fixed_pose, reading_at
 from foveate.sources.telemetry.udp import Listener
 
@@ -28,6 +30,10 @@ PATIENCE_S = 5.0
 KEPT = 2000
 MAX_MESSAGE_BYTES = 65536
 _OPTIONAL = ("height", "yaw", "pitch", "roll", "hfov", "altitude")
+_NO_TELEMETRY = (
+    "live video carries no telemetry, so finds get the camera's name, UTC and video time but no position; "
+    "to place them, set `poses` or `pose`"
+)
 _ZEROMQ = re.compile(r"tcp://[\w.:\[\]-]+:\d+|ipc://.+")
 _MAVLINK = re.compile(r"mavlink://([\w.-]+|\[[\w:]+\]):(\d{1,5})/?(?:\?system=(\d{1,3}))?", re.IGNORECASE)
 
@@ -61,33 +67,31 @@ class LivePoses:
         self._socket: zmq.Socket[bytes] | None = None
         self._listener: Listener | None = None
         self._home: Pose | None = None
+        self._klv, self._had_klv = klv.Parser(), False
         if camera.poses and not camera.pose:
             check_address(camera.poses)
             if mavlink := _MAVLINK.fullmatch(camera.poses.strip()):
                 self._listen(mavlink[1].strip("[]"), int(mavlink[2]), int(mavlink[3]) if mavlink[3] else None)
             else:
                 self._subscribe(camera.poses.strip())
-        elif not camera.pose and _may_be_a_drone(camera):
-            self._warn(
-                "live video carries no telemetry, so finds get the camera's name, UTC and video time but no position; "
-                "to place them, set `poses` or `pose`"
-            )
+        elif not camera.pose and camera.source.lower().startswith("rtmp"):  # as a drone's controller pushes it
+            self._warn(_NO_TELEMETRY)
 
-    def __call__(self, utc_s: float) -> Pose | None:
-        if self._camera.pose or not self._camera.poses:
+    def __call__(self, utc_s: float, stream_s: float = 0.0) -> Pose | None:
+        """`stream_s` is the frame's time on its connection's own clock, by which KLV is timed."""
+        if self._camera.pose:
             return self._fixed
-        with self._lock:
-            for _ in range(KEPT):
-                if self._socket is None or not self._socket.poll(0):
-                    break
-                self._take(self._socket.recv_multipart()[-1])
-            reading = reading_at(self._readings, utc_s, REACH_S, LAG_S)
-        if reading or self._posed_s is None:
+        reading = self._sent_at(utc_s) if self._camera.poses else reading_at(self._klv.readings, stream_s, REACH_S)
+        if (reading and reading.pose) or self._posed_s is None:
             self._posed_s = utc_s
-        elif utc_s - self._posed_s > PATIENCE_S:
-            stopped = "the poses have stopped" + (", or their `time` is not Unix time" if self._socket else "")
-            self._tell(f"{stopped if self._readings else 'no pose has come'}, so finds get no position")
+        elif utc_s - self._posed_s > PATIENCE_S and not (reading and self._camera.poses):
+            self._tell_silence()
         return reading and completed(reading, self._camera, self._warn, first=self._home)
+
+    def new_stream(self) -> Callable[[float, bytes], None]:
+        """For each new connection, whose clock starts anew. Returns what takes its timed KLV packets."""
+        self._klv = klv.Parser()
+        return self._take_klv
 
     def close(self) -> None:
         if self._listener:
@@ -96,6 +100,29 @@ class LivePoses:
             if self._socket is not None:
                 self._socket.context.destroy(0)
                 self._socket = None
+
+    def _take_klv(self, stream_s: float, data: bytes) -> None:
+        self._had_klv = True
+        self._klv.take(stream_s, data)
+        del self._klv.readings[:-KEPT]
+
+    def _sent_at(self, utc_s: float) -> Reading | None:
+        with self._lock:
+            for _ in range(KEPT):
+                if self._socket is None or not self._socket.poll(0):
+                    break
+                self._take(self._socket.recv_multipart()[-1])
+            return reading_at(self._readings, utc_s, REACH_S, LAG_S)
+
+    def _tell_silence(self) -> None:
+        camera = self._camera
+        if camera.poses:
+            stopped = "the poses have stopped" + (", or their `time` is not Unix time" if self._socket else "")
+            self._tell(f"{stopped if self._readings else 'no pose has come'}, so finds get no position")
+        elif self._had_klv:
+            self._warn("its KLV has stopped or holds no GPS position, so finds get no position")
+        elif camera.lens != "fisheye" and (camera.pitch is not None or camera.hfov is not None):
+            self._warn(_NO_TELEMETRY)  # A site's hundred cameras, which set neither, should not each be warned about.
 
     def _tell(self, message: str) -> None:
         self._warn(f"{self._camera.poses}: {message}")
@@ -139,12 +166,6 @@ class LivePoses:
             # Drop from the end that is further from this one, or a wrong clock's poses would crowd out all others.
             first, last = self._readings[0].time_s, self._readings[-1].time_s
             del self._readings[0 if reading.time_s - first >= last - reading.time_s else -1]
-
-
-def _may_be_a_drone(camera: "Camera") -> bool:
-    """Controllers push RTMP. A site's hundred RTSP cameras should not each be warned about."""
-    aimed = camera.lens != "fisheye" and (camera.pitch is not None or camera.hfov is not None)
-    return aimed or camera.source.lower().startswith("rtmp")
 
 
 def _reading(message: bytes) -> Reading:

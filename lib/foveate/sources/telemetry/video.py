@@ -160,7 +160,7 @@ def _embedded_cues(file: InputContainer) -> Iterator[srt.Cue]:
 
 
 def _klv_stream(file: InputContainer) -> av.stream.Stream | None:
-    return next((stream for stream in file.streams.data if stream.name == "klv"), None)
+    return next(filter(klv.is_klv, file.streams.data), None)
 
 
 def _klv(file: InputContainer, stream: av.stream.Stream) -> Log:
@@ -173,7 +173,7 @@ def _klv(file: InputContainer, stream: av.stream.Stream) -> Log:
             if packet.stream is stream:
                 yield time_s, bytes(packet)
 
-    readings = sorted(klv.read_packets(timed()), key=lambda reading: reading.time_s)
+    readings = klv.read_packets(timed())
     return readings, _reach_s(readings)
 
 
@@ -187,7 +187,7 @@ def _djmd(path: Path, index: int) -> list[Reading]:
 
 def _with_djmd(readings: list[Reading], subtitles: list[Reading], reach_s: float) -> Log:
     """The djmd track's poses, which have the gimbal's angles, with the focal length and clock of any subtitles."""
-    if not _first_fix(readings):
+    if not _first_fix(readings) or (_first_fix(subtitles) and not _has_pitch(readings)):
         return subtitles, reach_s
     for n, reading in enumerate(readings):
         if cue := reading_at(subtitles, reading.time_s, reach_s):
