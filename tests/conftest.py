@@ -1,9 +1,14 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from bench.data import DATA
 from foveate.settings import Settings
 from foveate.sinks.publisher import Publisher
+
+# No test, and no process that one starts, may download from the makers of YOLOX.
+os.environ["FOVEATE_YOLOX_MIRROR"] = "file:///tests-download-nothing"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")

@@ -99,6 +99,8 @@ def is_local(name):
 
 def stand_in(path):
     """Makes the kind of file that the name suggests. A name with no suffix is a card, or a MOT sequence."""
+    if path.is_file():
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     match path.suffix.lower():
         case ".mp4":

@@ -23,7 +23,7 @@ import yaml
 
 from foveate.attention.policies import POLICIES
 from foveate.cli import main as cli
-from foveate.detection import hub, quantise, rewrite
+from foveate.detection import hub, quantise, rewrite, yolox
 from foveate.detection.formats import FORMATS
 from foveate.detection.int8 import int8_graph
 from foveate.detection.model import load_model
@@ -64,6 +64,8 @@ def home(tmp_path, monkeypatch):
         model = load_model(hub.DEFAULT)
     with patch.object(quantise, "quantised", return_value=graph):  # It has no backbone to quantise.
         int8_graph(model)
+    for name in yolox.SUMS:  # A file of that name is taken before the download.
+        Path(export(tmp_path / "cache", "yolov8")).replace(tmp_path / name)
     return tmp_path
 
 

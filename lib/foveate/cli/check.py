@@ -39,6 +39,7 @@ def check(
 def _check(sources: list[str], model: str | None, device: str | None, out: Path, stopper: Stopper) -> bool:
     """Returns whether a camera or an output failed."""
     from foveate.cli.capacity import trial
+    from foveate.detection.devices import choose_device
     from foveate.detection.model import load_model
     from foveate.engine.setup import with_classes, with_rules
     from foveate.settings.load import make_settings
@@ -64,6 +65,8 @@ def _check(sources: list[str], model: str | None, device: str | None, out: Path,
     detector = load_model(settings.model, settings.class_names)
     with_rules(with_classes(settings.cameras, settings.classes, detector), settings.alerts, detector)  # as a run checks
     print(f"Model: {detector.path} ({detector.size[0]}×{detector.size[1]}) is on this machine, and needs no network.")
+    for advice in detector.advice(None if settings.address else choose_device(settings.device)):
+        print(advice)
     if videos := {name: infos for name, infos in answering.items() if not infos[0].photo}:
         print(f"Running {len(videos)} camera(s) for some seconds, to measure them...", flush=True)
         print(*trial(settings, videos, stopper), sep="\n")

@@ -44,7 +44,8 @@ class Console:
 
     def __enter__(self) -> Self:
         plan = self._session.plan
-        for notice in *map(printable, plan.notices), *self._session.publisher.new_notices():
+        advice = plan.model.advice(plan.device)
+        for notice in *map(printable, plan.notices), *advice, *self._session.publisher.new_notices():
             self._errors.print(notice)
         for name, camera, source in zip(plan.names, plan.cameras, plan.sources, strict=True):
             for address in push_addresses(camera) if source.live else ():

@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 _TIME = "seconds, H:MM:SS or '2027-01-02 03:15'"
 Text = str | None
-Model = Annotated[Text, typer.Option(metavar="FILE|NAME|hf:REPO/FILE", help="The detector. [default: detr-resnet-50]")]
+Model = Annotated[
+    Text,
+    typer.Option(
+        metavar="FILE|NAME|hf:REPO/FILE", help="The detector: also yolox-nano or yolox-tiny. [default: detr-resnet-50]"
+    ),
+]
 Device = Annotated[
     Text, typer.Option(metavar="auto|cpu|cuda|tensorrt", help="Where the detector runs. [default: auto]")
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from foveate.boxes import Size
-from foveate.detection import hub
+from foveate.detection import hub, yolox
 from foveate.detection.formats import FORMATS
 from foveate.detection.names import COCO_91, UNUSED, default_labels, plain, typed
 from foveate.errors import UsageError
@@ -54,6 +54,10 @@ class Model:
             path, format, size, names, pad, detectable_px, batch, ready, counted, hub.cache_folder(), quantisable
         )
 
+    def advice(self, device: str | None) -> list[str]:
+        """What to tell a user who runs this model on this device, once at the start."""
+        return [yolox.ADVICE] if self.quantisable and device == "cpu" else []
+
     def labels(self, classes: list[str] | None) -> list[int]:
         """The labels of these class names, in any letter case. The name `all` stands for every class.
 
@@ -86,9 +90,7 @@ def load_model(spec: str, class_names: list[str] | None = None, precision: str =
     else:
         from foveate.detection.export import read_export
 
-        path = hub.fetch(spec[3:]) if spec.casefold().startswith("hf:") else Path(spec).expanduser().absolute()
-        if not path.is_file():
-            raise UsageError(f"No model file at {path}: give an ONNX file, {hub.DEFAULT}, or hf:OWNER/REPO/FILE")
+        path = _file(spec)
         model = Model.of(path, **vars(read_export(path, named=bool(class_names))))
     model = replace(model, precision=precision)
     if not class_names:
@@ -99,3 +101,13 @@ def load_model(spec: str, class_names: list[str] | None = None, precision: str =
             "name each, in a list or one to a line"
         )
     return replace(model, names=typed(class_names))
+
+
+def _file(spec: str) -> Path:
+    if (name := spec.casefold().replace("_", "-")) in yolox.SUMS:
+        return yolox.fetch(name)
+    path = hub.fetch(spec[3:]) if spec.casefold().startswith("hf:") else Path(spec).expanduser().absolute()
+    if not path.is_file():
+        names = ", ".join([hub.DEFAULT, *yolox.SUMS])
+        raise UsageError(f"No model file at {path}: give an ONNX file, {names}, or hf:OWNER/REPO/FILE")
+    return path

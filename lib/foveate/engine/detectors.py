@@ -25,6 +25,8 @@ PROVIDER = "your function"
 INPUT_PX = 32, 4096
 MOST_BOXES = 300
 """Of one picture. The best are kept."""
+SHARES_REACH = 2
+"""If no coordinate of the first boxes reaches this, they are shares of the picture. Those may overshoot 1 a little."""
 LIKE = "yolov8"
 """Nothing was measured of a user's function, so it is taken to see what an export of this format sees."""
 _ROWS = "return, for each picture, rows of x0, y0, x1, y1, score, label, or a supervision Detections"
@@ -58,7 +60,10 @@ def function_model(input_size: int | Size | None, class_names: Sequence[str] | N
 def checked(function: DetectFunction, classes: int) -> Detect:
     """The function as a `Detect`. That raises DetectorError if the function raises, or returns something else."""
 
+    gives_pixels = False
+
     def detect(pictures: Array) -> list[Boxes]:
+        nonlocal gives_pixels
         try:
             returned = function(pictures)
             # One `Detections` is iterable too, by box.
@@ -69,7 +74,16 @@ def checked(function: DetectFunction, classes: int) -> Detect:
         if results is None or len(results) != len(pictures):
             what = f"one {type(returned).__name__}" if results is None else f"{len(results)} results"
             raise DetectorError(f"The detector returned {what} for a batch of {len(pictures)}: {_ROWS}, in a list")
-        return [_boxes(_rows(result), classes) for result in results]
+        found = [_boxes(_rows(result), classes) for result in results]
+        if not gives_pixels and (some := [boxes.xyxy for boxes in found if len(boxes)]):
+            if max(xyxy.max() for xyxy in some) < SHARES_REACH:
+                box = ", ".join(f"{value:.3g}" for value in some[0][0])
+                raise DetectorError(
+                    f"The detector returned coordinates from 0 to 1, such as {box}: "
+                    "multiply them by the picture's width and height, to get pixels"
+                )
+            gives_pixels = True
+        return found
 
     return detect
 
