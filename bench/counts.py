@@ -18,15 +18,13 @@ from bench.data import DATA, SMALL_MODEL, budget, count, missing
 from bench.throughput.scenes import CLASS_NUMBERS, Footage, load_scene
 from foveate.boxes import Array
 from foveate.errors import SourceError, UsageError
+from foveate.evaluation.crossings import Crossings, Lines, counted, labelled, miscounted
 from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.open import read_frames
 
 LINES_X = 0.2, 0.38, 0.56, 0.7, 0.85
 """As shares of the width. In plaza, a lamp post and its sign hide whoever walks through 0.56."""
-CLEAR_WIDTHS = 0.25
-"""A labelled box has changed sides once its middle is this much of its width past the line, so that the labels'
-own wobble is no crossing."""
 ZONE, ZONE_SLACK_PX = [[0.62, 0.35], [0.98, 0.35], [0.98, 0.75], [0.62, 0.75]], 20
 """The zone's count is right if it lies between the labels' counts for it shrunk and grown by the slack."""
 HIGHWAY = DATA / "clips" / "highway.mp4"
@@ -35,9 +33,6 @@ HIGHWAY_COUNTS = {0.55: 21, 0.67: 21, 0.8: 20, 0.9: 20}
 FAST_SPEED, FAST_FPS, FAST_SIZE = 5, 10, (960, 720)
 """fast_road is the same traffic, played faster, at the rate of a live camera, and enlarged."""
 
-Counts = Counter[tuple[float, str]]
-"""By the line's place and the direction. Lines are drawn downwards or to the right."""
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -45,25 +40,12 @@ class Trial:
     frames: Callable[[int], Iterator[Frame]]
     """It is given how many of the first to leave out, so that runs differ trivially."""
     classes: list[str] | None
-    lines: dict[float, list[list[float]]]
-    truth: Counts
+    lines: Lines
+    """Named by their place, and drawn downwards or to the right."""
+    truth: Callable[[int], Crossings]
+    """It is given the same number, as a crossing in those frames can't be seen."""
     occupancy: list[tuple[int, int]] = field(default_factory=list)
     """For each frame, the least and the most objects that may be said to be in `ZONE`."""
-
-
-def labelled(truth: Array, width: int, lines_x: list[float]) -> Counts:
-    """The crossings in rows of frame, id, x, y, width and height. A track's first and last box count as clear."""
-    counts: Counts = Counter()
-    for track_id in np.unique(truth[:, 1]):
-        rows = truth[truth[:, 1] == track_id]
-        rows = rows[np.argsort(rows[:, 0])]
-        for x in lines_x:
-            past = rows[:, 2] + rows[:, 4] / 2 - x * width
-            clear = abs(past) > CLEAR_WIDTHS * rows[:, 4]
-            clear[[0, -1]] = True
-            steps = np.diff((past[clear] > 0).astype(int))
-            counts.update({(x, "left"): int((steps > 0).sum()), (x, "right"): int((steps < 0).sum())})
-    return counts
 
 
 def occupancy_bounds(truth: Array, size: tuple[int, int], frames: int) -> list[tuple[int, int]]:
@@ -94,22 +76,29 @@ def fast_frames(skipped: int) -> Iterator[Frame]:
 def scene_trial(name: str, footage: Footage, lines_x: list[float]) -> Trial:
     about, truth = footage.about, footage.truth()
     wanted, counts = np.isin(truth[:, 7], [CLASS_NUMBERS[kind] for kind in about.classes]), truth[:, 6] > 0
-    lines, crossings = {x: [[x, 0], [x, 1]] for x in lines_x}, labelled(truth[wanted & counts], about.width, lines_x)
+    lines = {f"{x:g}": [[x, 0], [x, 1]] for x in lines_x}
     bounds = occupancy_bounds(truth[wanted | ~counts], (about.width, about.height), about.frames)
-    return Trial(name, partial(frames_of, footage.video), about.classes, lines, crossings, bounds)
+    return Trial(
+        name,
+        partial(frames_of, footage.video),
+        about.classes,
+        lines,
+        partial(labelled, footage.labels(), lines),
+        bounds,
+    )
 
 
 def trials(name: str, lines_x: list[float]) -> list[Trial]:
     if frames := {"highway": partial(frames_of, HIGHWAY), "fast_road": fast_frames}.get(name):
-        truth = Counter({(y, "right"): vehicles for y, vehicles in HIGHWAY_COUNTS.items()})
-        return [Trial(name, frames, None, {y: [[0, y], [1, y]] for y in HIGHWAY_COUNTS}, truth)]
+        truth = Counter({(f"{y:g}", "right"): vehicles for y, vehicles in HIGHWAY_COUNTS.items()})
+        return [Trial(name, frames, None, {f"{y:g}": [[0, y], [1, y]] for y in HIGHWAY_COUNTS}, lambda _: truth)]
     cameras = load_scene(name, Path("bench/results/scenes")).cameras
     return [scene_trial(name, footage, lines_x) for footage in cameras.values()]
 
 
-def counted(trial: Trial, model: str, budget: float | None, skipped: int) -> tuple[Counts, list[bool]]:
+def run(trial: Trial, model: str, budget: float | None, skipped: int) -> tuple[Crossings, list[bool]]:
     """The `cross` events of one run, and for each labelled frame whether the zone's count was right."""
-    camera = {"lines": {str(at): line for at, line in trial.lines.items()}, "zones": {"zone": ZONE}}
+    camera = {"lines": trial.lines, "zones": {"zone": ZONE}}
     events, right = [], []
     with foveate.Engine(model, budget=budget, classes=trial.classes, cameras={"cam": camera}) as engine:
         for frame in trial.frames(skipped):
@@ -117,18 +106,19 @@ def counted(trial: Trial, model: str, budget: float | None, skipped: int) -> tup
             for least, most in trial.occupancy[frame.index : frame.index + 1]:
                 right.append(least <= sum(engine.status["cam"].zones["zone"].values()) <= most)
         events += engine.close()
-    return Counter((float(event["line"]), event["direction"]) for event in events if event["event"] == "cross"), right
+    return counted(events), right
 
 
-def row(trial: Trial, budget: float | None, runs: list[tuple[Counts, list[bool]]]) -> str:
-    """Means over the runs. Errors of one line and direction can't cancel those of another."""
-    truth, total = trial.truth, sum((found for found, _ in runs), Counter())
+def row(trial: Trial, budget: float | None, runs: list[tuple[Crossings, list[bool]]]) -> str:
+    """Means over the runs, of which each left out one more frame."""
+    truths = [trial.truth(skipped) for skipped in range(len(runs))]
+    truth, total = sum(truths, Crossings()), sum((found for found, _ in runs), Crossings())
     lines = [
-        ", ".join(f"{total[at, way] / len(runs):.3g}/{truth[at, way]}" for way in ("left", "right"))
+        ", ".join(f"{total[at, way] / len(runs):.3g}/{truth[at, way] / len(runs):.3g}" for way in ("left", "right"))
         for at in trial.lines
     ]
-    wrong = np.mean([(truth - found).total() + (found - truth).total() for found, _ in runs])
-    share = f"{wrong:.3g} of {truth.total()} ({wrong / max(truth.total(), 1):.1%})"
+    wrong = sum(miscounted(own, found) for own, (found, _) in zip(truths, runs, strict=True))
+    share = f"{wrong / len(runs):.3g} of {truth.total() / len(runs):.3g} ({wrong / max(truth.total(), 1):.1%})"
     zone = f"{np.mean([np.mean(right) for _, right in runs]):.1%}" if trial.occupancy else ""
     return f"| {trial.name} | {f'{budget:g}' if budget else 'none'} | {'; '.join(lines)} | {share} | {zone} |"
 
@@ -147,7 +137,7 @@ def main() -> None:
     try:
         for trial in (trial for name in given.scenes for trial in trials(name, given.lines)):
             for calls in given.budgets:
-                runs = [counted(trial, given.model, calls, skipped) for skipped in range(given.runs)]
+                runs = [run(trial, given.model, calls, skipped) for skipped in range(given.runs)]
                 print(row(trial, calls, runs), flush=True)
     except (UsageError, SourceError) as error:
         parser.exit(2, missing(error))

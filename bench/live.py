@@ -15,8 +15,9 @@ import numpy as np
 from bench.papers.common import DATA
 from bench.throughput.meter import time_foveate
 from bench.throughput.scenes import Scene, load_scene
-from bench.throughput.score import Scorer, Truth
+from bench.throughput.score import Scorer
 from foveate.boxes import iou
+from foveate.evaluation.truth import Truth
 from foveate.machine import cores
 from foveate.report import Record
 from tests.made import fetch
@@ -53,7 +54,7 @@ def one_loop(run: Foveate, seconds: float, page: str | None) -> float:
 
 
 def measure(scene: Scene, settings: dict, folder: Path) -> dict:
-    truth, sources = Truth(scene), scene.sources()
+    truth, sources = scene.truth(), scene.sources()
     from_files = Scorer(truth).add(time_foveate(sources, **settings).records()).scores()
     with ExitStack() as stack:
         server = stack.enter_context(MediaServer(folder))

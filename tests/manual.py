@@ -12,8 +12,8 @@ import numpy as np
 from markdown_it import MarkdownIt
 from PIL import Image
 
-from tests.bench.sequences import write_sequence
 from tests.detection.exports import OBJECTS, export
+from tests.evaluation.sequences import write_sequence
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

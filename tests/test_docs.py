@@ -108,6 +108,7 @@ def parsed(program, *arguments):
 def inputs(values):
     """The files and addresses that a command reads."""
     names = [name for key in ("sources", "images", "scenes") for name in values.get(key) or ()]
+    names += [values["folder"]] if "budgets" in values and "folder" in values else []  # of `foveate eval`
     return [re.sub(r"^\w+=", "", str(name)) for name in names]
 
 
@@ -218,7 +219,7 @@ def test_the_commands_of_a_main_page_run(name, home):
         if arguments[0] == "run":
             (records,) = (path for path in results if path.name == "frames.jsonl")
             assert '"person"' in records.read_text("utf-8")
-        assert results
+        assert results or "HOTA" in done.stdout
 
 
 def test_the_tables_of_keys_hold_every_setting_with_its_default_and_nothing_else():

@@ -14,9 +14,8 @@ import numpy as np
 import foveate
 from bench.papers.common import Table
 from bench.streams import footage
-from bench.throughput.identity import TrackScorer
 from bench.throughput.scenes import Scene, load_scene
-from bench.throughput.score import Truth
+from foveate.evaluation.identity import TrackScorer
 
 SCENES = "site/cam1", "shop", "junction", "station", "wide4k"
 """Every second one has a squeezed sub stream."""
@@ -33,7 +32,7 @@ def scored(model: str, scene: Scene, substream: Path | bool | None, skip: int = 
             time.process_time() - began_s,
             json.loads(Path(out, "summary.json").read_bytes())["cameras"][name],
         )
-    scores = TrackScorer(Truth(scene, first=skip)).add(records).scores()
+    scores = TrackScorer(scene.truth(first=skip)).add(records).scores()
     return scores | {"cpu_s": cpu_s, "decoded": status["decoded_frames"] / status["source_frames"]}
 
 

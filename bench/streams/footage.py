@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from bench.data import DATA
-from bench.throughput.scenes import About, Footage, building, load_scene
+from bench.throughput.scenes import Footage, building, load_scene
 from foveate.boxes import Array
+from foveate.evaluation.truth import About
 
 LATE_S = 0.3
 LOOP_S, ARRIVAL_S = 10, 8

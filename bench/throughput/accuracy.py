@@ -14,6 +14,7 @@ from bench.throughput.study import BASELINES, Findings, Result, Study, budget_na
 from foveate.tuning import Switches
 
 SWITCHES = [each.name for each in fields(Switches) if each.name not in ("tile", "contrast")]
+"""Those that act on `attend`."""
 ABLATION_BUDGET = 5.0
 DENSE_SEARCH_S = 2
 """Dense slicing is too dear to try each tile on a whole scene."""

@@ -99,7 +99,7 @@ def decoding_ms(scene: Scene, duration_s: float | None) -> float:
             pictures = container.decode(video=0)
             next(pictures)
             began_s = time.process_time()
-            frames += sum(1 for _ in islice(pictures, footage.frames_within(duration_s) - 1))
+            frames += sum(1 for _ in islice(pictures, footage.about.frames_within(duration_s) - 1))
             cpu_s += time.process_time() - began_s
     return 1000 * cpu_s / max(frames, 1)
 

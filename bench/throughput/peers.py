@@ -17,20 +17,20 @@ from typing import Any
 import numpy as np
 
 from bench.papers.common import Table
-from bench.throughput.identity import TrackScorer
 from bench.throughput.scenes import REAL, Footage, Scene
-from bench.throughput.score import Truth
 from bench.throughput.study import ROOT, Findings, Result, Study
 from foveate.detection import hub
 from foveate.detection.model import load_model
 from foveate.errors import GraphError
+from foveate.evaluation.identity import TrackScorer
 
 SUPERVISION, TRACKERS = "supervision==0.34.4", "trackers==2.6.1"
 SHARED_MODULES = ("av", "cv2", "filelock", "huggingface_hub", "numpy", "onnx", "onnxruntime", "platformdirs", "rich")
 """The peers get the very versions that foveate runs with."""
 CODE = (
     "lib/foveate/detection/*.py",
-    *(f"bench/throughput/{name}.py" for name in ("peers", "peer_loop", "identity", "score")),
+    "lib/foveate/evaluation/*.py",
+    *(f"bench/throughput/{name}.py" for name in ("peers", "peer_loop")),
 )
 """All that their results depend on, so that a change to foveate's tracker does not make them run again."""
 NOT_SLICED = {"plaza", "shop", "pavement"}
@@ -77,7 +77,7 @@ def ways_to_look(scene: Scene) -> list[str]:
 def run_loop(study: Study, footage: Footage, looks: list[str], timed: bool) -> Any:
     """What peer_loop.py gives for one camera."""
     job = {"video": str(footage.video), "fps": footage.about.fps, "classes": footage.about.classes, "looks": looks}
-    job |= {"frames": footage.frames_within(study.duration_s), "model": load_model(study.model), "timed": timed}
+    job |= {"frames": footage.about.frames_within(study.duration_s), "model": load_model(study.model), "timed": timed}
     env = os.environ | {"PYTHONPATH": str(ROOT / "lib"), "ORT_DISABLE_TELEMETRY": "1"}
     command = [str(environment()), "-P", str(Path(__file__).with_name("peer_loop.py"))]
     done = subprocess.run(command, env=env, input=pickle.dumps(job), capture_output=True)
@@ -104,7 +104,7 @@ def environment() -> Path:
 
 
 def _score(study: Study, scene: Scene) -> list[Result]:
-    truth, calls = Truth(scene, study.duration_s), Counter[tuple[str, str, float]]()
+    truth, calls = scene.truth(study.duration_s), Counter[tuple[str, str, float]]()
     scorers: dict[tuple[str, str, float], TrackScorer] = {}
     for camera, footage in scene.cameras.items():
         for run in run_loop(study, footage, ways_to_look(scene), timed=False):

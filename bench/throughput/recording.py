@@ -13,8 +13,6 @@ from unittest.mock import patch
 import numpy as np
 
 from bench.throughput import scenes
-from bench.throughput.identity import TrackScorer
-from bench.throughput.score import Truth
 from foveate import Engine
 from foveate.attention.answers import detection_chances
 from foveate.attention.attend import Attend
@@ -23,6 +21,8 @@ from foveate.attention.policy import Look
 from foveate.attention.scene import Scene
 from foveate.boxes import Array, Boxes, clipped
 from foveate.engine import pacing
+from foveate.evaluation.identity import TrackScorer
+from foveate.evaluation.truth import Truth
 from foveate.frame import Frame
 from foveate.report import Record
 from foveate.saliency.cues import Cues
@@ -90,7 +90,7 @@ class RecordingAttend(Attend):
 
 def record(take: Take) -> dict[bool, list[Record]]:
     """Decodes the scene into the take's folder, and runs it each way. Returns the records of those runs."""
-    ((name, footage),), truth = take.scene.cameras.items(), Truth(take.scene, take.duration_s, most_fps=MOST_FPS)
+    ((name, footage),), truth = take.scene.cameras.items(), take.scene.truth(take.duration_s, most_fps=MOST_FPS)
     wanted, frames = {frame for _, frame, _ in truth.rows}, []
     take.folder.mkdir()
     with (take.folder / "planes").open("wb") as file:

@@ -17,9 +17,10 @@ from rich.console import Console
 from rich.progress import track
 
 from bench.data import DATA
-from bench.throughput.mot import read_sequence
 from foveate.boxes import Array
 from foveate.errors import UsageError
+from foveate.evaluation.sequences import read_sequence
+from foveate.evaluation.truth import About, Labels, Truth
 
 CLASS_NUMBERS = {"person": 1, "car": 3}
 REAL = ("plaza", "shop", "junction", "bus", "station", "pavement")
@@ -45,18 +46,6 @@ COMPOSED = {"wide4k", "site", "busy4k", "sphere", "flyover"}
 
 
 @dataclass(frozen=True)
-class About:
-    """scene.json"""
-
-    width: int
-    height: int
-    fps: float
-    frames: int
-    lens: str
-    classes: list[str]
-
-
-@dataclass(frozen=True)
 class Footage:
     """One camera: a folder with video.mp4, scene.json and gt.txt."""
 
@@ -67,13 +56,16 @@ class Footage:
     def video(self) -> Path:
         return self.folder / "video.mp4"
 
-    def frames_within(self, duration_s: float | None) -> int:
-        return math.ceil(min(self.about.frames, (duration_s or math.inf) * self.about.fps - 1e-6))
-
     def truth(self) -> Array:
         """Rows of frame (from 1), id, x, y, width, height, counted, class and visibility."""
         lines = (self.folder / "gt.txt").read_text(encoding="utf-8-sig").strip().splitlines()
         return np.loadtxt(lines, delimiter=",", ndmin=2) if lines else np.zeros((0, 9))
+
+    def labels(self) -> Labels:
+        rows, numbers = self.truth()[:, :8], [CLASS_NUMBERS[name] for name in self.about.classes]
+        rows = rows[np.isin(rows[:, 7], numbers)]
+        rows[:, 7] = [numbers.index(number) for number in rows[:, 7].tolist()]
+        return Labels(self.about, rows)
 
 
 @dataclass(frozen=True)
@@ -95,6 +87,9 @@ class Scene:
     def pixels(self) -> int:
         """In all of its frames."""
         return sum(each.about.width * each.about.height * each.about.frames for each in self.cameras.values())
+
+    def truth(self, duration_s: float | None = None, first: int = 0, most_fps: float = math.inf) -> Truth:
+        return Truth({name: each.labels() for name, each in self.cameras.items()}, duration_s, first, most_fps)
 
     def budgets(self) -> tuple[float, ...]:
         """The published ones, or four that start near one call a second for each four megapixels."""
@@ -181,11 +176,13 @@ def _footage(folder: Path, cache: Path) -> Footage:
 def _from_mot(folder: Path, cache: Path) -> Path:
     """A folder of pictures would run as unrelated photos, so they are encoded, nearly without loss."""
     sequence = read_sequence(folder)
-    made = cache / f"{folder.name}-{stamp(sequence.files)}"
+    if sequence.video:
+        raise UsageError(f"{folder}: the benchmark takes MOT's pictures. For a video, use `foveate eval`")
+    made = cache / f"{folder.name}-{stamp([*sequence.photos, *folder.glob('*.*'), *folder.glob('gt/*')])}"
     if not made.exists():
         width, height = (side & ~1 for side in sequence.size)  # H.264 needs even sides
         about = About(width, height, sequence.fps, len(sequence.photos), "flat", ["person"])
-        people = sequence.people()
+        people = np.column_stack([(rows := sequence.rows_of(["person"]))[:, :7], np.ones((len(rows), 2))])
         shown = track(sequence.pictures(), "Making a video of the pictures", about.frames, console=Console(stderr=True))
         with closing(shown):
             pictures = (av.VideoFrame.from_ndarray(rgb[:height, :width].copy(), "rgb24") for rgb in shown)

@@ -8,65 +8,20 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from bench.papers.common import Precision
-from bench.throughput.scenes import CLASS_NUMBERS, Scene
-from foveate.boxes import Array, iou
+from foveate.boxes import iou
+from foveate.evaluation.truth import Identity, Truth
 from foveate.report import Record
 
 CONFIDENT = 0.4
 """An object is found once it is reported with this score. IDF1 counts only such reports, too."""
-VISIT_GAP_S = 2.0
-"""An object that comes back after more than this without a label makes a new visit."""
-Identity = tuple[str, float]
-"""A camera, and an id in it."""
-
-
-class Truth:
-    """A scene's labels, arranged for any number of scorers.
-
-    It holds the frames from number `first` up to `duration_s`. With `most_fps`, those are thinned to that rate.
-    """
-
-    def __init__(
-        self, scene: Scene, duration_s: float | None = None, first: int = 0, most_fps: float = math.inf
-    ) -> None:
-        self.about = {name: footage.about for name, footage in scene.cameras.items()}
-        self.step_s = {name: 1 / min(about.fps, most_fps) for name, about in self.about.items()}
-        """The time that each of a camera's frames stands for."""
-        self.rows: dict[tuple[str, int, str], Array] = {}
-        """By camera, frame and class: id, x0, y0, x1, y1, counted, and the number of the visit."""
-        self.entered: dict[Identity, int] = {}
-        self.counted: Counter[str] = Counter()
-        visits, visit_s, visit_boxes = 0, Counter[int](), Counter[int]()
-        for camera, footage in scene.cameras.items():
-            rows, about = footage.truth(), footage.about
-            rows = rows[np.lexsort(rows[:, :2].T)]
-            new = (np.diff(rows[:, 1], prepend=np.inf) != 0) | (
-                np.diff(rows[:, 0], prepend=0) > VISIT_GAP_S * about.fps
-            )
-            rows[:, 8], visits = visits + new.cumsum() - 1, visits + int(new.sum())
-            rows = rows[np.argsort(rows[:, 0], kind="stable")]
-            starts = np.searchsorted(rows[:, 0], np.arange(about.frames + 1) + 1)
-            rows[:, 4:6] += rows[:, 2:4]
-            frames = np.arange(first, footage.frames_within(duration_s), max(about.fps / most_fps, 1))
-            for frame in frames.astype(int).tolist():
-                now = rows[starts[frame] : starts[frame + 1]]
-                for name in about.classes:
-                    own = now[now[:, 7] == CLASS_NUMBERS[name]][:, [1, 2, 3, 4, 5, 6, 8]]
-                    self.rows[camera, frame, name] = own
-                    for number, visit in own[own[:, 5] == 1][:, [0, 6]].tolist():
-                        self.entered.setdefault((camera, number), frame)
-                        self.counted[name] += 1
-                        visit_s[int(visit)] += self.step_s[camera]
-                        visit_boxes[int(visit)] += 1
-        self.visit_s = np.array([visit_s[visit] for visit in range(visits)], float)
-        self.visit_boxes = np.array([visit_boxes[visit] for visit in range(visits)], int)
-        """How long each visit is counted for, and in how many boxes."""
 
 
 class Scorer:
     def __init__(self, truth: Truth) -> None:
         self._truth = truth
-        self._precision = {name: Precision(objects=truth.counted[name]) for name in CLASS_NUMBERS}
+        self._precision = {
+            name: Precision(objects=truth.counted[name]) for about in truth.about.values() for name in about.classes
+        }
         self._found: dict[Identity, int] = {}
         self._together: dict[str, Counter[tuple[float, int]]] = defaultdict(Counter)
         """By camera: the frames in which each labelled id and each track overlap."""

@@ -14,9 +14,10 @@ import orjson
 from bench import min_stay
 from bench.papers.common import Table
 from bench.throughput.meter import GRAPH, Reading, decoding_ms, time_foveate
-from bench.throughput.scenes import About, Scene, building, load_scene
+from bench.throughput.scenes import Scene, building, load_scene
 from bench.throughput.study import CODE, Findings, Result, Study, budget_name
 from foveate.errors import GraphError, UsageError
+from foveate.evaluation.truth import About
 from foveate.machine import cores
 
 FLEETS = {"quiet": 4, "busy": 2}

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 
 from bench.papers.common import Table
-from bench.throughput.identity import TrackScorer
 from bench.throughput.replay import Trial, replay
 from bench.throughput.scenes import Scene, load_scene, stamp
-from bench.throughput.score import Scorer, Truth
+from bench.throughput.score import Scorer
 from foveate.detection.model import load_model
+from foveate.evaluation.identity import TrackScorer
 
 ROOT = Path(__file__).parents[2]
-CODE = ("lib/**/*.py", *(f"bench/throughput/{name}.py" for name in ("replay", "score", "identity")))
+CODE = ("lib/**/*.py", *(f"bench/throughput/{name}.py" for name in ("replay", "score")))
 TRIALS_PER_PASS = 20
 """More would save little decoding, and lose more to an interruption."""
 PROGRESS_EVERY_S = 30
@@ -126,7 +126,7 @@ def _keep(path: Path, result: Any) -> None:
 
 
 def _run_pass(scene: Scene, model: str, seconds: float, trials: dict[Path, Trial]) -> None:
-    truths = {skip: Truth(scene, seconds, skip) for skip in {trial.skip for trial in trials.values()}}
+    truths = {skip: scene.truth(seconds, skip) for skip in {trial.skip for trial in trials.values()}}
     scorers = [(Scorer(truths[trial.skip]), TrackScorer(truths[trial.skip])) for trial in trials.values()]
     calls, told_at = [0] * len(trials), time.monotonic()
     for step in replay(scene.sources(), model, list(trials.values()), seconds):

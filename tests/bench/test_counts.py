@@ -2,15 +2,14 @@ from collections import Counter
 
 import numpy as np
 
-from bench.counts import Trial, labelled, occupancy_bounds, row
+from bench.counts import Trial, occupancy_bounds, row
 
 
-def test_the_labels_wobble_is_no_crossing_and_errors_of_two_directions_do_not_cancel():
-    middles = [10, 49, 51, 49, 51, 90, 10]
-    truth = labelled(np.array([[n, 1, x - 5, 0, 10, 30] for n, x in enumerate(middles)]), 100, [0.5])
-    assert truth == {(0.5, "left"): 1, (0.5, "right"): 1}
-    trial, runs = Trial("a", None, None, {0.5: []}, truth, [(0, 0)]), [(Counter({(0.5, "left"): 2}), [True, False])]
-    assert row(trial, 5, runs) == "| a | 5 | 2/1, 0/1 | 2 of 2 (100.0%) | 50.0% |"
+def test_each_run_is_set_against_the_crossings_that_it_could_see():
+    trial = Trial("a", None, None, {"x": []}, lambda skipped: Counter({("x", "left"): 2 - skipped}), [(0, 0)])
+    runs = [(Counter({("x", "left"): 2}), [True, False]), (Counter({("x", "left"): 1}), [True, False])]
+    assert row(trial, 5, runs) == "| a | 5 | 1.5/1.5, 0/0 | 0 of 1.5 (0.0%) | 50.0% |"
+    assert "| 1 of 1.5 (66.7%) |" in row(trial, 5, runs[::-1])
 
 
 def test_feet_near_the_zones_edge_may_be_counted_or_not():

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from bench.throughput import study as studies
-from bench.throughput.identity import TrackScorer
 from bench.throughput.meter import GRAPH, time_command, time_foveate
 from bench.throughput.replay import Trial, replay
-from bench.throughput.scenes import About, Scene, load_scene, write_footage
-from bench.throughput.score import Scorer, Truth
+from bench.throughput.scenes import Scene, load_scene, write_footage
+from bench.throughput.score import Scorer
 from bench.throughput.study import Study
 from foveate import Engine
+from foveate.evaluation.truth import About
 from foveate.settings import Camera
 from foveate.sources.open import read_frames
 
@@ -40,7 +40,7 @@ def square(tmp_path):
 def sloppy_records(scene, strays):
     """The labels, shaken, with misses, repeats and tied scores."""
     random = np.random.default_rng(0)
-    for (camera, frame, name), rows in Truth(scene).rows.items():
+    for (camera, frame, name), rows in scene.truth().rows.items():
         boxes = np.repeat(rows[:, 1:5], random.choice(3, len(rows), p=(0.7, 0.25, 0.05)), 0)
         boxes = np.vstack([boxes + random.normal(0, 0.06, boxes.shape) * (boxes[:, 2:3] - boxes[:, :1]), *strays])
         boxes[:, ::2] -= scene.cameras[camera].about.width * (random.random((len(boxes), 1)) < 0.1)
@@ -55,7 +55,7 @@ def test_the_scores_are_the_yardsticks(data, tmp_path, name, strays):
     for camera, frame, said in sloppy_records(scene, [(0, 0, 9, 9)] * strays):
         objects.setdefault((camera, frame), []).extend(said)
     records = [{"camera": camera, "frame": frame, "objects": said} for (camera, frame), said in objects.items()]
-    ours = Scorer(Truth(scene)).add(records).scores()
+    ours = Scorer(scene.truth()).add(records).scores()
     theirs = runpy.run_path(str(yardstick))["score"](data / "scenes" / name, objects)
     assert theirs["ap50"] > 0
     assert {key: round(ours[key], 4 if key == "ap50" else 3) for key in theirs} == theirs
@@ -70,53 +70,10 @@ def test_a_late_find_and_a_change_of_id_show_in_the_delay_and_idf1(square):
             "objects": [{"box": box, "score": 1, "class": "Person", "id": frame // 7}],
         }
 
-    scores = Scorer(Truth(square)).add(map(record, range(2, 10))).scores()
+    scores = Scorer(square.truth()).add(map(record, range(2, 10))).scores()
     assert scores == pytest.approx({"ap50": 0.8, "found": 1, "found_in_1s": 1, "delay_s": 0.2, "idf1": 2 * 5 / 18})
-    assert Scorer(Truth(square, 0.5)).add(map(record, range(10))).scores()["idf1"] == 1
-    assert Scorer(Truth(square)).scores()["idf1"] == 0
-
-
-def track_scores(scene, track_of, shift=0, first=0):
-    """The scores of a box on the square in each frame for which `track_of` gives an id, beside an unconfirmed one."""
-    scorer = TrackScorer(Truth(scene, first=first))
-    for frame in range(10):
-        box = [12 * frame + shift, 24, 12 * frame + 24 + shift, 48]
-        objects = [{"box": box, "class": "Person", "id": track_of(frame), "confirmed": track_of(frame) is not None}]
-        objects.append({"box": [0, 60, 9, 69], "class": "person", "id": 99, "confirmed": False})
-        scorer.add([{"camera": "square", "frame": frame, "objects": objects}])
-    return scorer.scores()
-
-
-@pytest.mark.parametrize(
-    "track_of, shift, expected",
-    [
-        (lambda frame: 7, 0, {"hota": 1, "visit_f1": 1, "repeated": 0, "false": 0}),
-        (lambda frame: frame // 5, 0, {"hota": 0.5**0.5, "visit_f1": 2 / 3, "repeated": 1}),
-        (lambda frame: 7 if frame >= 4 else None, 0, {"hota": 0.6, "visit_f1": 1}),
-        (lambda frame: 7, 5, {"hota": 13 / 19, "visit_f1": 1}),  # An IoU of 19/29 passes 13 of the 19 thresholds.
-        (lambda frame: 7, 30, {"hota": 0, "visit_f1": 0, "false": 1}),
-        (lambda frame: None, 0, {"hota": 0, "visit_f1": 0, "visits": 1, "alerted": 0}),
-    ],
-)
-def test_hota_and_visit_f1_are_as_worked_out_by_hand(square, track_of, shift, expected):
-    scores = track_scores(square, track_of, shift)
-    assert {key: scores[key] for key in expected} == pytest.approx(expected)
-
-
-def test_dropped_frames_and_uncounted_labels_are_not_scored(square):
-    assert track_scores(square, lambda frame: frame < 4, first=4)["hota"] == pytest.approx(1)
-    truth = square.cameras["square"].truth()
-    truth[:4, 6] = 0
-    np.savetxt(square.cameras["square"].folder / "gt.txt", truth, "%g", ",")
-    assert track_scores(square, lambda frame: frame < 4)["hota"] == pytest.approx(1)
-
-
-def test_an_object_that_comes_back_after_two_seconds_is_owed_a_second_alert(square):
-    footage = square.cameras["square"]
-    np.savetxt(footage.folder / "gt.txt", footage.truth()[[0, 1, 3, 8, 9]], "%g", ",")
-    slow = Scene("square", {"square": replace(footage, about=replace(footage.about, fps=1))})
-    scores = track_scores(slow, lambda frame: 7)
-    assert (scores["visits"], scores["alerted"], scores["visit_f1"]) == (2, 1, pytest.approx(2 / 3))
+    assert Scorer(square.truth(0.5)).add(map(record, range(10))).scores()["idf1"] == 1
+    assert Scorer(square.truth()).scores()["idf1"] == 0
 
 
 def test_a_trial_that_drops_frames_gives_the_tracks_of_a_video_that_begins_there(model, tmp_path):

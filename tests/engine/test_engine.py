@@ -10,6 +10,7 @@ import pytest
 
 import foveate
 from foveate import DetectorError, UsageError
+from foveate.engine.detectors import checked
 from foveate.frame import Frame
 from foveate.settings import options
 from foveate.settings.fields import OUTPUT_KEYS, RUN_KEYS, SHARED_KEYS
@@ -159,6 +160,13 @@ def test_views_of_arrays_and_numpy_times_are_taken():
 
 def each(row):
     return lambda pictures: [np.array([row])] * len(pictures)
+
+
+def test_a_detector_whose_boxes_are_shares_of_the_picture_is_told_so_but_not_one_that_has_given_pixels():
+    with pytest.raises(DetectorError, match=r"from 0 to 1, such as -0.01, 0.2, 0.4, 1.02: multiply"):
+        play(engine_of(each([-0.01, 0.2, 0.4, 1.02, 0.9, 0])))
+    detect = checked(lambda rows: [rows], 1)
+    assert [len(detect([row])[0]) for row in ([5, 5, 50, 90, 0.9, 0], [0, 0, 1, 1, 0.9, 0])] == [1, 1]
 
 
 @pytest.mark.parametrize(

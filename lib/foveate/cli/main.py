@@ -40,6 +40,7 @@ def _dispatch() -> None:
 
     from foveate.cli.check import check
     from foveate.cli.discover import discover
+    from foveate.cli.evaluate import evaluate
     from foveate.cli.history import history
     from foveate.cli.review import review
     from foveate.cli.run import demo, run
@@ -64,9 +65,10 @@ def _dispatch() -> None:
         context: typer.Context,
         _: Annotated[bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")] = False,
     ) -> None:
-        if context.invoked_subcommand in ("run", "demo"):  # NumPy and OpenCV read these when they are imported.
+        if context.invoked_subcommand in ("run", "demo", "eval"):  # NumPy and OpenCV read these when they are imported.
             os.environ.update(ONE_THREAD | os.environ)
 
     for command in demo, run, check, discover, saliency, review, history:
         app.command()(command)
+    app.command("eval")(evaluate)
     app()

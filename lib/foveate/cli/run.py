@@ -30,6 +30,10 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The run folder. [default: runs/<date-time>, or live: runs/<config's name>]"),
 ]
+Lens = Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")]
+MinSize = Annotated[
+    float | None, typer.Option(metavar="PIXELS", help="The smallest object that must be found. [default: 48]")
+]
 Serve = Annotated[Text, typer.Option(metavar="[HOST:]PORT", help="Serve the live page, metrics and health.")]
 Budget = Annotated[float | None, typer.Option(help="Detector calls a second, for all cameras together.")]
 
@@ -45,10 +49,8 @@ def run(
     ] = None,
     budget: Budget = None,
     policy: Annotated[Text, typer.Option(metavar="|".join(POLICIES), help="How to choose the crops to detect.")] = None,
-    lens: Annotated[Text, typer.Option(metavar="flat|equirect|fisheye", help="The lens of every camera.")] = None,
-    min_size: Annotated[
-        float | None, typer.Option(metavar="PIXELS", help="The smallest object that must be found. [default: 48]")
-    ] = None,
+    lens: Lens = None,
+    min_size: MinSize = None,
     min_stay: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Skip quiet video, but find what stays this long.")
     ] = None,

@@ -11,7 +11,7 @@ def write_sequence(folder, ini=INI, labels=LABELS, names=("000001.jpg", "000002.
     for part in "img1", "gt":
         (folder / part).mkdir(parents=True, exist_ok=True)
     for number, name in enumerate(names):
-        Image.fromarray(np.full((48, 65, 3), 60 * number, np.uint8)).save(folder / "img1" / name)
+        Image.fromarray(np.full((48, 65, 3), 60 * number % 256, np.uint8)).save(folder / "img1" / name)
     for name, text in ("seqinfo.ini", ini), ("gt/gt.txt", labels):
         if text is not None:
             (folder / name).write_text(text, encoding, newline="")

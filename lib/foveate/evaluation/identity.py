@@ -1,15 +1,15 @@
 """Scores what a user acts on, the confirmed tracks: HOTA, and the F1 of raising one alert for each visit."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from bench.throughput.score import Truth
 from foveate.boxes import Array, iou
+from foveate.evaluation.truth import Truth
 from foveate.report import Record
 
 THRESHOLDS = np.arange(0.05, 0.96, 0.05)
@@ -30,8 +30,8 @@ class TrackScorer:
         self._truth = truth
         self._numbers: dict[tuple[str, int], int] = {}
         """Each camera's ids, numbered from 0 across all cameras."""
-        self._life_s: Counter[int] = Counter()
-        self._touching_s: Counter[tuple[int, int]] = Counter()
+        self._life_s = defaultdict[int, float](float)
+        self._touching_s = defaultdict[tuple[int, int], float](float)
         self._boxes: Counter[int] = Counter()
         self._overlaps: list[Array] = []
         """For each frame, rows of visit, track, their IoU, and its share of all that either of them overlaps."""
@@ -53,11 +53,11 @@ class TrackScorer:
         visits, counted = labels[:, 6].astype(int), labels[:, 5] == 1
         overlap = iou(labels[:, 1:5], xyxy, about.width * (about.lens == "equirect"))
 
-        self._life_s.update(dict.fromkeys(tracks.tolist(), step_s))
+        for track in set(tracks.tolist()):
+            self._life_s[track] += step_s
         rows, columns = _matches(overlap, TOUCH_IOU)
-        self._touching_s.update(
-            dict.fromkeys(zip(visits[rows].tolist(), tracks[columns].tolist(), strict=True), step_s)
-        )
+        for pair in set(zip(visits[rows].tolist(), tracks[columns].tolist(), strict=True)):
+            self._touching_s[pair] += step_s
 
         if not counted.all():
             rows, columns = _matches(overlap, EXCUSED_IOU)
