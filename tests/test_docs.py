@@ -118,7 +118,7 @@ def runnable(page):
     for words in (words for piece in pieces("sh", pages=[page]) for words in commands(piece)):
         values = parsed(*words)
         if (inputs(values) and all(map(is_local, inputs(values)))) or str(values.get("folder")) in made:
-            made.add(str(values.get("out")))
+            made.add(str(values.get("out") or ""))
             yield words, values
 
 

@@ -35,7 +35,7 @@ def counted_from(first):
         {"labels": LABELS + "3,3,1,1,9,9,0,3,1\n4,1,1,1,9,9,1,1,1"},  # a car, and a frame with no picture
         {"labels": LABELS.replace(",", "\t").replace("\n", "\r\n\r\n"), "encoding": "utf-16"},
         {"labels": LABELS.replace(",", "  "), "encoding": "utf-8-sig"},
-        {"labels": LABELS.replace(",", "; ").replace("\n", ";\n")},
+        {"labels": LABELS.replace(",", "; ").replace(".", ",").replace("\n", ";\n")},
         {"ini": "[SEQUENCE]\r\n\tFrameRate = '20/2' ; halved\r\n", "names": ("8.PNG", "9.PNG", "10.PNG")}
         | {"labels": counted_from(8)},
         {"names": ("frame_0.JPG", "frame_1.JPG", "frame_2.JPG")},

@@ -41,14 +41,16 @@ def read_names(path: Path) -> tuple[str, ...]:
 
 def read_rows(path: Path, classes: int) -> Array:
     """Rows of frame, id, x, y, width, height, counted and class. A class is `NO_CLASS`, or from 1 to `classes`."""
-    lines = {n: text for n, line in enumerate(_lines(path), 1) if (text := line.partition("#")[0].strip(",; \t"))}
+    numbered = enumerate((line.strip().rstrip(",; \t") for line in _lines(path)), 1)
+    lines = {number: line for number, line in numbered if line and not line.startswith("#")}
     first = next(iter(lines.values()), "")
     delimiter = next((sign for sign in ";\t," if sign in first), None)
     rows, columns = np.tile((0.0, 0, 0, 0, 0, 0, 1, NO_CLASS), (len(lines), 1)), len(first.split(delimiter))
     kept = 7 if columns == 10 else min(columns, 8)  # MOT15's last three are a place in the world, and no class
     for row, (number, line) in zip(rows, lines.items(), strict=True):
         try:
-            values = [float(cell.strip('" ')) for cell in line.split(delimiter)]
+            cells = (line.replace(",", ".") if delimiter == ";" else line).split(delimiter)  # Decimal commas go with ;
+            values = [float(cell.strip('" ')) for cell in cells]
         except ValueError:
             values = []
         if len(values) != columns or not 6 <= columns <= 10:
