@@ -5,6 +5,8 @@ python start.py test          the tests, with pytest's arguments
 python start.py gpu           adds NVIDIA's CUDA, cuDNN and TensorRT libraries to .venv (several GB)
 """
 
+from __future__ import annotations  # so that an old Python gets as far as the message about it
+
 import hashlib
 import os
 import re
@@ -15,6 +17,7 @@ import sys
 import venv
 from pathlib import Path
 
+PYTHONS = "3.11", "3.12", "3.13", "3.14"
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts" if os.name == "nt" else "bin") / "python"
@@ -81,8 +84,8 @@ def test(arguments: list[str]) -> int:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("foveate needs Python 3.11 or newer.")
+    if (python := "{}.{}".format(*sys.version_info)) not in PYTHONS:
+        sys.exit(f"This is Python {python}. Run start.py with Python {PYTHONS[0]} to {PYTHONS[-1]}.")
     extras = {"test", "gpu"}.intersection(arguments[:1])
     try:
         install(extras)

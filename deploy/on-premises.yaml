@@ -1,6 +1,6 @@
 # foveate on machines of your own. Fill in the addresses and the login, then, in the root of the clone:
 #   ray up deploy/on-premises.yaml
-# Each machine needs ssh, rsync, and Python 3.11 or later (the same release on all) with its venv module.
+# Each machine needs ssh, rsync, and Python 3.11 to 3.14 (the same release on all) with its venv module.
 cluster_name: foveate
 auth_mode: token
 

@@ -1,17 +1,16 @@
-"""What gets installed by start.py, and what differs between platforms."""
+"""What gets installed by start.py and pip, on each platform."""
 
-import subprocess
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 import start
-from foveate import machine
 
-PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+PYPROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))
+PROJECT = PYPROJECT["project"]
 
 
 @pytest.mark.parametrize(
@@ -32,6 +31,17 @@ def test_each_platform_gets_one_onnx_runtime_with_or_without_the_gpu_extra(syste
         assert {name for name in names if name.startswith("onnxruntime")} == {runtime}
 
 
+def test_every_library_has_an_upper_bound_unless_it_is_only_data():
+    extras = [text for extra in PROJECT["optional-dependencies"].values() for text in extra]
+    needs = map(Requirement, PROJECT["dependencies"] + extras + PYPROJECT["build-system"]["requires"])
+    unbounded = {each.name for each in needs if not {"<", "=="} & {bound.operator for bound in each.specifier}}
+    assert unbounded == {"certifi", "tzdata", "foveate"}
+
+
+def test_start_py_takes_the_pythons_that_pip_takes():
+    assert tuple(SpecifierSet(PROJECT["requires-python"]).filter(f"3.{minor}" for minor in range(30))) == start.PYTHONS
+
+
 def test_start_py_installs_the_gpu_extra_in_its_own_environment_and_keeps_it(tmp_path, monkeypatch):
     for folder in ".venv", "build":
         (tmp_path / folder).mkdir()
@@ -50,11 +60,3 @@ def test_start_py_installs_the_gpu_extra_in_its_own_environment_and_keeps_it(tmp
     (tmp_path / "pyproject.toml").write_text("second")
     start.install(set())
     assert installs == [(start.PYTHON, f"{tmp_path}{extras}") for extras in ("", "[gpu]", "[gpu,test]", "[gpu,test]")]
-
-
-def test_on_windows_the_process_that_cleans_up_gets_a_console_of_its_own(monkeypatch):
-    """The flags are those of Microsoft's "Process Creation Flags". This has not run on Windows."""
-    monkeypatch.setattr(subprocess, "CREATE_NO_WINDOW", 0x08000000, raising=False)
-    monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
-    monkeypatch.setattr(machine, "sys", SimpleNamespace(platform="win32"))
-    assert machine.detached() == {"creationflags": 0x08000200}

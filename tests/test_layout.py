@@ -49,9 +49,16 @@ def test_the_whole_library_imports_without_ray():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_the_wheel_lists_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
-    assert set(listed) == {name for name, path in MODULES.items() if path.name == "__init__.py"}
+def test_the_wheel_takes_every_module_and_data_file():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
+    taken = {
+        path
+        for package in listed["packages"]
+        for pattern in ("*.py", *listed["package-data"].get(package, ()))
+        for path in MODULES[package].parent.glob(pattern)
+    }
+    files = {path for folder in FOLDERS.values() for path in folder.rglob("[!.]*") if path.is_file()}
+    assert {path for path in files - taken if "__pycache__" not in path.parts} == set()
 
 
 def test_no_folder_at_the_root_shadows_the_package():
