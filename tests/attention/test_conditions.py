@@ -171,8 +171,9 @@ def from_above(height_m, pitch_deg=-90):
     return Pose(46, 8, height_m, 0, pitch_deg, hfov_deg=73.74)
 
 
-def subject(pose, size=(1920, 1080), camera=None):
-    frame, found = Frame.from_rgb(np.zeros((size[1], size[0], 3), np.uint8)), Subject(camera or Camera(source="made"))
+def subject(pose, size=(1920, 1080), camera=None, classes=("person",)):
+    frame = Frame.from_rgb(np.zeros((size[1], size[0], 3), np.uint8))
+    found = Subject(camera or Camera(source="made"), set(classes))
     found.update(pose, Flat(frame), Grid(size, 48))
     return found
 
@@ -203,7 +204,7 @@ def test_an_oblique_view_misses_only_its_far_ground():
 
 def test_the_size_is_never_above_the_subjects_and_holds_through_small_changes_of_height():
     rng, frame = np.random.default_rng(0), Frame.from_rgb(np.zeros((1080, 1920, 3), np.uint8))
-    found, sizes = Subject(Camera(source="made")), []
+    found, sizes = Subject(Camera(source="made"), {"person"}), []
     for height_m in np.linspace(20, 140, 200) + rng.normal(0, 0.5, 200):
         found.update(from_above(height_m), Flat(frame), Grid(frame.size, 48))
         true_px = min(1.2 * 1280 / height_m, 48)
@@ -221,7 +222,7 @@ def test_what_the_user_set_wins_however_the_settings_are_copied():
     assert size() == pytest.approx(14.3, abs=0.1)
     assert size(min_size=48) == 48
     assert size(subject_size_m=2.4) == pytest.approx(2 * size())
-    assert subject(from_above(100), camera=Camera(source="made", classes=["car"])).min_size > 30
+    assert subject(from_above(100), classes=["car"]).min_size > 30
 
 
 def missed_shares(picture, **options):

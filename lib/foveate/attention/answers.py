@@ -6,6 +6,7 @@ import numpy as np
 
 from foveate.attention.policy import Look
 from foveate.attention.scene import Scene
+from foveate.attention.sizes import impossible
 from foveate.boxes import Array, Boxes, areas, centres, clipped, sides
 from foveate.frame import Frame
 from foveate.optics.view import View
@@ -24,6 +25,9 @@ HELD, FOUND_HELD = 0.95, 0.7
 """The share of a box that a look must hold to show its object: of a track's box, and of one that the look found."""
 OTHER_SCORE = 0.2
 """A weaker detection of a class that was not asked for tells nothing."""
+IMPOSSIBLE_SHARE = 0.65
+"""A box of an impossible size scores at most this share of `min_score`: too little to be confirmed, but at the default
+enough to go to the review, in case the pose is wrong."""
 
 
 @dataclass(slots=True)
@@ -92,6 +96,9 @@ def in_frame_pixels(scene: Scene, request: Request, rows: Array, wanted: Array) 
     asked = wanted[boxes.label]
     real &= ~_seen_better(scene, xyxy, scale, list(request.looks.values()))
     whole = boxes[real & asked & ~cut]
+    if (wrong := impossible(scene, request.snapshot.frame.pose, whole)).any():
+        whole.score[wrong] = np.minimum(whole.score[wrong], IMPOSSIBLE_SHARE * scene.camera.min_score)
+        whole = whole[np.argsort(-whole.score, kind="stable")]
     first, second, overlap = overlapping(whole.xyxy, whole.xyxy, wrap)
     limit = np.where(whole.label[first] == whole.label[second], REPEAT_IOU, OTHER_CLASS_IOU)
     repeats = second[(first < second) & (overlap > limit)]

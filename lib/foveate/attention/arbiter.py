@@ -39,7 +39,7 @@ class Arbiter:
         self._earlier_views = np.zeros(len(CAUSES) + 1)
         self._claimed_in: dict[int, Coverage] = {}
         """By tick, the coverage that claimed each awaited request."""
-        self._conditions = Conditions(camera)
+        self._conditions = Conditions(camera, model)
 
     def memory(self) -> Memory:
         """The camera's tracks and what it has learnt of its scene, as plain data."""

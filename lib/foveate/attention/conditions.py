@@ -4,9 +4,12 @@ import numpy as np
 
 from foveate.attention.coverage import CAUSES
 from foveate.attention.scene import Scene
+from foveate.attention.sizes import VEHICLES
 from foveate.attention.subject import Subject
 from foveate.attention.visibility import Visibility
 from foveate.boxes import Array
+from foveate.detection.model import Model
+from foveate.detection.names import plain
 from foveate.frame import Frame
 from foveate.settings import Camera
 from foveate.sources.thermal import is_thermal
@@ -16,9 +19,11 @@ UNUSABLE_SHARE = 0.5
 
 
 class Conditions:
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: Camera, model: Model) -> None:
         self._camera, self._visibility = camera, Visibility()
-        self._subject = Subject(camera)
+        self._classes = {plain(model.names[label]) for label in model.labels(camera.classes)}
+        self._vehicles = tuple(label for label, name in enumerate(model.names) if plain(name) in VEHICLES)
+        self._subject = Subject(camera, self._classes)
         self._faults: dict[str, Array] = {}
         self._too_far: Array | None = None
         self._causes: Array = np.zeros(0, np.uint8)
@@ -27,9 +32,10 @@ class Conditions:
         """Set the scene's `min_size`, `visible` and `unusable` for this frame, and tell its coverage."""
         camera = self._camera
         if new_view:
-            self._subject = Subject(camera)
+            self._subject = Subject(camera, self._classes)
         self._subject.update(frame.pose, scene.lens, scene.grid)
-        scene.min_size = self._subject.min_size
+        scene.min_size, scene.vehicle_px = self._subject.min_size, self._subject.vehicle_px
+        scene.vehicles = self._vehicles if scene.vehicle_px else ()
         scene.coverage.scale = scene.model.detectable_px / scene.min_size
 
         if not camera.thermal_model and is_thermal(frame.origin or camera.source):

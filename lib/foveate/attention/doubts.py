@@ -53,6 +53,8 @@ def _undecided(scene: Scene, tracks: Array, photo: bool) -> Array:
     # In a still scene no other call would carry the few more looks that can confirm a standing object.
     promising = (tracks["mean_score"] * tuning.still_factor > scene.camera.min_score) & (tracks["looks"] < MOST_LOOKS)
     promising &= (tracks["rest_s"] > STANDING_S) & (tracks["overlap"] < MOST_OVERLAP)
+    if photo:  # These are vehicles that wait to be found twice.
+        promising |= tracks["mean_score"] >= scene.camera.min_score
     value = np.maximum(value, 1.1 * tuning.least_odds * promising)  # just enough to ask for a call
     wanted = ~tracks["confirmed"] & (tracks["looks"] < (1.5 if photo else np.inf))  # In a photo, a second look decides.
     return value * tracks["presence"] * wanted

@@ -37,6 +37,10 @@ class Scene:
     """The cells in which this frame could show an object. Each frame that changes it gets a new array."""
     unusable: str | None = None
     """Why most of the frame could not show an object, such as "dark" or "covered"."""
+    vehicle_px: float | None = None
+    """The length of the smallest vehicle, if vehicles are sought and a pose tells it."""
+    vehicles: tuple[int, ...] = ()
+    """Their labels, in that case."""
     origins: Array | None = None
     """How maps on the grid move with this frame (see `grid.carried`), or None if the camera is still."""
     key_gap_s: float = 0.0

@@ -33,6 +33,8 @@ CLOSER = 0.5
 """From a moving camera that has found nothing, spare calls look closer than the promised scale by this share."""
 TILE_RANGE = 3.0
 """Tiles show objects of up to about this many times `min_size` whole. Larger ones are left to the whole frame."""
+VEHICLE_RANGE = 2.5
+"""Looks for a photo's vehicles overlap by this many times the smallest one's length, so that a van is whole in one."""
 BUSY_HABIT = 0.2
 """Where motion shows for this share of the time, it no longer tells of an arrival."""
 REPLAN_S, QUIET_S = 0.3, 1.0
@@ -46,6 +48,8 @@ class Survey:
         self._whole_s = self._replan_s = -np.inf
         self._looks: list[Look] = []
         self._moved_xy = np.zeros(2)
+        self._vehicle_looks: list[Look] | None = None
+        """Those of a photo that have not been granted yet."""
 
     @property
     def _due_s(self) -> float:
@@ -66,6 +70,7 @@ class Survey:
     def granted(self, looks: list[Look]) -> None:
         taken, planned = ({look.xyxy for look in each} for each in (looks, self._looks))
         self._looks = [look for look in self._looks if look.xyxy not in taken]
+        self._vehicle_looks = self._vehicle_looks and [look for look in self._vehicle_looks if look.xyxy not in taken]
         if any(look.why == "whole" and look.xyxy in planned for look in looks):
             self._whole_s = self._scene.time_s
 
@@ -88,7 +93,9 @@ class Survey:
     def _plan(self, activity: Array | float, drift_xy: Array | None, photo: bool) -> list[Look]:
         scene, coverage = self._scene, self._scene.coverage
         free = self._watched.copy()
-        for xyxy, scale in scene.awaited:
+        if self._vehicle_looks is None:
+            self._vehicle_looks = self._whole_vehicles() if photo else []
+        for xyxy, scale in [*scene.awaited, *((look.xyxy, look.scale) for look in self._vehicle_looks)]:
             if coverage.suffices(scale):
                 free[scene.grid.cells(xyxy, -0.25)] = False
         age_s, new = (scene.time_s - coverage.since_s).astype(np.float32), free & (coverage.finest == 0)
@@ -112,7 +119,22 @@ class Survey:
             if level <= 0 or (scale <= MOST_SCALE and scene.tuning.zoom):
                 likely = free & scene.visible & (value > LEAST_VALUE / self._tile_cells(scale))
                 looks += self._tiles(likely & ~owed if level == 0 else likely, value, scale, level=level)
-        return self._with_whole(looks, bool(due.any()), bool((owed == self._watched).all()), photo)
+        looks = self._with_whole(looks, bool(due.any()), bool((owed == self._watched).all()), photo)
+        return self._vehicle_looks + looks
+
+    def _whole_vehicles(self) -> list[Look]:
+        """Looks of a call each, at the vehicles' own scale. Tiles cut them, and a photo has no next frame."""
+        scene = self._scene
+        if scene.vehicle_px is None or scene.lens.wrap or not self._watched.any():
+            return []
+        scale, (x0, y0, x1, y1) = scene.model.detectable_px / scene.vehicle_px, scene.watched_xyxy()
+        stretch = scene.lens.extents(np.array([[0.0, 0, 1, 1]]))[0]
+        width, height = np.divide(scene.model.size, scale * stretch).tolist()
+        columns, rows = (
+            _overlapping(*each, VEHICLE_RANGE * scene.vehicle_px) for each in ((x0, x1, width), (y0, y1, height))
+        )
+        rects = [(left, top, right, bottom) for top, bottom in rows for left, right in columns]
+        return [Look(xyxy, scale, "survey") for xyxy in rects if self._watched[scene.grid.cells(xyxy, 0)].any()]
 
     def _values(self, activity: Array | float) -> dict[int, Array]:
         """By level, what the undetected objects that each cell is expected to hold are worth."""
@@ -175,6 +197,13 @@ class Survey:
             value = max(values[row, column], 1e-3)
             looks.append(Look((x0, y0, x1, y1), scale, "survey", value, Urgency(urgency[row, column]), level=level))
         return looks
+
+
+def _overlapping(low: float, high: float, length: float, overlap: float) -> list[tuple[float, float]]:
+    """The fewest spans of this length that cover a range evenly. They overlap by that much, or half their length."""
+    length = min(length, high - low)
+    count = 1 + math.ceil((high - low - length) / max(length - overlap, length / 2))
+    return [(start, start + length) for start in np.linspace(low, high - length, count).tolist()]
 
 
 def _span(start: float, length: float, overlap_px: float, limit: float | None) -> tuple[float, float]:

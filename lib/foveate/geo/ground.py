@@ -150,6 +150,20 @@ def pixels_per_metre(pose: Pose | None, frame_size: Size, lens: Lens) -> tuple[A
     return nearness / radians_per_px, least
 
 
+def lengths_m(pose: Pose | None, frame_size: Size, lens: Lens, xyxy: Array) -> tuple[Array, Array] | None:
+    """The longer side of each box across the line of sight, if it stands on the ground, and the dip of that line.
+
+    Dips are in radians. Returns None without a height, a pitch or a field of view.
+    """
+    if pose is None or (height_m := _height_m(pose)) is None:
+        return None
+    edges = centres(xyxy) + sides(xyxy) * np.array([(-0.5, 0), (0, -0.5), (0.5, 0), (0, 0.5)])[:, None]
+    if (rays := _rays(pose, frame_size, lens, np.stack([*edges, _feet(lens, xyxy)]))) is None:
+        return None
+    chords, nearness = np.linalg.norm(rays[:2] - rays[2:4], axis=-1), _nearness(pose, height_m, rays[4])[0]
+    return chords.max(0) / np.maximum(nearness, 1e-9), np.arcsin(rays[4, :, 1].clip(-1, 1))
+
+
 def _height_m(pose: Pose) -> float | None:
     return pose.height_m if pose.height_m is not None and pose.height_m >= LOWEST_M else None
 

@@ -77,6 +77,18 @@ def confidence(tracks: Array, min_size: float, tuning: Tuning) -> Array:
     return np.minimum(tracks["mean_score"] * repeated * real * (1 - tuning.overlap_doubt * partial), 1)
 
 
+def photo_confidence(tracks: Array, vehicles: Array, wrap: int, tuning: Tuning) -> Array:
+    """The same in a photo: the mean score, but for the rows that are `vehicles` seen from a known pose.
+
+    Benches, roofs and pairs of cars pass for one. So it must be sure or be found twice, and lie clear of surer ones.
+    """
+    score, rows = tracks["mean_score"].copy(), np.flatnonzero(vehicles & ~tracks["confirmed"])
+    if len(rows):
+        score[rows] /= 1 + (tracks["hits"][rows] == 1) * tuning.first_doubt * (1 - score[rows])
+        score[rows] *= 1 - tuning.overlap_doubt * overlaps(tracks, rows, wrap)
+    return score
+
+
 def released(tracks: Array, time_s: float, tuning: Tuning) -> Array:
     """Which waiting tracks are confirmed now: those that nothing holds up any longer, and those that leave the view."""
     overdue = (time_s - tracks["born_s"] > 2 * tuning.rejoin_s) & tracks["shown"]

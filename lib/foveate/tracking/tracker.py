@@ -17,7 +17,15 @@ from foveate.saliency.cues import Cues
 from foveate.tracking import flow
 from foveate.tracking.association import assign, glimpses, likelihood_ratios
 from foveate.tracking.colours import BINS, blended, colours_of
-from foveate.tracking.confirmation import confidence, neighbours, overlaps, released, returning, support
+from foveate.tracking.confirmation import (
+    confidence,
+    neighbours,
+    overlaps,
+    photo_confidence,
+    released,
+    returning,
+    support,
+)
 from foveate.tracking.correction import corrected, new_tracks
 from foveate.tracking.cuts import CutDetector
 from foveate.tracking.memory import Memory, packed, unpacked
@@ -59,6 +67,8 @@ class Conditions(Protocol):
     """The same, of where no object is wanted."""
     min_size: float
     unusable: str | None
+    vehicles: tuple[int, ...]
+    """The labels of vehicles, if a pose tells their size."""
 
 
 @dataclass(slots=True)
@@ -232,7 +242,8 @@ class Tracker:
         seen = np.flatnonzero(tracks["seen_s"] == seen_s)
         rows = seen[~tracks["confirmed"][seen]]
         if self._photo:
-            tracks["confidence"] = tracks["mean_score"]
+            vehicles = np.isin(tracks["label"], self._view.vehicles)
+            tracks["confidence"] = photo_confidence(tracks, vehicles, self.wrap, self._tuning)
         else:
             tracks["overlap"][rows] = overlaps(tracks, rows, self.wrap)
             tracks["neighbours"][seen] = neighbours(tracks, seen, self.wrap)
