@@ -19,7 +19,9 @@ from foveate.tuning import Tuning
 from tests.stage import box, ground, painted
 
 GROUND = ground()
-VIEW = SimpleNamespace(visible=np.ones((1, 1), bool), masked=np.zeros((1, 1), bool), min_size=48, unusable=None)
+VIEW = SimpleNamespace(
+    visible=np.ones((1, 1), bool), masked=np.zeros((1, 1), bool), min_size=48, unusable=None, vehicles=()
+)
 
 
 class Rig:
