@@ -6,6 +6,7 @@ import pytest
 
 from foveate.exports.finds import reviewed
 from foveate.exports.grouping import regrouped
+from foveate.exports.maps import describe
 from foveate.geo.fleet import merge_finds
 from foveate.store.verdicts import remarks_of
 from tests.geo.world import geo, track
@@ -20,27 +21,55 @@ def said(finds):
     return {members: (each.verdict, each.note, each.find.key) for members, each in finds.items()}
 
 
-@pytest.mark.parametrize("seed", range(15))
+def confirmed_tracks(lines):
+    """Those that a confirmation covers which nobody has taken back, and no later change to that track has replaced."""
+    undone = {line.get("undo") for line in lines}
+    standing = [line for line in lines if line["id"] not in undone]
+    replaced = {(old, key) for line in standing for old in line.get("replaces", ()) for key in line["keys"]}
+    confirming = (line for line in standing if line.get("verdict") == "confirmed")
+    return {key for line in confirming for key in line["keys"] if (line["id"], key) not in replaced}
+
+
+def assert_only_confirmed_tracks_are_exported_as_such(finds, lines):
+    """Such a row must have the picture and the place of a track that a reviewer confirmed."""
+    confirmed = confirmed_tracks(lines)
+    for each in finds.values():
+        row, tracks = describe(each), dict(zip(each.find.members, each.find.events, strict=True))
+        own = [event for key, event in tracks.items() if key in confirmed]
+        assert (row["verdict"] == "confirmed") == bool(own)
+        assert not own or (row["frame"] in [e["frame"] for e in own] and row["lon"] in [e["geo"]["lon"] for e in own])
+        assert own or not each.found or each.find.best["event"] != "sighting"
+
+
+@pytest.mark.parametrize("seed", range(30))
 def test_no_order_of_verdicts_splits_undos_and_new_tracks_changes_another_find(seed):
-    """Four drones fly over a row of objects that stand closer together than their positions are sure."""
+    """Four drones fly over a row of objects that stand closer together than their positions are sure.
+
+    With an odd seed, a reviewer's page is often some steps behind.
+    """
     random = Random(seed)
-    events, lines, undoable, seen_confirmed = [], [], {"a": [], "b": []}, set()
+    events, lines, undoable, pages, after = [], [], {"a": [], "b": []}, [], {}
     for step in range(40):
-        before, reviewer = finds_of(events, lines), random.choice("ab")
+        before, reviewer = after, random.choice("ab")
+        pages.append(before)
         kind = random.choice(["track", "track", "verdict", "split", "undo", "note"]) if step > 8 else "track"
         if kind == "track":
-            events += track(random.choice("wxyz"), step, geo(random.uniform(0, 20), 0), 100 * step, 100 * step + 3)
-            judged = {key: members for members, each in before.items() for key in each.verdicts}
-            assert all(
-                len({judged[key] for key in members if key in judged}) <= 1 for members in finds_of(events, lines)
-            )
+            place, weak = geo(random.uniform(0, 20), 0), {"event": "sighting"} if random.random() < 0.3 else {}
+            events += track(random.choice("wxyz"), step, place, 100 * step, 100 * step + 3, **weak)
+            after = finds_of(events, lines)
+            home = {key: members for members in after for key in members}
+            judged = [tuple(each.verdicts) for each in before.values() if each.verdicts]
+            assert all(len({home[key] for key in keys}) == 1 for keys in judged)
+            assert len({home[keys[0]] for keys in judged}) == len(judged)
+            assert next(each for each in after.values() if any(e["id"] == step for e in each.find.events)).open
+            assert_only_confirmed_tracks_are_exported_as_such(after, lines)
             continue
-        keys = random.choice(list(before))
-        ids = [each.id for given in before[keys].verdicts.values() for each in given]
+        page = random.choice(pages[-4:]) if seed % 2 else before
+        keys = random.choice(list(page))
+        ids = [each.id for given in page[keys].verdicts.values() for each in given]
         line = {"id": str(step), "reviewer": reviewer, "keys": list(keys)}
         if kind == "verdict":
             line |= {"verdict": random.choice(["confirmed", "dismissed"]), "replaces": ids}
-            seen_confirmed.update(keys * (line["verdict"] == "confirmed"))
         elif kind == "note":
             line["note"] = str(step)
         elif kind == "split" and len(keys) > 1:
@@ -55,13 +84,11 @@ def test_no_order_of_verdicts_splits_undos_and_new_tracks_changes_another_find(s
         after = finds_of(events, lines := [*lines, line])
         others = {members: own for members, own in said(before).items() if not set(members) & set(keys)}
         assert others.items() <= said(after).items()
-        if kind == "split":
+        if kind == "split" and page is before:
             assert after.keys() - before.keys() == {(apart,), tuple(line["split"])} and after[apart,].open
-        elif kind != "undo":
+        elif kind != "undo" and page is before:
             assert after.keys() == before.keys()
-        for each in after.values():
-            best = f"{each.find.best['camera']}/{each.find.best['id']}"
-            assert each.verdict != "confirmed" or best in seen_confirmed
+        assert_only_confirmed_tracks_are_exported_as_such(after, lines)
 
 
 def test_undo_joins_a_split_again_unless_its_track_has_been_judged_and_a_stale_page_never_does():

@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 import shapely
 
-from foveate.exports import coverage, maps
+from foveate.exports import maps
 from foveate.exports.finds import reviewed
+from foveate.exports.ground import write_ground
 from foveate.exports.maps import FINDS, GROUND
+from foveate.geo.coverage import Coverage
 from foveate.geo.fleet import merge_finds
 from foveate.store.verdicts import Remarks
-from tests.geo.world import HOME, degrees, geo, track
+from tests.geo.world import FIJI, HOME, degrees, geo, ring, track
 
-FIJI = (-16.8, 180)
 ODD = '=1+1 <b>&amp; "Zoë", ]]>'
 
 
@@ -26,12 +27,10 @@ def write_exports(folder, finds, verdicts):
     maps.write_finds(folder, reviewed(finds, remarks))
 
 
-def ring(x0, y0, x1, y1, home=HOME):
-    return [degrees(x, y, home)[::-1] for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0))]
-
-
 def fly(folder, lines):
-    maps.write_ground(folder, ({"seen": seen, "examined": rings} for seen, rings in lines))
+    (coverage := Coverage()).add({"seen": seen, "examined": rings} for seen, rings in lines)
+    coverage.settle()
+    write_ground(folder, coverage.whole(), None, None, "")
 
 
 def features(path):
@@ -97,17 +96,6 @@ def test_the_ground_is_united_and_what_was_seen_but_not_examined_is_missed(tmp_p
         assert part.is_valid
         assert part.exterior.is_ccw
         assert -180 <= west < east <= min(west + 0.01, 180)
-
-
-@pytest.mark.parametrize("home", [HOME, FIJI])
-def test_ground_that_is_smoothed_in_pieces_is_the_same(monkeypatch, home):
-    corners = np.random.default_rng(0).uniform(-100, 80, (150, 2))
-    lines = [{"seen": ring(-90, -90, 90, 90, home), "examined": [ring(*xy, *xy + 15, home) for xy in corners]}]
-    whole = coverage.covered(lines)
-    monkeypatch.setattr(coverage, "MOST_CORNERS", 40)
-    for (_, a, _), (_, b, _) in zip(whole, coverage.covered(lines), strict=True):
-        assert len(a.geoms) == len(b.geoms) > 1
-        assert (a ^ b).area < 0.005 * a.area
 
 
 def test_a_long_flight_makes_a_small_file(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-HOME = (-33.9, 151.2)
+HOME, FIJI = (-33.9, 151.2), (-16.8, 180)
 
 
 def ecef(lat, lon):
@@ -28,6 +28,33 @@ def degrees(east, north, home=HOME):
     for _ in range(5):
         place += (np.array([east, north]) - metres(*place, home))[::-1] / 111_200 / (1, np.cos(np.radians(home[0])))
     return float(place[0]), float((place[1] + 180) % 360 - 180)
+
+
+def ring(x0, y0, x1, y1, home=HOME):
+    """A rectangle as [lon, lat]."""
+    return [list(degrees(x, y, home)[::-1]) for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0))]
+
+
+def area_file(path, *rectangle, home=HOME):
+    """A search area as Google Earth saves it."""
+    corners = " ".join(f"{lon},{lat},0" for lon, lat in ring(*rectangle, home))
+    outline = f"<outerBoundaryIs><LinearRing><coordinates>\n\t{corners} \n</coordinates></LinearRing></outerBoundaryIs>"
+    path.write_text(
+        '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2"><Document><Placemark>'
+        f"<name>Sector</name><Polygon><tessellate>1</tessellate>{outline}</Polygon></Placemark></Document></kml>"
+    )
+    return path
+
+
+def lane(camera, east, from_north, to_north, width=40, step=10, examined=True, began=0, home=HOME, fault=None):
+    """The lines of ground.jsonl of a drone that flies north and looks straight down, one line a second."""
+    lines = []
+    for n, north in enumerate(np.arange(from_north, to_north + 1, step)):
+        view = ring(east - width / 2, north - step, east + width / 2, north + step, home)
+        line = {"camera": camera, "time": float(began + n), "position": list(degrees(east, north, home)[::-1])}
+        line |= {"seen": view, "examined": [view] * examined}
+        lines.append(line | ({"unusable": {fault: [view]}} if fault else {}))
+    return lines
 
 
 def project(points, camera, yaw, pitch, roll, hfov, size):

@@ -36,7 +36,8 @@ def visit(browser):
             wrong.append(request.url)
 
     def open_page(url, faults=False, width=1280):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, is_mobile=width < 500))
+        phone = dict.fromkeys(("is_mobile", "has_touch"), width < 500)
+        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **phone))
         page = contexts[-1].new_page()
         page.on("request", watch)
         page.on("pageerror", lambda error: wrong.append(error))

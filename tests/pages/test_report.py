@@ -16,7 +16,12 @@ def test_the_report_opens_from_a_moved_folder_with_finds_calls_and_ground(publis
     expect(page.locator(".tiles")).to_contain_text("30× fewer than slicing")
     expect(page.locator(".card")).to_contain_text(["gate/2 90%", "gate/1 70%", f"{MARKUP} gate/3 60%", "gate/5 99%"])
     expect(page.locator(".map")).to_contain_text("seen, but not examined: 1.7 ha")
+    expect(page.locator(".map")).to_contain_text("under trees")
+    for link in page.locator(".exports a").all():
+        assert (tmp_path / "moved #1" / link.get_attribute("href")).is_file()
     page.locator(".map canvas").click()  # The best find lies at the centre.
+    page.wait_for_function("() => map.view.plot.names.some(name => name.text == 'person gate/2')")
+    expect(page.locator("dialog .map canvas")).to_be_visible()
     expect(page.locator("dialog")).to_contain_text("47.002000, 8.000500 ± 4 m")
     expect(page.locator("dialog")).to_contain_text("2 tracks were merged")
     page.wait_for_function(

@@ -6,6 +6,7 @@ import sys
 import timeit
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
@@ -107,8 +108,9 @@ def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_res
     assert read_verdicts(run) == dict.fromkeys(["gate/1", "gate/2"], ("dismissed", ""))
 
 
-def test_a_verdict_given_while_the_server_is_down_and_undo_outlast_the_page(run, visit):
-    with closing(Review(run)) as first:
+@pytest.mark.parametrize("address", [None, "0"])
+def test_a_verdict_given_while_the_server_is_down_and_undo_outlast_the_page(run, visit, address):
+    with closing(Review(run, address)) as first:
         page = visit(first.url, faults=True)
         page.route("**/api/verdict", lambda route: route.abort())
         page.keyboard.press("d")
@@ -118,6 +120,7 @@ def test_a_verdict_given_while_the_server_is_down_and_undo_outlast_the_page(run,
     assert not read_verdicts(run)
     with closing(Review(run)) as second, closing(Review(run)) as beside:
         assert first.url == second.url != beside.url
+        assert not second.notice and f"--serve {urlsplit(first.url).port}" in beside.notice
         (page := context.new_page()).goto(second.url)
         wait_for(lambda: page.wait_for_timeout(20) or read_verdicts(run) == {"gate/2": ("dismissed", "")})
         page.reload()

@@ -56,7 +56,8 @@ def test_a_run_of_the_first_release_opens_with_every_find_verdict_note_and_pictu
         ("turning/4", None, None, False),
         ("turning/2", "dismissed", "a rock", False),
     ]
-    assert (len(tracks), shown["damage"], sorted(shown["ground"]["paths"])) == (10, [], ["oblique", "turning"])
+    flown = sorted(shape["camera"] for shape in shown["ground"]["shapes"].values() if shape and "camera" in shape)
+    assert (len(tracks), shown["damage"], flown) == (10, [], ["oblique", "turning"])
     assert exported(run) == rows
     assert areas(run) == pytest.approx(ground, rel=0.01)
     assert {path: path.read_bytes() for path in logs} == logs

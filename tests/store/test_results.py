@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from foveate.pages.review import CHANGE
+from foveate.pages.judging import CHANGE
 from foveate.store import parts
 from foveate.store.results import Results
 from tests.geo.world import HOME

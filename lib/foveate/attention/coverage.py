@@ -57,6 +57,10 @@ class Coverage:
         self._gone, self._gone_unexamined = 0.0, np.zeros(len(CAUSES))
         self._claims: dict[int, Claim] = {}
 
+    def unusable(self) -> dict[str, Array]:
+        """By cause, the cells that could not show the subject in the current frame."""
+        return {CAUSES[n]: self._faults == n for n in np.flatnonzero(np.bincount(self._faults.ravel())) if n}
+
     def suffices(self, scale: Any) -> Any:
         return scale >= ROUNDING * self.scale
 

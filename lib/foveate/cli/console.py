@@ -83,7 +83,7 @@ class Console:
         skims = any(camera.min_stay for camera in plan.cameras)
         missed = unexamined(summary, mapped := (self._session.publisher.folder / GROUND).exists())
         lines = stopped_lines(summary) + missed.warnings + summary_lines(summary, revisits, skims)
-        for line in lines + count_lines(summary) + missed.notes:
+        for line in lines + count_lines(summary) + missed.notes + self._session.publisher.search_progress():
             print(line)
         if summary["live"] and summary["resumed"]:
             print(f"These totals count since {summary['started']}, or since a zone or line was last moved.")

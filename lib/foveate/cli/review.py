@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from foveate.cli.run import SearchArea
 from foveate.errors import UsageError
 
 PAUSE_S = 1.0
@@ -26,11 +27,12 @@ def review(
             help="Where to listen. Other machines need a token: FOVEATE_TOKEN, or a generated one that is printed.",
         ),
     ] = None,
+    search_area: SearchArea = None,
 ) -> None:
     """Confirm or dismiss a run's finds. Verdicts are saved at once, and the exports are updated."""
     from foveate.pages.review import Review
 
-    with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"))) as server:
+    with closing(Review(folder, serve, os.environ.get("FOVEATE_TOKEN"), search_area)) as server:
         folder, told = server.results.folder, list[str]()
 
         def publish() -> bool:
@@ -54,6 +56,8 @@ def review(
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             typer.echo(f"Review {folder} at {server.url}  (Ctrl-C stops)")
+            if server.notice:
+                typer.echo(server.notice, err=True)
             typer.echo(f"The exports, such as {folder / 'finds.kml'}, are updated as you review.")
             took_s = PAUSE_S  # The page opens first.
             while True:

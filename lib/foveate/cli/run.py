@@ -35,6 +35,9 @@ MinSize = Annotated[
     float | None, typer.Option(metavar="PIXELS", help="The smallest object that must be found. [default: 48]")
 ]
 Serve = Annotated[Text, typer.Option(metavar="[HOST:]PORT", help="Serve the live page, metrics and health.")]
+SearchArea = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The ground that drones are to search, as KML, KMZ or GeoJSON.")
+]
 Budget = Annotated[float | None, typer.Option(help="Detector calls a second, for all cameras together.")]
 
 
@@ -74,6 +77,7 @@ def run(
     ] = None,
     device: Device = None,
     out: Out = None,
+    search_area: SearchArea = None,
     video: Annotated[bool | None, typer.Option("--video", help="Write videos with boxes and ids.")] = None,
     show_looks: Annotated[
         bool | None, typer.Option("--show-looks", help="Draw where the detector looked, in videos and on the page.")

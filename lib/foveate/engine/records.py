@@ -1,6 +1,7 @@
 """Writes down what one camera's tracker knows: the objects of each frame, their events, and the ground examined."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,9 @@ class RecordBuilder:
             self.events.look_for_riders(tracks, ids, found, sightings.others)
         self.events.note_earned(tracks)
         if frame.pose is not None:
-            self._ground.examined(frame, scene.lens, self._stamp(frame), sightings.examined_xyxy)
+            self._ground.examined(
+                frame, scene.lens, self._stamp(frame), partial(_unusable, scene), sightings.examined_xyxy
+            )
 
     def close(self, end_visits: bool) -> None:
         self._news.events += self.events.close() if end_visits else []
@@ -104,7 +107,7 @@ class RecordBuilder:
     def _judge(self, frame: Frame, scene: Scene) -> None:
         """Raise a frame's events, and note the ground that it shows."""
         self._news.events += self.events.update(scene.tracker.tracks, frame, scene.lens)
-        self._ground.saw(frame, scene.lens, self._now)
+        self._ground.saw(frame, scene.lens, self._now, partial(_unusable, scene))
         self._news.ground += self._ground.take(frame.time_s)
 
     def _stamp(self, frame: Frame) -> dict[str, Any]:
@@ -134,6 +137,10 @@ class RecordBuilder:
                         " position. If it is on the ground, check the camera's pitch"
                     )
         return objects
+
+
+def _unusable(scene: Scene) -> dict[str, Array]:
+    return scene.coverage.unusable() | ({"masked": scene.masked} if scene.masked.any() else {})
 
 
 def _place(frame: Frame) -> dict[str, Any]:

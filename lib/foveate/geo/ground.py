@@ -87,7 +87,28 @@ def shown_ground(pose: Pose, frame_size: Size, lens: Lens, xyxy: Rect) -> list[R
         return [ring] if (ring := footprint(pose, frame_size, lens, xyxy)) else []
     if (lattice := _ground_lattice(pose, frame_size, lens, xyxy)) is None:
         return []
-    return [ring for outline_m in terrain.visible_outlines(pose, *lattice) if (ring := _ring(pose, outline_m))]
+    return _rings(pose, lattice[0], terrain.visible_cells(pose, *lattice))
+
+
+def unusable_ground(pose: Pose, frame_size: Size, lens: Lens, faults: dict[str, Array]) -> dict[str, list[Ring]]:
+    """By cause, rough outlines of the ground in these boolean maps over the frame, and of that "hidden" by ridges."""
+    if (
+        not (faults or pose.terrain)
+        or (lattice := _ground_lattice(pose, frame_size, lens, (0, 0, *frame_size))) is None
+    ):
+        return {}
+    size = len(_GRID) - 1, len(_GRID) - 1
+    cells = {
+        cause: cv2.resize(own.astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0
+        for cause, own in faults.items()
+    }
+    if pose.terrain is not None:
+        cells["hidden"] = ~terrain.visible_cells(pose, lattice[0], np.ones_like(lattice[1]))
+    return {cause: rings for cause, own in cells.items() if (rings := _rings(pose, lattice[0], own))}
+
+
+def _rings(pose: Pose, points_m: Array, cells: Array) -> list[Ring]:
+    return [ring for outline_m in terrain.outlines(points_m, cells) if (ring := _ring(pose, outline_m))]
 
 
 def _ground_lattice(pose: Pose, frame_size: Size, lens: Lens, xyxy: Rect) -> tuple[Array, Array] | None:

@@ -1,11 +1,12 @@
 """The lines of ground.jsonl: where a camera with a pose was, and the ground that it saw and examined."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from foveate.boxes import Array
 from foveate.frame import Frame
-from foveate.geo.ground import footprint, shown_ground
+from foveate.geo.ground import footprint, shown_ground, unusable_ground
 from foveate.optics.view import Lens
 from foveate.pose import Pose, offset_m, signed_deg
 
@@ -13,6 +14,9 @@ EVERY_S = 1.0
 STEP = 0.05
 """A line has one outline of the view, so it ends once the view has moved by this share of its width."""
 MOST_LOOKS_A_POSE = 20_000
+
+Faults = Callable[[], dict[str, Array]]
+"""Gives, by cause, a map of the parts of the frame that could not show the subject."""
 
 
 class GroundLog:
@@ -25,20 +29,20 @@ class GroundLog:
         self._outlined: Pose | None = None
         self._looked: set[tuple[float, ...]] = set()
 
-    def saw(self, frame: Frame, lens: Lens, stamp: dict[str, Any]) -> None:
+    def saw(self, frame: Frame, lens: Lens, stamp: dict[str, Any], faults: Faults) -> None:
         """Log the ground that a frame shows. `stamp` has the line's `camera`, `time` and `utc`."""
         if frame.pose is not None and frame.pose != self._pose:
             self._pose, self._looked = frame.pose, set()
-            self._line(frame, frame.pose, lens, stamp)
+            self._line(frame, frame.pose, lens, stamp, faults)
 
-    def examined(self, frame: Frame, lens: Lens, stamp: dict[str, Any], xyxy: Array) -> None:
+    def examined(self, frame: Frame, lens: Lens, stamp: dict[str, Any], faults: Faults, xyxy: Array) -> None:
         """Log the ground in these rectangles of a frame as examined."""
-        self.saw(frame, lens, stamp)
+        self.saw(frame, lens, stamp, faults)
         fresh = sorted(set(map(tuple, xyxy.tolist())) - self._looked)
         if frame.pose is not None and fresh and len(self._looked) < MOST_LOOKS_A_POSE:
             self._looked.update(fresh)
             rings = [ring for rect in fresh for ring in shown_ground(frame.pose, frame.size, lens, rect)]
-            self._line(frame, frame.pose, lens, stamp)["examined"] += rings
+            self._line(frame, frame.pose, lens, stamp, faults)["examined"] += rings
 
     def take(self, time_s: float) -> list[dict[str, Any]]:
         """The lines that are complete at this time."""
@@ -48,12 +52,14 @@ class GroundLog:
         lines, self._lines = self._lines, []
         return lines
 
-    def _line(self, frame: Frame, pose: Pose, lens: Lens, stamp: dict[str, Any]) -> dict[str, Any]:
+    def _line(self, frame: Frame, pose: Pose, lens: Lens, stamp: dict[str, Any], faults: Faults) -> dict[str, Any]:
         self._lines = self.take(math.inf if self._outlined and _step(self._outlined, pose) > STEP else frame.time_s)
         if self._open is None:
             self._outlined = pose
             seen = footprint(pose, frame.size, lens, (0, 0, *frame.size))
             self._open = stamp | {"position": [pose.lon, pose.lat], "seen": seen, "examined": []}
+            more = {"origin": frame.origin, "unusable": unusable_ground(pose, frame.size, lens, faults())}
+            self._open |= {name: value for name, value in more.items() if value}
         return self._open
 
 

@@ -4,6 +4,7 @@ Rays are unit vectors, as east, down and north. Every function takes a pose that
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -53,23 +54,25 @@ def spread_m(pose: Pose, rays: Array, slant_m: Array, tilt_error_deg: float) -> 
     return np.linalg.norm(by_cause_m, axis=0)
 
 
-def visible_outlines(pose: Pose, points_m: Array, in_range: Array) -> list[Array]:
-    """Outlines, in metres east and north, of the ground that a lattice of rays shows.
+def visible_cells(pose: Pose, points_m: Array, in_range: Array) -> Array:
+    """Which cells of a lattice of rays show their ground. One that spans ground behind a ridge does not.
 
-    `points_m` are where the rays end, by row and column, and `in_range` says which of them count. A gap between
-    neighbouring rays is left out if it spans ground behind a ridge.
+    `points_m` are where the rays end, by row and column, and `in_range` says which of them count.
     """
     middles_m = _corners(points_m).mean(0)
     below_m = slants_m(pose, np.broadcast_to(-_UP, middles_m.shape), middles_m + 1000 * _UP)[0]
     targets_m = middles_m + (1000 + HIDDEN_BY_M - np.where(np.isfinite(below_m), below_m, 1000))[..., None] * _UP
     distances_m = np.linalg.norm(targets_m, axis=-1)
-    shown = _corners(in_range).all(0) & (slants_m(pose, targets_m / distances_m[..., None])[0] >= distances_m)
-    if shown.all():
-        return [border(points_m)]
+    return _corners(in_range).all(0) & (slants_m(pose, targets_m / distances_m[..., None])[0] >= distances_m)
+
+
+def outlines(points_m: Array, cells: Array) -> list[Array]:
+    """Outlines, in metres east and north, that cover these cells of a lattice. Equal rows share theirs."""
+    bands = [0, *(np.flatnonzero(np.diff(cells, axis=0).any(1)) + 1).tolist(), len(cells)]
     return [
-        border(points_m[row : row + 2, start : end + 1])
-        for row, cells in enumerate(shown)
-        for start, end in np.flatnonzero(np.diff(cells, prepend=False, append=False)).reshape(-1, 2).tolist()
+        border(points_m[first : last + 1, start : end + 1])
+        for first, last in pairwise(bands)
+        for start, end in np.flatnonzero(np.diff(cells[first], prepend=False, append=False)).reshape(-1, 2).tolist()
     ]
 
 

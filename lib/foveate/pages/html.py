@@ -9,14 +9,15 @@ from typing import Any
 from foveate.pages import palette
 from foveate.sinks.sink import to_json
 
+MAP = "ground", "plot", "map"
 SCRIPTS = {
     "access": ("parts", "access"),
     "live": (
         *("parts", "clock", "filters", "camera", "history", "alerts"),
-        *("drawing", "rules", "counts", "enlarged", "live"),
+        *("drawing", "rules", "counts", "enlarged", "finds", "player", *MAP, "changes", "search", "live"),
     ),
-    "report": ("parts", "clock", "filters", "finds", "timeline", "player", "map", "report"),
-    "review": ("parts", "clock", "filters", "finds", "timeline", "player", "map", "changes", "review"),
+    "report": ("parts", "clock", "filters", "finds", "timeline", "player", *MAP, "report"),
+    "review": ("parts", "clock", "filters", "finds", "timeline", "player", *MAP, "changes", "review"),
 }
 
 

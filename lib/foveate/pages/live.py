@@ -19,6 +19,7 @@ from foveate.pages.html import page
 from foveate.pages.media import OUT, Media
 from foveate.pages.metrics import Metrics, health
 from foveate.pages.previews import Previews
+from foveate.pages.search import LiveSearch
 from foveate.pages.server import Server, json_response, query_of
 from foveate.report import Report
 from foveate.sinks.run import Run
@@ -59,6 +60,7 @@ class LivePage:
         self._shapes_of, self._shapes_version = settings, 1
         self._alerts, self._release = Alerts(run), version("foveate")
         self._active_s: dict[str, float] = {}
+        self._search = LiveSearch(run)
         routes = [
             Route("/", self._page),
             Route("/api/live", self._news),
@@ -69,6 +71,7 @@ class LivePage:
             *self._alerts.routes,
             *Editing(run).routes,
             *Counts(run).routes,
+            *self._search.routes,
             *self._media.routes,
         ]
         token = settings.token.get_secret_value() if settings.token else None
@@ -81,6 +84,7 @@ class LivePage:
             self._media.expect(event)
             if event.fields["event"] in ("start", "enter", "cross"):
                 self._active_s[event.fields["camera"]] = time.monotonic()
+        self._search.write(report)
         self._previews.add(report.previews)
         if report.cameras:
             self._note_outages(report)
@@ -111,6 +115,7 @@ class LivePage:
         state: dict[str, Any] = {"summary": summary, "down_since": self._down_since_s, "release": self._release}
         state["active"] = [name for name, at_s in list(self._active_s.items()) if time.monotonic() - at_s < ACTIVE_S]
         state["health"] = self._health_of(summary)[1]
+        state |= self._search.state()
         if settings is not self._shapes_of:
             self._shapes_of, self._shapes_version = settings, self._shapes_version + 1
         if shapes_version != self._shapes_version:

@@ -16,7 +16,7 @@ from foveate.sources.schedule import Resumed
 from foveate.store.journal import Earlier
 from foveate.store.summary import SUMMED_BY_CAMERA
 
-MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device"}
+MAY_CHANGE = {"out", "serve", "token", "outputs", "address", "device", "search_area"}
 """Settings that have no bearing on what is found."""
 
 

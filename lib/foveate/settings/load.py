@@ -73,7 +73,9 @@ def make_settings(sources: Any, **flags: Any) -> Settings:
     fields = _over(config, run)
     if "alerts" in fields:
         fields["alerts"] = checked_rules(fields["alerts"], cameras)
-    return validated(Settings, fields)
+    settings = validated(Settings, fields)
+    settings.search_geojson()
+    return settings
 
 
 def config_path(sources: list[Any]) -> Path | None:

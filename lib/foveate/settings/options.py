@@ -102,6 +102,7 @@ class OutputOptions(TypedDict, total=False):
 
 class RunOptions(EngineOptions, SourceOptions, OutputOptions, total=False):
     out: PathLike | None
+    search_area: PathLike | None
     video: bool
     show_looks: bool
     duration: float | None

@@ -405,6 +405,8 @@ class Settings(Section):
     precision: Annotated[Literal["auto", "fp16", "fp32"], AnyCase] = "auto"
     """With auto, a GPU uses FP16 if that gives the CPU's boxes, and a CPU runs the default model in int8."""
     out: Path | None = None
+    search_area: Path | None = None
+    """A KML, KMZ or GeoJSON file with the ground that is to be searched."""
     video: bool = False
     show_looks: bool = False
     """Draw the looks in the videos, and on the live page from the start."""
@@ -416,3 +418,11 @@ class Settings(Section):
     """The access token of the live page and the metrics."""
     alerts: dict[Name, Rule] = Field({}, max_length=MAX_RULES)
     outputs: Outputs = Outputs()
+
+    def search_geojson(self) -> bytes | None:
+        """The shape that `search_area` holds. Raises UsageError."""
+        if self.search_area is None:
+            return None
+        from foveate.geo.search_area import as_geojson
+
+        return as_geojson(self.search_area)

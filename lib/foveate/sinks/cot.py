@@ -12,7 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from foveate.errors import UsageError
 from foveate.exports.finds import Reviewed
-from foveate.exports.maps import Row, describe
+from foveate.exports.formats import Row
+from foveate.exports.maps import describe
 from foveate.geo.appearance import colours, look_different
 from foveate.geo.fleet import member_key, merge_finds
 from foveate.report import Report, utc_text

@@ -20,7 +20,7 @@ from foveate.store.housekeeping import Housekeeper
 from foveate.store.journal import Journal
 from foveate.store.opening import claim
 from foveate.store.results import Results
-from foveate.store.runs import runs, sources
+from foveate.store.runs import keep_area, sources, widest_folder
 from foveate.store.summary import Job, Summary
 from foveate.store.watched import NOT_RUNNING
 
@@ -54,6 +54,7 @@ class Publisher:
         """
         if settings.outputs.home_assistant and not settings.outputs.mqtt:
             raise UsageError("outputs.home_assistant needs the broker that Home Assistant uses: set outputs.mqtt.")
+        area = settings.search_geojson()
         self._troubles = troubles = Troubles()
         summary = Summary(settings, live, troubles, job)
         self._claim = claim(settings.out, summary.fields(), site, troubles.tell)
@@ -71,10 +72,10 @@ class Publisher:
                 if attrgetter(setting)(settings)
             }
             opened.pop_all()
+        self._guarded("the search area", keep_area, self.folder, area)
         self.notices, self.earlier = self._run.notices, journal.earlier
         with database.reading() as db:
-            # A user's own files may have kept every run out of `out` itself. They must not be overwritten.
-            names = {self._claim.run.folder, *(run.folder for run in runs(db) if not run.folder)}
+            names = {self._claim.run.folder, widest_folder(db, self._claim.run)}
         self._reports = [Results(database, name) for name in sorted(names, reverse=True)]
         self.history = self._reports[-1].folder
         """The folder whose report covers this run and all the others in `out`."""
@@ -94,6 +95,10 @@ class Publisher:
     def failures(self) -> list[str]:
         """A message for each fault that lost results."""
         return list(self._troubles.failures.values())
+
+    def search_progress(self) -> list[str]:
+        """After `close`: a sentence on how much of the search area is examined, if there is one."""
+        return self._reports[-1].map.progress() if self._run.settings.search_area else []
 
     def follow(self, config: Path) -> Run:
         """Tells the sinks which config file is watched. Returns the `Run`, which takes the messages about reloads."""

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from foveate.exports.maps import spreadsheet_cell
+from foveate.exports.formats import spreadsheet_cell
 from foveate.report import utc_text
 from foveate.store import folder as disk
 from foveate.store.database import Db

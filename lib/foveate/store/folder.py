@@ -20,7 +20,9 @@ VERDICTS, COUNTS, CLIPS = "verdicts.jsonl", "counts.csv", "clips"
 STORE, LOCK, GZIP = "history.sqlite", ".running", ".gz"
 DATED = "[0-9][0-9][0-9][0-9]-??-??_??-??-??*"
 """The folders that `dated` names."""
-RESULTS = ("finds.*", "ground.*", VERDICTS, COUNTS, FRAMES, EVENTS, SUMMARY, PICTURES, CLIPS, VIDEO, ARCHIVE, REPORT)
+AREA, PORT = "ground.area.geojson", ".review-port"
+EXPORTS = "finds.*", "ground.*", "gaps.*"
+RESULTS = (*EXPORTS, VERDICTS, COUNTS, FRAMES, EVENTS, SUMMARY, PICTURES, CLIPS, VIDEO, ARCHIVE, REPORT)
 LOGS = FRAMES, EVENTS, GROUND
 MEDIA = {PICTURES: ".jpg", CLIPS: ".mp4"}
 LONGEST_LINE_BYTES = 4 << 20

@@ -82,6 +82,10 @@ class Ground(Line):
     position: LonLat
     seen: list[LonLat] | None = None
     examined: list[list[LonLat]] = []
+    unusable: dict[str, list[list[LonLat]]] = {}
+    time: Seconds
+    utc: Utc | None = None
+    origin: str = ""
 
 
 class Judgement(Line):

@@ -6,17 +6,17 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from foveate.exports import maps
-from foveate.exports.finds import Reviewed, reviewed, shown
+from foveate.exports.finds import Reviewed, reviewed
 from foveate.exports.grouping import regrouped
 from foveate.geo import appearance
 from foveate.geo.fleet import OBJECT_EVENTS, Fields, Find, member_key, merge_finds
@@ -31,13 +31,16 @@ from foveate.store.ledger import parsed
 from foveate.store.memories import visits_so_far
 from foveate.store.opening import open_store
 from foveate.store.parts import Part, can_have_parts, next_part, numbered, parts_of
-from foveate.store.runs import StoredRun, runs, sources
+from foveate.store.runs import StoredRun, area_file, keep_area, runs, sources
+from foveate.store.sent import SentFinds
 from foveate.store.summary import combined
 from foveate.store.totals import all_totals
 from foveate.store.unexamined import unexamined
 from foveate.store.watched import repeats, stretches
 
-PATH_POINTS = 2000
+if TYPE_CHECKING:
+    from foveate.store.mapped import Mapped
+
 COMPARED_PAIRS = 50_000
 """So many comparisons of two pictures are remembered, as finds are merged again whenever events arrive."""
 WATCHED_EVERY_S = 15
@@ -74,10 +77,7 @@ class Results:
         self._reading, self._publishing = threading.RLock(), threading.Lock()
         self._published = self._mapped = ""
         self._compare = lru_cache(COMPARED_PAIRS)(self._compare_files)
-        self._sent: dict[str, tuple[int, Reviewed, dict[str, Any]]] = {}
-        """Each find as pages show it, with the number of the change that last altered it."""
-        self._changes: dict[str, int] = {}
-        """The number of each version of the finds that a page may have."""
+        self._sent = SentFinds()
 
     @classmethod
     def of(cls, path: Path) -> "Results":
@@ -85,6 +85,13 @@ class Results:
         results = cls(*open_store(path))
         results.split()
         return results
+
+    @cached_property
+    def map(self) -> "Mapped":
+        """It is imported late, as most runs have no map."""
+        from foveate.store.mapped import Mapped
+
+        return Mapped(self.database, self.name)
 
     def summary(self) -> dict[str, Any]:
         with self.database.reading() as db:
@@ -118,6 +125,14 @@ class Results:
         with self.database.reading() as db:
             return self._reviewed(self._moment(db))[1]
 
+    def send_finds(self, sent: SentFinds, most: int) -> list[Reviewed]:
+        """Gives `sent` the first `most` finds, and returns them all."""
+        with self.database.reading() as db:
+            now = self._moment(db)
+            version, finds = self._reviewed(now)
+            sent.update(version, finds[:most], self._visits(now)[1].passages)
+        return finds
+
     def shown(self, known: dict[str, str] | None = None) -> dict[str, Any]:
         """The data for a page, without what it already has. `known` is the "versions" of its last answer."""
         known = known or {}
@@ -135,22 +150,21 @@ class Results:
             }
             finds_version, finds = self._reviewed(now)
             if known.get("finds") != finds_version:
-                self._cached("sent", finds_version, lambda: self._note_changes(now, finds_version, finds))
-                since = self._changes.get(known.get("finds", ""), -1)
-                news["finds"] = [find for change, _, find in self._sent.values() if change > since]
-                news |= {"order": list(self._sent), "totals": all_totals(db, now.runs)}
+                self._sent.update(finds_version, finds, self._visits(now)[1].passages)
+                news |= self._sent.since(known.get("finds", "")) | {"totals": all_totals(db, now.runs)}
             states = [run.state for run in now.runs]
             watched_version = f"{finds_version} {states} {news['running'] and time.time() // WATCHED_EVERY_S}"
             if known.get("watched") != watched_version:
                 own = {run.id: sources(db, run.id) for run in now.runs}
                 news |= {"stretches": self._stretches(now), **playable(own, self.folder)}
-            (areas,) = db.execute("SELECT features FROM areas WHERE folder = ?", (self.name,)).fetchone() or [b"[]"]
-            ground_version = f"{self._ground_version(now)} {len(areas)}"
-            if known.get("ground") != ground_version:
-                paths = self._cached("paths", self._ground_version(now), lambda: self._paths(now))[1]
-                news["ground"] = {"paths": paths, "areas": orjson.loads(areas)}
-        versions = {"finds": finds_version, "ground": ground_version, "watched": watched_version}
-        return news | {"versions": versions | {"part": str(self.part or "")}}
+        ground = self.map.shown(known.get("ground", "")) if self.has_map() else {"version": ""}
+        versions = {"finds": finds_version, "ground": ground["version"], "watched": watched_version}
+        return news | {"ground": ground, "versions": versions | {"part": str(self.part or "")}}
+
+    def exports(self) -> list[str]:
+        """The names of the files that `publish` writes, apart from the report."""
+        own = [numbered(name, self.part) for name in maps.FINDS]
+        return [*own, *(maps.GROUND if self.has_map() else ()), *(maps.GAPS if self._has_area() else ())]
 
     def judge(self, change: verdicts.Change) -> bool:
         """Saves a reviewer's change. Returns False if its tracks are of none of these runs. Raises OSError."""
@@ -160,6 +174,13 @@ class Results:
         for run in owners:
             verdicts.save(self.database, run, prefix, change)
         return bool(owners)
+
+    def set_area(self, path: Path) -> None:
+        """Gives the latest run the search area of this file. Raises UsageError."""
+        from foveate.geo.search_area import as_geojson
+
+        with self.database.reading() as db:
+            keep_area(self.database.root / runs(db, self.name)[-1].folder, as_geojson(path))
 
     def publish(self) -> None:
         """Brings the exports and the report up to date."""
@@ -197,26 +218,33 @@ class Results:
         with self.database.reading() as db:
             now = self._moment(db)
             finds_version, finds = self._reviewed(now)
-            ground_version = f"{self._ground_version(now)} {unread}"
+        ground_version = f"{self.map.catch_up()} {unread}" if self.has_map() else ""
         version = f"{finds_version} {ground_version} {[run.state for run in now.runs]}"
         if version == self._published:
             return
         try:
             maps.write_finds(self.folder, finds, unread, self.part)
             # Uniting the ground is most of the work, and no verdict changes it.
-            if ground_version != self._mapped and self.has_ground():
-                with self.database.reading() as db:
-                    features = maps.write_ground(self.folder, self._ground(self._moment(db)), unread)
-                self._change("INSERT OR REPLACE INTO areas VALUES (?, ?)", self.name, orjson.dumps(features))
+            if ground_version and ground_version != self._mapped:
+                self.map.export(self.folder, unread)
             self._mapped = ground_version
         finally:  # On Windows, a spreadsheet that has an export open must not cost the report.
-            disk.replace(self.folder / numbered(disk.REPORT, self.part), page("report", self.shown()))
+            report = page("report", self.shown() | {"exports": self.exports()})
+            disk.replace(self.folder / numbered(disk.REPORT, self.part), report)
         self._published = version
 
     def has_ground(self) -> bool:
         with self.database.reading() as db:
             owners = [] if self.part else runs(db, self.name)
             return any(db.execute("SELECT 1 FROM ground WHERE run = ?", (run.id,)).fetchone() for run in owners)
+
+    def has_map(self) -> bool:
+        """Whether a camera had a pose, or a run had a search area."""
+        return self._has_area() or self.has_ground()
+
+    def _has_area(self) -> bool:
+        with self.database.reading() as db:
+            return not self.part and area_file(self.database.root, runs(db, self.name)) is not None
 
     def _change(self, statement: str, *values: object) -> None:
         with self.database.writing() as db:
@@ -282,17 +310,6 @@ class Results:
         version = visits_version + said_version
         return self._cached("reviewed", version, lambda: reviewed(regrouped(finds, remarks.groups), remarks))
 
-    def _note_changes(self, now: Moment, version: str, finds: list[Reviewed]) -> None:
-        """Number this version, so that a page is sent only the finds that changed since the one that it has."""
-        change = self._changes[version] = max(self._changes.values(), default=0) + 1
-        before, self._sent, passages = self._sent, {}, self._visits(now)[1].passages
-        for find in finds:
-            old = before.get(find.find.key)
-            # After a verdict the other finds are the same objects, which spares describing them again.
-            same = old and old[1].find is find.find and old[1] == find
-            new = old[2] if old and same else shown(find, passages)
-            self._sent[find.find.key] = old[0] if old and old[2] == new else change, find, new
-
     def _stretches(self, now: Moment) -> dict[str, list[dict[str, Any]]]:
         """By camera. Those of live runs are cut to the time of the part that is shown."""
         low, high = now.parts[-1].to_utc if now.parts else 0.0, float("inf")
@@ -317,20 +334,3 @@ class Results:
         paths = [(disk.picture_file(self.folder, name), box) for name, box in pictures]
         both = (appearance.colours(path.read_bytes() if path else b"", box) for path, box in paths)
         return appearance.look_different(*both)
-
-    def _ground_version(self, now: Moment) -> str:
-        last = now.db.execute("SELECT max(id) FROM ground").fetchone()[0]
-        return f"{last}-{max((run.deleted_until_utc or 0 for run in now.runs), default=0)}"
-
-    def _ground(self, now: Moment) -> Iterator[dict[str, Any]]:
-        for run in [] if self.part else now.runs:
-            query = "SELECT line FROM ground WHERE id IN (SELECT id FROM ground WHERE run = ?) ORDER BY id"
-            for (line,) in now.db.execute(query, (run.id,)):
-                fields = orjson.loads(line)
-                yield fields | {"camera": self._prefix(run) + fields["camera"]}
-
-    def _paths(self, now: Moment) -> dict[str, list[Any]]:
-        paths = defaultdict(list)
-        for line in self._ground(now):
-            paths[line["camera"]].append(line["position"])
-        return {camera: [*path[: -1 : len(path) // PATH_POINTS + 1], path[-1]] for camera, path in paths.items()}

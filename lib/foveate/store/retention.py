@@ -145,7 +145,7 @@ def _paths(folder: Path, period: str) -> list[Path]:
     """Events name pictures and clips, so those never move: each period has a folder of its own among them."""
     if period:
         return [folder / kind / period for kind in (disk.ARCHIVE, *disk.MEDIA)]
-    return [folder / name for name in (*disk.LOGS, disk.VIDEO, disk.REPORT, *maps.FINDS, *maps.GROUND)]
+    return [folder / name for name in (*disk.LOGS, disk.VIDEO, disk.REPORT, *maps.FINDS, *maps.GROUND, *maps.GAPS)]
 
 
 def _size_of(paths: list[Path]) -> int:

@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from foveate.settings import Settings
 from foveate.sinks.sink import to_json
 from foveate.store.database import Db
-from foveate.store.folder import LOCK
+from foveate.store.folder import AREA, LOCK, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +55,27 @@ def running_lock(folder: Path) -> BaseFileLock:
 def runs(db: Db, folder: str = "") -> list[StoredRun]:
     """The runs that a folder covers, oldest first: all of them for `out` itself, and else that folder's own."""
     return [StoredRun(*row) for row in db.execute("SELECT * FROM runs WHERE ?1 IN ('', folder) ORDER BY id", (folder,))]
+
+
+def widest_folder(db: Db, run: StoredRun) -> str:
+    """The folder whose results cover this run and the most others.
+
+    That is `out` itself, unless a user's own files have kept every run out of it. They must not be overwritten.
+    """
+    return "" if any(not other.folder for other in runs(db)) else run.folder
+
+
+def area_file(root: Path, among: list[StoredRun]) -> Path | None:
+    """The search area of the latest of these runs that has one."""
+    return next((file for run in reversed(among) if (file := root / run.folder / AREA).exists()), None)
+
+
+def keep_area(folder: Path, geojson: bytes | None) -> None:
+    """A run folder has its own copy of its search area, so that it can be reviewed anywhere."""
+    if geojson:
+        replace(folder / AREA, geojson)
+    else:
+        (folder / AREA).unlink(missing_ok=True)
 
 
 def stored_run(db: Db, run: int) -> StoredRun:

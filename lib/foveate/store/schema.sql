@@ -73,7 +73,6 @@ CREATE TABLE counts (
 
 CREATE TABLE ground (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, period TEXT NOT NULL, line BLOB NOT NULL);
 CREATE INDEX ground_by_period ON ground (run, period);
-CREATE TABLE areas (folder TEXT PRIMARY KEY, features BLOB NOT NULL);  -- The united ground, as last exported.
 
 -- The events whose effect still holds. See standing.py.
 CREATE TABLE standing (

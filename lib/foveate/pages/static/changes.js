@@ -6,6 +6,26 @@ const randomId = () => [...crypto.getRandomValues(new Uint32Array(2))].map((part
 const REVIEWER = document.cookie.match(/(?:^|; )foveate-reviewer=(\w{1,64})/)?.[1] ?? randomId();
 document.cookie = `foveate-reviewer=${REVIEWER}; max-age=31536000; path=/; samesite=strict`;
 
+/** A tap this soon after the pictures changed was meant for the ones before. */
+const JUDGE_AFTER_MS = 500;
+
+const isMine = (remark) => remark.reviewer === REVIEWER;
+const ids = (remarks) => remarks.map((remark) => remark.id);
+
+/**
+ * The `change` that judges a find, and a function from that change's id to the fields that the find then has.
+ * A verdict replaces the reviewer's own. It replaces those of others only to `overrule` them.
+ */
+function verdictOn({ keys, frames, verdicts = [], open }, value, overrule = false) {
+  const others = overrule ? [] : verdicts.filter((each) => !isMine(each));
+  const stays = others.some((each) => each.value === "confirmed" && !each.overruled);
+  const disputed = !open && others.some((each) => each.value !== value);
+  return {
+    change: { keys, frames, verdict: value, replaces: ids(verdicts.filter((each) => !others.includes(each))) },
+    result: (id) => ({ verdict: stays ? "confirmed" : value, verdicts: [...others, { id, reviewer: REVIEWER, value }], open: false, disputed }),
+  };
+}
+
 /** A list of this run's that outlasts the page. Its tabs share it. Where the browser keeps nothing, the page does. */
 class KeptList {
   constructor(name) {
@@ -38,9 +58,9 @@ class Changes {
   /** Goes up whenever a change is made or saved, so that an answer which was asked for earlier can be told. */
   version = 0;
 
-  /** `ontrouble` gets a sentence and the HTTP status, or nothing once the trouble is over. */
-  constructor(onsaved, ontrouble) {
-    Object.assign(this, { onsaved, ontrouble });
+  /** `ontrouble` gets a sentence and the HTTP status, or nothing once the trouble is over. The sentence ends in `advice`. */
+  constructor(onsaved, ontrouble, advice) {
+    Object.assign(this, { onsaved, ontrouble, advice });
     if (this.unsaved.length) this.send();
   }
 
@@ -71,7 +91,7 @@ class Changes {
           this.drop();
           alert(`A change was not saved: ${error.message}.`);
         } else {
-          this.ontrouble(`Not saved yet (${error.message}). This page keeps trying: start foveate review again on port ${location.port}.`, error.status);
+          this.ontrouble(`Not saved yet (${error.message}). This page keeps trying: ${this.advice}.`, error.status);
           await sleep(1000);
         }
       }

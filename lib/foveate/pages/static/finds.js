@@ -10,6 +10,7 @@ const findPills = (find) => [verdictPill(find.verdict), find.disputed && pill("d
 const gainedTrack = (find) => find.open && Boolean(find.verdicts);
 /** As in the exports: what the detector confirmed and nobody dismissed, and what a reviewer confirmed. */
 const isFound = (find) => ["confirmed", "unreviewed"].includes(find.group);
+const sightingsLeft = (number) => number > 0 && `${plural(number, "unconfirmed sighting")} to review`;
 const inPhoto = (find) => find.origin_time_s === null;
 /** Where a video player shows it. */
 const playedAt = (find) => !inPhoto(find) && clock(find.origin_time_s ?? find.time_s);
@@ -113,7 +114,7 @@ function warnings({ summary }) {
 
 /** A long history has several pages of finds. The review's are served, and the report's are files. */
 function partLinks(parts, shown) {
-  const address = (number) => (DATA.exports ? `?part=${number ?? ""}` : `report${number ? `-${String(number).padStart(4, "0")}` : ""}.html`);
+  const address = (number) => (DATA.served ? `?part=${number ?? ""}` : `report${number ? `-${String(number).padStart(4, "0")}` : ""}.html`);
   const words = ({ number, from, to }) => `from ${dateTime(1000 * from)} ${number ? `to ${dateTime(1000 * to)}` : "on"}`;
   const all = [{ from: parts.at(-1).to, number: null }, ...parts.toReversed()];
   return el("details.parts.warn", el("summary", `This page has the finds ${words(all.find((each) => each.number === shown) ?? all[0])}. The history has ${all.length} such pages`),

@@ -18,6 +18,7 @@ const cameras = new Map();
 const [alarm, notices, tiles, legend] = [el(".alarm", { role: "alert" }), el(".banners"), el(".tiles"), el(".legend.row.wrap")];
 const [about, grid] = [el("span.quiet.grow.clip"), el(".cameras")];
 const events = new EventHistory();
+const search = new LiveSearch();
 const desk = new Desk(() => show());
 /** The summaries of the last seconds, from which rates are worked out. */
 const recent = [];
@@ -62,6 +63,14 @@ function showShapes(shapes) {
   events.filters.offer({ camera: cameras.keys(), zone: names("zones"), line: names("lines") });
 }
 
+/** With a map it counts finds, as the review does. Without one it counts tracks. */
+function foundTile() {
+  const { summary } = state;
+  const [found, sightings] = search.groups ? [search.found, search.groups.sighting] : [summary.found, state.sightings];
+  const words = dots(byClass(found), sightingsLeft(sightings)) || "nothing yet";
+  return tile("Found", count(sum(Object.values(found))), dots(words, summary.live && !search.groups && `since ${timeOfDay(summary.started)}`));
+}
+
 /** It also runs between answers, since pictures grow old and the alarm must come when none arrives. */
 function show() {
   const { summary } = state;
@@ -83,7 +92,7 @@ function show() {
     tile("Detector calls a second", seconds > 0 && !brief ? figure(calls / seconds) : "–", summary.budget ? `budget: ${summary.budget} on average` : "no budget set"),
     tile("Against slicing every frame", saving >= 1 && saving < Infinity ? `${figure(saving)}× fewer` : "–",
       `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
-    tile("Found", count(sum(Object.values(summary.found))), dots(byClass(summary.found) || "nothing yet", summary.live && `since ${timeOfDay(summary.started)}`)));
+    foundTile());
   for (const [name, status] of statuses) {
     const share = calls ? (status.calls - (before.cameras[name]?.calls ?? 0)) / calls : 0;
     const downSince = Object.hasOwn(state.down_since, name) && state.down_since[name];
@@ -122,6 +131,7 @@ function receive(news) {
   Object.assign(state, news, { heardAt: Date.now(), error: null });
   recent.push(news.summary);
   while (news.summary.seconds - recent[0].seconds > RATES_OVER_S) recent.shift();
+  if (news.mapped) search.start();
   if (news.shapes) showShapes(news.shapes);
   events.filters.offer({ class: Object.keys(news.summary.found) });
 }
@@ -160,7 +170,7 @@ async function update() {
 
 const layers = { "": "Picture", ...Object.fromEntries(Object.entries(LAYERS).map(([id, layer]) => [id, layer.name])) };
 const controls = el(".row.wrap", choice(layers, "", (layer) => ((showing.layer = layer), redraw())), toggle("tracks", "Tracks"), toggle("looks", "Looks"));
-document.body.append(el(".pinned", alarm, desk.node), masthead("live", about, controls, desk.siteSwitch), el("main", el(".stack", notices, tiles, grid, legend), events.node));
+document.body.append(el(".pinned", alarm, desk.node), masthead("live", about, controls, desk.siteSwitch), el("main", notices, search.node, el(".stack", tiles, grid, legend), events.node));
 receive(DATA);
 show();
 redraw();

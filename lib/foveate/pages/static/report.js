@@ -3,12 +3,12 @@
 const FIRST_CARDS = 48;
 const MORE_CARDS = 480;
 
-const { summary, finds, ground } = DATA;
+const { summary, finds, ground: { search } } = DATA;
 const statuses = Object.entries(summary.cameras);
 const section = (title, ...children) => el("section.stack", el("h2", title), children);
 
 function openFind(find) {
-  openDialog([find.name, " ", ...findPills(find)], findDetail(find, DATA, !map.node.hidden), find.note && el("p.panel.padded", `Note: ${find.note}`));
+  openDialog([find.name, " ", ...findPills(find)], findDetail(find, DATA, !map.node.hidden), find.note && el("p.panel.padded", `Note: ${find.note}`), map.inset(find));
 }
 
 function cards(list) {
@@ -59,6 +59,7 @@ function countsSection() {
 
 const found = finds.filter(isFound);
 const confirmed = found.filter((find) => find.verdict).length;
+const sightings = finds.filter((find) => find.group === "sighting").length;
 const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
 const [worstCamera, worstShare] = Object.entries(DATA.unexamined.shares).reduce((a, b) => (b[1] > a[1] ? b : a), ["", 0]);
 const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
@@ -77,9 +78,10 @@ function showLists() {
   timeline.show(DATA, finds);
   fill(lists, filters.undated(finds), list("Finds", isFound, "Nothing was confirmed."), list("Unconfirmed sightings", (find) => find.group === "sighting"),
     list("Dismissed", (find) => find.group === "dismissed"));
-  map.show(ground, passing);
+  map.show(passing);
 }
 
+map.ground.receive(DATA.ground);
 showLists();
 
 document.body.append(
@@ -87,11 +89,13 @@ document.body.append(
   el("main.stack",
     el(".banners.stack", !summary.finished && (DATA.running || !summary.unread?.length) && banner("This run is still going, or was cut off. These are its results so far."), cautions(DATA), warnings(DATA)),
     el(".tiles",
-      tile("Found", count(found.length), dots(byClass(classesOf(found)) || "nothing", confirmed > 0 && `${count(confirmed)} confirmed in review`)),
+      tile("Found", count(found.length), dots(byClass(classesOf(found)) || (sightings ? "" : "nothing"), confirmed > 0 && `${count(confirmed)} confirmed in review`, sightingsLeft(sightings))),
+      search && tile("Search area examined", examinedShare(search), search.gap_count ? `${plural(search.gap_count, "gap")}, the largest ${hectares(search.gaps[0].area_m2)}` : "no gaps"),
       tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
-      tile("Never examined", percent(worstShare), worstShare > 0 ? `of what ${worstCamera} saw` : `of the footage that was read${DATA.unexamined.notes.length ? ", apart from bright sky" : ""}`)),
-    !map.node.hidden && section("Ground", map.node),
+      !search && tile("Never examined", percent(worstShare), worstShare > 0 ? `of what ${worstCamera} saw` : `of the footage that was read${DATA.unexamined.notes.length ? ", apart from bright sky" : ""}`)),
+    !map.node.hidden && section("Map", map.node),
+    section("Exports", exportLinks(DATA.exports, "./")),
     countsSection(),
     !timeline.node.hidden && section("Timeline", timeline.node),
     finds.length > 0 && el(".row.wrap.tools", filters.node, filters.orderNode), lists,

@@ -2,8 +2,6 @@
 
 const POLL_MS = 1500;
 const ROW_PX = 68;
-/** A tap this soon after the pictures changed was meant for the ones before. */
-const SETTLE_MS = 500;
 const MOST_UNDOS = 200;
 const TABS = { all: "All", open: "To review", confirmed: "Confirmed", dismissed: "Dismissed", disputed: "Disputed" };
 
@@ -21,8 +19,6 @@ const inTab = (find, name) => name === "all" || (["open", "disputed"].includes(n
 /** Finds merge and split while the run goes on, so one is followed by its first track. */
 const current = (old) => old && (byKey.get(old.key) ?? state.finds.find((find) => find.keys.includes(old.key)));
 const section = (find) => (filters.order === "best" ? find.group : isFound(find));
-const isMine = (remark) => remark.reviewer === REVIEWER;
-const ids = (remarks) => remarks.map((remark) => remark.id);
 
 const [rows, detail, progress] = [el("div"), el("div"), el("span.quiet.grow")];
 const [banners, notices, trouble] = [el(".banners.stack"), el(".banners.stack"), el(".banners.stack")];
@@ -33,7 +29,7 @@ const timeline = new Timeline(filters, reveal);
 const map = new GroundMap(reveal);
 const showTrouble = (text, status) =>
   refill(trouble, text, () => text && [banner(text, "bad"), status === 401 && tokenForm(() => showTrouble())]);
-const changes = new Changes(() => update().catch(showFailure), showTrouble);
+const changes = new Changes(() => update().catch(showFailure), showTrouble, `start foveate review again on port ${location.port}`);
 const note = el("input", { placeholder: "Note (N)", maxLength: DATA.longest_note, "aria-label": "Note", onblur: saveNote, oninput() {
   note.editing ??= { find: selected, was: selected.note ?? "", replaces: selected.notes ?? [] };
 } });
@@ -93,8 +89,7 @@ function refresh() {
   if (!note.editing) note.value = selected?.note ?? "";
   showDetail();
   showNotices();
-  map.selected = selected;
-  map.draw();
+  map.view.mark(selected);
   drawRows();
 }
 
@@ -105,7 +100,7 @@ function showDetail() {
     const settle = (waiting) => [confirmButton, dismissButton].forEach((button) => (button.ariaDisabled = waiting));
     settle(true);
     clearTimeout(detail.timer);
-    detail.timer = setTimeout(() => settle(false), SETTLE_MS);
+    detail.timer = setTimeout(() => settle(false), JUDGE_AFTER_MS);
   }
   detail.pictures = pictures;
 }
@@ -163,20 +158,17 @@ function edit(find, fields) {
   relist();
 }
 
-/** A verdict replaces the reviewer's own. It replaces those of others only to `overrule` them. */
 function judge(value, overrule = false) {
   saveNote();
   if (!selected || splitting()) return;
-  const { key, keys, frames, verdict, verdicts, open: wasOpen, disputed } = selected;
-  const others = overrule ? [] : (verdicts ?? []).filter((each) => !isMine(each));
-  const id = changes.add({ keys, frames, verdict: value, replaces: ids((verdicts ?? []).filter((each) => !others.includes(each))) });
+  const { key, keys, verdict, verdicts, open: wasOpen, disputed } = selected;
+  const { change, result } = verdictOn(selected, value, overrule);
+  const id = changes.add(change);
   mayUndo({ id, key, keys, was: { verdict, verdicts, open: wasOpen, disputed } });
-  const stays = others.some((each) => each.value === "confirmed" && !each.overruled);
-  const disagrees = !wasOpen && others.some((each) => each.value !== value);
   const after = listed.slice(listed.indexOf(selected) + 1);
   const next = wasOpen ? [...after, ...listed].find((find) => find.open && find.key !== key) : after[0];
-  edit(selected, { verdict: stays ? "confirmed" : value, verdicts: [...others, { id, reviewer: REVIEWER, value }], open: false, disputed: disagrees });
-  select(disagrees || overrule ? selected : next ?? selected);
+  edit(selected, result(id));
+  select(selected.disputed || overrule ? selected : next ?? selected);
 }
 
 /** From a split until its result has been on the screen for a moment, a click or a key was meant for the old find. */
@@ -229,7 +221,7 @@ function showRun() {
   banners.querySelector("details")?.toggleAttribute("open", Boolean(unfolded));
   filters.offerFinds(state.finds);
   timeline.show(state, state.finds);
-  map.show(state.ground, state.finds);
+  map.show(state.finds);
 }
 
 /** Takes in the finds that have changed, and the order of them all. */
@@ -244,7 +236,7 @@ function receive({ finds = [], order = [...byKey.keys()] }) {
     if (find.open && !old?.open) arrived.add(find.key);
     if (find.disputed && find.verdicts.some(isMine) && (!old?.disputed || old.verdict !== find.verdict)) contested.add(find.key);
   }
-  if (selected?.splitting) splitSettled = performance.now() + SETTLE_MS;
+  if (selected?.splitting) splitSettled = performance.now() + JUDGE_AFTER_MS;
   selected = current(selected);
   for (const key of arrived) if (key === selected?.key || !byKey.get(key)?.open) arrived.delete(key);
   for (const key of contested) if (key === selected?.key || !byKey.get(key)?.disputed) contested.delete(key);
@@ -260,8 +252,9 @@ async function update() {
   if (changes.unsaved.length || changes.version !== version || state.versions !== versions) return;
   if (news.summary.started !== DATA.summary.started) return location.reload();
   showTrouble();
-  const changed = news.order || news.ground || news.stretches || originals.size || news.running !== state.running;
+  const changed = news.order || news.ground.shapes || news.ground.behind !== map.ground.behind || news.stretches || originals.size || news.running !== state.running;
   Object.assign(state, news, { finds: state.finds });
+  map.ground.receive(news.ground);
   if (changed) receive(news), showRun(), refresh();
 }
 
@@ -287,13 +280,13 @@ addEventListener("beforeunload", (event) => (saveNote(), changes.unsaved.length 
 addEventListener("resize", drawRows);
 
 document.body.append(
-  masthead("review", progress, el(".row.wrap", el("span.quiet", "Export"),
-    DATA.exports.map((name) => el("a.button", { href: `exports/${name}`, download: name }, name)))),
+  masthead("review", progress, exportLinks(DATA.exports, "exports/")),
   el("main",
     el("aside.stack", tabs, el(".tools.row", filters.folded(), filters.orderNode), list),
     el("article.stack", banners, detail,
-      el(".controls.stack", notices, trouble, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note)), timeline.node, map.node,
+      el(".controls.stack", notices, trouble, el(".verdicts.row.wrap", confirmButton, dismissButton, undoButton, note)), map.node, timeline.node,
       el("p.quiet.shortcuts", el("kbd", "↑"), " ", el("kbd", "↓"), " move · ", el("kbd", "Y"), " copies the coordinates · ", el("kbd", "Enter"), " saves a note"))));
+map.ground.receive(DATA.ground);
 showRun();
 startList();
 poll(update, POLL_MS, showFailure);
