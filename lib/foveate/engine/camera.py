@@ -19,6 +19,7 @@ from foveate.engine.messages import CameraSetup, Outcome, Setup
 from foveate.engine.records import RecordBuilder
 from foveate.events.pictures import jpeg
 from foveate.frame import Frame
+from foveate.geo.flight_check import FlightCheck
 from foveate.report import Preview, Record
 from foveate.saliency.cues import Cues
 from foveate.settings import Camera
@@ -40,6 +41,7 @@ class CameraState:
         self._memory = memory = unpacked(camera.memory)
         self._arbiter = Arbiter(camera.settings, setup.model, policy_class(setup.policy), setup.tuning, memory.next_id)
         self._records = RecordBuilder(camera.name, camera.settings, setup.model.names, memory.events)
+        self._flight = FlightCheck(camera.settings, memory.poses)
         self._reminder = Reminder(memory.next_id) if camera.may_break else None
         self._frame: Frame | None = None
         self._kept: Frame | None = None
@@ -76,6 +78,7 @@ class CameraState:
     def observe(self, frame: Frame, cues: Cues | None) -> None:
         """Take the next frame, with its cues if it is stepped."""
         self._release()
+        frame = self._flight.checked(frame, cues)
         self._records.begin(frame)
         if cues is not None:
             if frame.role == "kept" and frame.shrunk and self._keeps_sharp(frame):
@@ -146,6 +149,7 @@ class CameraState:
         self._release(previewed.get(self._name, 0))
         told = len(outcome.events)
         self._records.tell(outcome)
+        outcome.warnings += [f"{self._name}: {warning}" for warning in self._flight.take_warnings()]
         if self._closed or self._memory_due(eventful=len(outcome.events) > told):
             outcome.memories[self._name] = packed(self._memory)
         outcome.needs[self._number], outcome.unsettled[self._number] = self._focus.need, self._unsettled

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from foveate.boxes import Array
 from foveate.events.camera import CameraEvents, EventState
+from foveate.geo.flight_check import Verdict
 from foveate.report import Event, Memory
 from foveate.settings import Camera
 
@@ -32,6 +33,8 @@ class Contents:
     """The tracks and the scene, as `Arbiter.memory` gives them. It is empty once the visits have been ended."""
     arbiter_s: float = 0.0
     """The event clock's `real_s` at the arbiter's last step."""
+    poses: Verdict = field(default_factory=Verdict)
+    """What its pictures have shown of its telemetry."""
 
 
 def packed(contents: Contents) -> Memory:
