@@ -268,7 +268,7 @@ class Camera(Section):
     priority: float = Field(1, ge=0.001, le=1000)
     revisit: Positive = 30
     min_size: float = Field(48, ge=4, le=10_000)
-    """In pixels. Unless it is in `model_fields_set`, a pose may lower it: policies read `Scene.min_size`."""
+    """In pixels. Unless it is in `model_fields_set`, a pose may change it: policies read `Scene.min_size`."""
     subject_size_m: float | None = Field(None, ge=0.01, le=1000)
     """The subject's longer side. None: a person's, or a vehicle's if only vehicles are sought."""
     thermal_model: bool = False
