@@ -1,4 +1,4 @@
-"""Hosts a group of cameras, on the node that has their frames."""
+"""Hosts a group's cameras in a run of files, on the node that has their frames. The driver calls each tick."""
 
 from dataclasses import dataclass
 
@@ -13,20 +13,13 @@ class GroupSetup:
     cameras: dict[int, CameraSetup]
 
 
-class Arbiter:
+class ArbiterHost:
     def __init__(self, setup: GroupSetup) -> None:
         from foveate.engine.group import CameraGroup
 
         self._group = CameraGroup(setup.shared, setup.cameras)
 
-    def configure(self, setup: GroupSetup) -> Outcome:
-        return self._group.configure(setup.cameras)
-
-    def observe(self, batch: Batch, cues: CueBatch, given: TickInput, *put_off: Batch) -> Outcome:
-        """`put_off` are the batches of earlier ticks that had no stepped frame."""
-        if put_off:
-            batches = *put_off, batch
-            batch = {n: [frame for each in batches for frame in each.get(n, ())] for n in set().union(*batches)}
+    def observe(self, batch: Batch, cues: CueBatch, given: TickInput) -> Outcome:
         return self._group.observe(batch, cues, given)
 
     def cut(self, grants: Array, tick: int, detectors: int) -> tuple[Outcome, *tuple[Crops, ...]]:

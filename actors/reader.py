@@ -3,12 +3,16 @@
 They share one object: that costs half the CPU of an object for each frame, and no frame outlives its tick's answers.
 """
 
+import math
+import time
 from dataclasses import dataclass
+from functools import partial
 
+from foveate.actors import timing
 from foveate.engine.pacing import Pacers
 from foveate.frame import Need
 from foveate.settings import Camera
-from foveate.sources.feeds import Batch, ClipRequest, Feeds, News
+from foveate.sources.feeds import Batch, ClipRequest, Feeds, News, Positions
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,38 +22,51 @@ class ReaderSetup:
     cameras: dict[int, Camera]
     threads: int
     duration_s: float | None
-    resume: dict[int, tuple[int, float]]
+    resume: Positions
     policy: str
-    video: bool
-    steered: bool
-    live: bool
+    video: bool = False
+    steered: bool = False
 
 
 class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
         self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume, setup.steered)
         self._pacers = Pacers(setup.policy, setup.cameras, setup.video)
-        self._live = setup.live
+        self._began, self._read_s, self._burst_s = math.inf, -math.inf, 0.0
 
-    def configure(self, setup: ReaderSetup, wanted: list[ClipRequest]) -> None:
+    def read(self, until_s: float, needs: dict[int, Need]) -> tuple[News, Batch]:
+        """A tick of a run of files."""
+        batch, news = self._feeds.read(until_s, needs, lambda batch, _: self._pacers.pace(batch))
+        return news, batch
+
+    def read_live(
+        self, wanted: list[ClipRequest], needs: dict[int, Need], unsettled: set[int], soon: bool
+    ) -> tuple[News, Batch]:
+        """Waits until there is something to tell, but only for one tick if it is wanted back `soon`.
+
+        The frames of quiet cameras wait for the next burst, except those of the `unsettled` ones.
+        """
         self._feeds.ask_clips(wanted)
-        self._feeds.configure(setup.cameras, setup.resume)
-        self._pacers.configure(setup.cameras)
+        self._began = min(self._began, time.monotonic())
+        while True:
+            gap_s = timing.QUIET_POLL_S if self._pacers.all_quiet and not (unsettled or soon) else timing.TICK_S
+            time.sleep(max(self._began + self._read_s + gap_s - time.monotonic(), 0))
+            self._read_s = time.monotonic() - self._began
+            if burst := self._read_s >= self._burst_s:
+                self._burst_s = (self._read_s // timing.BURST_S + 1) * timing.BURST_S
+            batch, news = self._feeds.read(self._read_s, needs, partial(self._pace_live, burst, unsettled))
+            if soon or burst or not news.is_empty:
+                return news, batch
+
+    def configure(self, cameras: dict[int, Camera], resume: Positions, wanted: list[ClipRequest]) -> None:
+        self._feeds.ask_clips(wanted)
+        self._feeds.configure(cameras, resume)
+        self._pacers.configure(cameras)
 
     def last_clips(self, wanted: list[ClipRequest]) -> dict[str, bytes]:
         self._feeds.ask_clips(wanted)
         return self._feeds.last_clips()
 
-    def read(
-        self, until_s: float, wanted: list[ClipRequest], needs: dict[int, Need], unsettled: set[int]
-    ) -> tuple[News, Batch]:
-        self._feeds.ask_clips(wanted)
-
-        def pace(batch: Batch, news: News) -> Batch:
-            if not self._live:
-                return self._pacers.pace(batch)
-            # A camera's frames must not arrive after the news that it has gone down.
-            return self._pacers.pace_live(batch, until_s, unsettled | {number for number, *_ in news.changes})
-
-        batch, news = self._feeds.read(until_s, needs, pace)
-        return news, batch
+    def _pace_live(self, burst: bool, unsettled: set[int], batch: Batch, news: News) -> Batch:
+        # A camera's frames must not arrive after the news that it has gone down.
+        return self._pacers.pace_live(batch, None if burst else unsettled | {number for number, *_ in news.changes})

@@ -17,8 +17,8 @@ class Saliency:
     def __init__(self, setup: SaliencySetup) -> None:
         self._watchers = Watchers(setup.policy, setup.cameras)
 
-    def configure(self, setup: SaliencySetup) -> None:
-        self._watchers.configure(setup.cameras)
+    def configure(self, cameras: dict[int, Camera]) -> None:
+        self._watchers.configure(cameras)
 
     def watch(self, batch: Batch) -> CueBatch:
         return self._watchers.watch(batch)

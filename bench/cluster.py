@@ -1,41 +1,101 @@
-"""The CPU time that the driver's process spends on a tick, a group and a frame: python -m bench.cluster."""
+"""What the central processes of a live run cost as cameras are added, and what a frozen group does to the others.
 
+python -m bench.cluster [--cameras 64 128 256] [--groups 16] [--fps 5] [--seconds 20]
+"""
+
+import argparse
 import tempfile
 import time
+from collections import Counter
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
+import psutil
 
 from bench.data import DATA
-from foveate.graph import cluster, layout
-from foveate.pipeline.plan import make_plan
-from foveate.pipeline.session import Session
-from foveate.settings.load import make_settings
+from bench.papers.common import Table
+from tests.graph.ray_run import in_groups, in_the_driver
+from tests.servers import Foveate, Listener, MediaServer, ffmpeg, free_port, publish
 
-RUNS = (1, 4), (4, 4), (1, 16)
-"""Groups and cameras."""
-SECONDS, SKIPPED_TICKS = 8, 15
+BUSY_EVERY, BUDGET = 10, 20
+BUSY_SIZE, QUIET_SIZE = "320x240", "96x64"
+SETTLE_S, FROZEN_S = 10.0, 4.0
+"""The second is less than the time after which the actor would be restarted."""
+CENTRAL = "command", "driver", "scheduler", "gcs_server"
 
 
-def tick_cost(groups: int, cameras: int) -> tuple[float, float]:
-    """The CPU ms of a tick, with its outputs and Ray's threads, and its frames. The budget lets every tick detect."""
-    sources = {f"camera{number}": DATA / "scenes" / "plaza" / "video.mp4" for number in range(cameras)}
-    flags = {"model": DATA / "models" / "yolox_nano.onnx", "classes": "person", "budget": 20, "duration": SECONDS}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        patch.object(layout, "group_cameras", lambda loads, *_: (layout.spread(loads, groups), 1)),
-    ):
-        session = Session(make_plan(make_settings(sources, out=Path(folder), **flags)))
-        ticks = [(time.process_time(), len(report.records)) for report in session.reports() if report.records]
-    spent_s, frames = np.transpose(ticks[SKIPPED_TICKS:-1])
-    return 1000 * float(np.diff(spent_s).mean()), float(frames.mean())
+def role(process: psutil.Process, run: Foveate) -> str:
+    if process.pid == run.process.pid:
+        return "command"
+    name = process.name().removeprefix("ray::").partition(".")[0].lower()
+    return "driver" if "foveate.graph.driver_main" in " ".join(process.cmdline()) else name
+
+
+def latencies_s(listener: Listener, since: float, until: float) -> dict[str, list[float]]:
+    """By busy camera, from the decoding of each frame of this time to its record at a subscriber."""
+    found: dict[str, list[float]] = {}
+    for at, record in list(listener.records):
+        if record["camera"].startswith("busy") and since <= (taken := Listener.decoded_at(record)) < until:
+            found.setdefault(record["camera"], []).append(at - taken)
+    return found
+
+
+def measure(count: int, groups: int, seconds: float, urls: dict[str, str], folder: Path) -> list[float]:
+    kinds = ["quiet" if n % BUSY_EVERY else "busy" for n in range(count)]
+    # Cameras are dealt to the groups in turn, so this gives every group its share of the busy ones.
+    cameras = {f"{kind}{n}": urls[kind] for n, kind in enumerate(sorted(kinds))}
+    address = f"tcp://127.0.0.1:{free_port()}"
+    settings = {"model": DATA / "models/yolox_nano.onnx", "classes": ["person"], "budget": BUDGET}
+    settings |= {"cameras": cameras, "outputs": {"zmq": address}, "prelude": in_the_driver(in_groups(groups))}
+    with Listener(address) as listener, Foveate(folder, **settings) as run:
+        run.until(lambda: time.sleep(1) or {r["camera"] for _, r in list(listener.records)} == set(cameras), 400)
+        time.sleep(SETTLE_S)
+        run.cpu_s()
+        began, before, first = time.time(), dict(run.cpu.seconds), run.summary()
+        time.sleep(seconds)
+        run.cpu_s()
+        ended, last, percent = time.time(), run.summary(), Counter[str]()
+        for process, cpu_s in run.cpu.seconds.items():
+            with suppress(psutil.Error):
+                percent[role(process, run)] += 100 * (cpu_s - before.get(process, 0)) / (ended - began)
+        (victim := run.actor("arbiter")).suspend()
+        frozen_at = time.time()
+        time.sleep(FROZEN_S)
+        victim.resume()
+        time.sleep(2)
+        usual = np.concatenate([*latencies_s(listener, began, ended).values()])
+        meanwhile = latencies_s(listener, frozen_at, frozen_at + FROZEN_S / 2).values()
+        others = [own for own in meanwhile if min(own) < FROZEN_S / 2]
+        run.stop()
+    print({name: round(share, 1) for name, share in percent.most_common()}, *run.summary()["warnings"][:3], flush=True)
+    frames, dropped = (last[key] - first[key] for key in ("frames", "dropped"))
+    rates = [frames / (last["seconds"] - first["seconds"]), 100 * dropped / (frames + dropped)]
+    waits_ms = 1000 * np.percentile([*usual], (50, 99)), 1000 * np.percentile(np.concatenate(others), (50, 99))
+    return [*(percent[name] for name in CENTRAL), percent.total(), *rates, *np.concatenate(waits_ms)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.cluster", description=__doc__)
+    parser.add_argument("--cameras", type=int, nargs="+", default=[64, 128, 256])
+    parser.add_argument("--groups", type=int, default=16)
+    parser.add_argument("--fps", type=float, default=5)
+    parser.add_argument("--seconds", type=float, default=20)
+    given, urls, rows = parser.parse_args(), {}, {}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server, plaza = stack.enter_context(MediaServer(folder)), DATA / "scenes/plaza/video.mp4"
+        still = "-loop", 1, "-i", ffmpeg("-f", "lavfi", "-i", "smptebars", "-frames:v", 1, folder / "still.png")
+        for kind, source, size in ("busy", ("-i", plaza), BUSY_SIZE), ("quiet", still, QUIET_SIZE):
+            coding = "-t", 30, "-r", given.fps, "-s", size, "-g", 10, "-bf", 0, "-pix_fmt", "yuv420p"
+            stack.enter_context(publish(ffmpeg(*source, *coding, folder / f"{kind}.mp4"), server.url(kind)))
+            urls[kind] = server.url(kind)
+        for count in given.cameras:
+            rows[f"{count} cameras"] = measure(count, given.groups, given.seconds, urls, folder / str(count))
+    columns = [f"{name}, % of a core" for name in (*CENTRAL, "all")] + ["records a second", "% dropped"]
+    columns += [f"{rank} ms{when}" for when in ("", ", a group frozen") for rank in ("median", "p99")]
+    print(Table(f"{given.groups} groups, at {given.fps:g} frames a second", columns, rows).markdown())
 
 
 if __name__ == "__main__":
-    with cluster.connected(10**9):  # so that this process is the driver
-        costs, frames = np.transpose([tick_cost(*run) for run in RUNS])
-    for (groups, cameras), cost in zip(RUNS, costs, strict=True):
-        print(f"{groups} groups, {cameras} cameras: {cost:.1f} ms a tick")
-    fit = np.linalg.lstsq([(1, groups, count) for (groups, _), count in zip(RUNS, frames, strict=True)], costs)[0]
-    print("{:.1f} ms a tick, {:.2f} ms for each group, {:.3f} ms for each frame".format(*fit))
+    main()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -55,33 +55,33 @@ def through_the_pool(plan: Plan, rgb: Array, seconds: float) -> tuple[float, str
     with cluster.connected(10**9):
         import ray
 
-        from foveate.graph.driver import LIVE_TICK_S
+        from foveate.actors.detector import Detector as Actor
+        from foveate.actors.dispatcher import Dispatcher
+        from foveate.actors.timing import TICK_S
         from foveate.graph.nodes import Nodes
         from foveate.graph.pool import Pool
         from foveate.graph.supervision import Supervisor
 
         @cache
-        def crops(calls: int) -> tuple[Array, object]:
+        def crops(calls: int) -> Crops:
             grants = np.zeros(calls, GRANT)
             grants["call"], grants["look"], grants["size"] = np.arange(calls), np.arange(calls), plan.model.size
-            return grants, ray.put(Crops(grants, rgb[np.arange(calls) % len(rgb)].ravel()))
+            return Crops(grants, rgb[np.arange(calls) % len(rgb)].ravel())
 
-        nodes, reporter = Nodes(plan), plan.reporter()
-        pool = Pool(plan, nodes, Supervisor(None, lambda: False), reporter)
+        nodes, dispatcher = Nodes(plan), Dispatcher()
+        pool = Pool(plan, nodes)
         pool.fill([layout.DetectorSlot(nodes.up[0], 0, nodes.up[0].device, THREADS)])
-        pool.await_start()
+        provider, detector = pool.await_start(Supervisor(lambda: False)), pool.actors[0].handle
+        dispatcher.connect({detector: nodes.up[0].device != "cpu"})
         sent, answered, began = {}, 0, time.perf_counter() + SETTLING_S
-        for tick in count():
-            now, calls = time.perf_counter(), sum(sent.pop(each) for each in pool.answers(wait=False))
-            if now > began + seconds:
-                break
-            answered += calls * (now > began)
-            if room := int(pool.room()):
-                grants, ref = crops(room)
-                pool.send(tick, grants, [[ref]])
-                sent[tick] = room
-            time.sleep(max(now + LIVE_TICK_S - time.perf_counter(), 0))
-        return answered / seconds, reporter.report.provider
+        while (now := time.perf_counter()) < began + seconds:
+            finished = ray.wait(list(sent), num_returns=len(sent), timeout=0)[0] if sent else []
+            answered += sum(map(sent.pop, finished)) * (now > began)
+            if room := dispatcher.room():
+                [(_, job)] = dispatcher.send(np.arange(room), np.zeros(room))
+                sent[detector.call(Actor.look, job, crops(room))] = room
+            time.sleep(max(now + TICK_S - time.perf_counter(), 0))
+        return answered / seconds, provider
 
 
 def check(spec: str, device: str, seconds: float) -> bool:

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from foveate.actors import timing
 from foveate.errors import UsageError
 from foveate.graph import head
 
-JOIN_S = 5.0
 SERVERS = "raylet", "gcs_server"
 
 _servers: dict[str, psutil.Process] = {}
@@ -29,7 +29,7 @@ def join(address: str) -> None:
     try:
         if address != "auto":  # Ray would try for many minutes.
             url = urlsplit(f"//{address}")
-            socket.create_connection((url.hostname, url.port or 0), JOIN_S).close()
+            socket.create_connection((url.hostname, url.port or 0), timing.JOIN_S).close()
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise UsageError(f"Can't join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None

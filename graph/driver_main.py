@@ -14,6 +14,7 @@ import traceback
 from dataclasses import replace
 from pathlib import Path
 
+from foveate.actors import timing
 from foveate.boxes import Array, Boxes
 from foveate.errors import DetectorError, GraphError, UsageError
 from foveate.graph import cluster, head
@@ -30,8 +31,7 @@ from foveate.graph.channel import (
     Wishes,
 )
 from foveate.pipeline.plan import Plan
-
-PRUNE_EVERY_S = 60.0
+from foveate.report import CameraStatus, Report
 
 
 class Caller(logging.Handler):
@@ -43,6 +43,7 @@ class Caller(logging.Handler):
         self.channel: Channel[ToDriver, FromDriver] = Channel(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
         os.dup2(2, 1)
         self.wishes = Wishes()
+        self._statuses: dict[str, CameraStatus] = {}
         self.reloaded: Plan | None = None
         self.starts: queue.Queue[Start] = queue.Queue()
         self._detections: queue.Queue[Detections] = queue.Queue()
@@ -53,6 +54,12 @@ class Caller(logging.Handler):
         if isinstance(found := self._detections.get().found, DetectorError):
             raise found
         return found
+
+    def report(self, report: Report) -> None:
+        """Of the cameras' statuses, only those that have changed are sent."""
+        before, self._statuses = self._statuses, report.cameras
+        changed = {name: status for name, status in report.cameras.items() if status is not before.get(name)}
+        self.channel.send(replace(report, cameras=changed))
 
     def emit(self, record: logging.LogRecord) -> None:
         self.channel.send(Progress(record.getMessage()))
@@ -97,7 +104,8 @@ def main() -> None:
 
 
 def _drive(caller: Caller, home: Path | None) -> None:
-    from foveate.graph.driver import Driver
+    from foveate.graph.file_driver import FileDriver
+    from foveate.graph.live_driver import LiveDriver
 
     start = caller.starts.get()
     plan = replace(start.plan, function=caller.detect if start.has_function else None)
@@ -106,23 +114,24 @@ def _drive(caller: Caller, home: Path | None) -> None:
         threading.Thread(target=_prune_logs, args=(home,), daemon=True).start()
     else:
         cluster.join(plan.settings.address or "auto")
-    driver = Driver(plan, lambda: caller.wishes.stop, lambda: caller.wishes.watched, start.warnings)
+    kind = LiveDriver if plan.live else FileDriver
+    driver = kind(plan, lambda: caller.wishes.stop, lambda: caller.wishes.watched, start.warnings)
     hurried = True
     try:
         for report in driver.reports():
-            caller.channel.send(report)
-            driver.reload(caller.reloaded or plan)
+            caller.report(report)
+            driver.wanted_plan = caller.reloaded or plan
         hurried = caller.wishes.stop
     finally:
         for report in driver.close(hurried):
-            caller.channel.send(report)
+            caller.report(report)
         if driver.error:
             raise driver.error from None
 
 
 def _prune_logs(home: Path) -> None:
     while True:
-        time.sleep(PRUNE_EVERY_S)
+        time.sleep(timing.PRUNE_LOGS_S)
         head.prune_logs(home)
 
 

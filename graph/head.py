@@ -13,11 +13,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
 import foveate
+from foveate.actors import timing
 from foveate.detection.hub import cache_folder
 from foveate.machine import ONE_THREAD, cores, detached, memory_bytes
 
@@ -54,19 +56,13 @@ SYSTEM = {
     "kill_worker_timeout_milliseconds": 500,
     "maximum_gcs_destroyed_actor_cached_count": 100,
 }
-RAY_COMMAND = """
-import sys, importlib.metadata
-sys.modules["grpc"] = None
-importlib.metadata.entry_points(group="console_scripts")["ray"].load()()
-"""
-"""The `ray` command of this very Python, which need not be on the PATH. If it could import grpc, it would start a
-server for remote clients on a fixed port, and it has no switch for that."""
+RAY_COMMAND = "import importlib.metadata as m; m.entry_points(group='console_scripts')['ray'].load()()"
+"""The `ray` command of this very Python, which need not be on the PATH."""
 ANY_PORTS = "port", "min-worker-port", "max-worker-port", "dashboard-agent-listen-port"
 LONGEST_TEMP = 27
 """A socket's path may have 103 bytes, and Ray's names take the rest."""
 KEPT_WORKER_LOGS = 200
 LOG = "start.log"
-EXIT_S = 1.5
 
 
 def environment(token: str) -> dict[str, str]:
@@ -106,7 +102,8 @@ def running(home: Path, token: str, store_bytes: int) -> Iterator[psutil.Popen]:
     if "NUMBA_CACHE_DIR" not in os.environ and not os.access(foveate.__path__[0], os.W_OK):
         private["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba")  # or it would go into that HOME
     try:
-        # Even with the dashboard off, Ray starts its process, for 1 s of CPU and 90 MB, unless its port is taken.
+        # The one workaround: with the dashboard off, Ray still starts its process, for 1 s of CPU and 90 MB, unless
+        # its port is taken. tests/graph/test_head.py fails when that changes.
         with socket.socket() as taken, (home / LOG).open("wb") as log:
             taken.bind(("127.0.0.1", 0))
             options = dict.fromkeys(ANY_PORTS, "0") | {
@@ -119,6 +116,8 @@ def running(home: Path, token: str, store_bytes: int) -> Iterator[psutil.Popen]:
                 "dashboard-host": "127.0.0.1",
                 "dashboard-port": taken.getsockname()[1],
             }
+            if find_spec("grpc"):  # Ray then serves remote clients too, by default on a port that another run may have.
+                options["ray-client-server-port"] = _free_port()
             flags = "--head", "--block", "--no-monitor", *(f"--{name}={value}" for name, value in options.items())
             process = psutil.Popen(
                 [sys.executable, "-P", "-c", RAY_COMMAND, "start", *flags],
@@ -134,6 +133,11 @@ def running(home: Path, token: str, store_bytes: int) -> Iterator[psutil.Popen]:
                 kill([process])
     finally:
         sweep(home)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 def address(home: Path) -> str | None:
@@ -170,7 +174,7 @@ def kill(roots: list[psutil.Process]) -> None:
     for process in family:
         with suppress(psutil.Error):
             process.kill()
-    psutil.wait_procs([root for root in roots if isinstance(root, psutil.Popen)], EXIT_S)
+    psutil.wait_procs([root for root in roots if isinstance(root, psutil.Popen)], timing.EXIT_S)
 
 
 def prune_logs(home: Path) -> None:

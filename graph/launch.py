@@ -20,6 +20,7 @@ from typing import IO
 
 import psutil
 
+from foveate.actors import timing
 from foveate.engine.memory import ended
 from foveate.errors import DetectorError, GraphError
 from foveate.graph import head
@@ -42,19 +43,13 @@ from foveate.pipeline.runner import Runner
 from foveate.report import Report
 
 COMMAND = [sys.executable, "-P", "-m", "foveate.graph.driver_main"]
-POLL_S = 0.1
-CLOSING_S = 3.0
-"""How long the driver may be silent once it has been told to stop."""
+TOTALS = "cameras", "detector_calls", "detector_seconds", "provider", "restarts"
+"""The fields of a report that count from the start of the run."""
 
 
 @contextmanager
 def on_ray(plan: Plan, stopping: Callable[[], bool], watched: Watched) -> Iterator[Runner]:
     """Yields a runner that is still starting. On exit, it ends every process that was started for it."""
-    if (ray := sys.modules.get("ray")) and ray.is_initialized():  # The caller is a driver already.
-        from foveate.graph.driver import Driver
-
-        yield Driver(plan, stopping, watched, [])
-        return
     with ExitStack() as stack:
         yield DriverProcess(plan, stopping, watched, stack)
 
@@ -99,7 +94,7 @@ class DriverProcess:
         while not self._ended and not self._stopping():
             self._wish(Wishes(watched=self._watched()))
             with suppress(queue.Empty):
-                yield from self._take(POLL_S)
+                yield from self._take(timing.POLL_S)
             if self._home and self._head and self._last is None and self._head.poll() is not None:
                 with (self._home / head.LOG).open("rb") as log:
                     raise GraphError(f"Ray did not start: {_last_line(log)}")
@@ -111,9 +106,10 @@ class DriverProcess:
         self._wish(Wishes(stop=True))
         with suppress(queue.Empty):
             while not self._ended:
-                reports += self._take(CLOSING_S)
+                reports += self._take(timing.DRIVER_CLOSING_S)
         # Visits are still open if the driver died or hung. A run that can be continued leaves them so.
-        last = replace(self._last, records=[], events=[], memories={}, video={}, ground=[], warnings=[])
+        totals = {key: getattr(self._last, key) for key in TOTALS}
+        last = Report(**totals)
         for name, memory in () if self._plan.continued else self._memories.items():
             events, last.memories[name] = ended(memory)
             last.events += events
@@ -137,9 +133,10 @@ class DriverProcess:
             if isinstance(self.error, DetectorError):
                 self.error.__cause__ = self._cause
             return []
+        message.cameras = (self._last.cameras if self._last else {}) | message.cameras
         self._last = message
         self._memories |= message.memories
-        for camera, record in {record["camera"]: record for record in message.records}.items():
+        for camera, record in {record["camera"]: record for record in message.batch.stamps or message.records}.items():
             if camera in self._memories:
                 self._memories[camera] = self._memories[camera].until(record)
         return [message]
@@ -164,7 +161,7 @@ class DriverProcess:
     def _put(self, message: Report | Ended) -> None:
         while not self._gone.is_set():
             with suppress(queue.Full):
-                return self._inbox.put(message, timeout=POLL_S)
+                return self._inbox.put(message, timeout=timing.POLL_S)
 
     def _detect(self, pictures: Pictures) -> None:
         assert self._plan.function
@@ -177,7 +174,7 @@ class DriverProcess:
     def _end_process(self) -> None:
         self._gone.set()
         if self._ended and self._home is None:
-            psutil.wait_procs([self._process], head.EXIT_S)
+            psutil.wait_procs([self._process], timing.EXIT_S)
         head.kill([self._process])
         if self._listener.ident:
             self._listener.join()

@@ -9,7 +9,7 @@ from foveate.machine import MOST_THREADS
 CORES_PER_GROUP = 2
 """A reader keeps one core busy, and its saliency and arbiter actors another."""
 MOST_GROUPS = 16
-"""The limit for a run, except that each node gets one. Each group adds to the driver's work in every tick."""
+"""The limit for a run, except that each node gets one. The more there are, the longer results wait to be collected."""
 
 
 @dataclass(frozen=True, order=True)

@@ -6,22 +6,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
+from ray import ObjectRef as Ref
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from foveate.actors import timing
+from foveate.actors.calls import done
 from foveate.actors.probe import Inventory, Probe, inventory
 from foveate.errors import UsageError
 from foveate.graph.layout import Load, Node
-from foveate.graph.supervision import Actor, Ref, done
+from foveate.graph.supervision import Actor
 from foveate.machine import ONE_THREAD
 from foveate.pipeline.plan import Plan
 
 LABEL = "foveate"
 """`ray start --labels foveate=NAME` gives a node a name for `node:`."""
-POLL_S = 0.5
-SILENT_S = 5.0
-"""A node that answers no ping for this long is lost. Ray takes a minute to give up on one whose cable is pulled."""
-INVENTORY_S = 120.0
 
 
 @dataclass
@@ -43,9 +42,9 @@ class NodeMonitor:
                 ray.get(self.asked)
                 self.there, self.asked_at = True, time.monotonic()
             except RayError:
-                self.probe.start()  # it alone may have died
-            self.asked = self.probe.ping()
-        self.there &= time.monotonic() - self.asked_at < SILENT_S
+                self.probe.restart()  # it alone may have died
+            self.asked = self.probe.handle.ping()
+        self.there &= time.monotonic() - self.asked_at < timing.NODE_PATIENCE_S
 
 
 class Nodes:
@@ -63,7 +62,9 @@ class Nodes:
         files = [camera.source for camera, source in zip(plan.cameras, plan.sources, strict=True) if not source.live]
         self._here = inventory("cpu", files)
         self._monitors = {node.id: self._monitor(node) for node in listed.values()}
-        ray.wait([monitor.asked for monitor in self._monitors.values()], num_returns=len(listed), timeout=INVENTORY_S)
+        ray.wait(
+            [monitor.asked for monitor in self._monitors.values()], num_returns=len(listed), timeout=timing.INVENTORY_S
+        )
         for monitor in self._monitors.values():
             self._take_inventory(monitor)
             if monitor.faults:
@@ -100,7 +101,7 @@ class Nodes:
 
     def poll(self) -> None:
         """Bring `up` up to date. It waits for no node."""
-        if self.embedded or time.monotonic() - self._polled_at < POLL_S:
+        if self.embedded or time.monotonic() - self._polled_at < timing.NODE_POLL_S:
             return
         self._polled_at, listed = time.monotonic(), _listed()
         self._monitors = {key: self._monitors.get(key) or self._monitor(node) for key, node in listed.items()}
@@ -113,12 +114,13 @@ class Nodes:
         self.up = sorted(monitor.node for monitor in self._monitors.values() if monitor.there)
 
     def _monitor(self, node: Node) -> NodeMonitor:
-        probe = Actor(
-            Probe, lambda _: None, lambda: {"scheduling_strategy": NodeAffinitySchedulingStrategy(node.id, False)}
-        )
+        there = {"scheduling_strategy": NodeAffinitySchedulingStrategy(node.id, False)}
+        probe = Actor("probe", Probe, lambda _: None, there)
         asked = self._plan.settings.device
         device = asked if node.gpus or asked == "cpu" else "auto"
-        return NodeMonitor(node, probe, probe.call(Probe.inventory, device, list(self._here.files)), time.monotonic())
+        return NodeMonitor(
+            node, probe, probe.handle.call(Probe.inventory, device, list(self._here.files)), time.monotonic()
+        )
 
     def _take_inventory(self, monitor: NodeMonitor) -> None:
         about = f"The node {monitor.node.address}"

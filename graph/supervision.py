@@ -1,170 +1,138 @@
-"""Restarts actors that die or hang, and waits for their calls with a timeout."""
+"""Starts actors, and restarts those that die or hang."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from itertools import count
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import ray
 from ray import ObjectRef as Ref
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayError
 
+from foveate.actors import timing
+from foveate.actors.calls import Handle, done, fault_of, is_bug
 from foveate.errors import GraphError, Stopped, UsageError
 
-POLL_S = 0.1
-RETRY_S = 1.0
-START_S = 30.0
-"""A restart that takes longer has hung. The next gets twice as long, in case it is building an engine."""
 OPTIONS: dict[str, Any] = {"num_cpus": 0, "enable_task_events": False}
+LONGEST_STEP_S = 0.5
+"""A `Watchdog` counts at most this much at a time, so that a pause of the whole machine is not taken for a hang."""
 
 Shell = TypeVar("Shell")
 Setup = TypeVar("Setup")
 Result = TypeVar("Result")
-Part = TypeVar("Part")
-Arguments = ParamSpec("Arguments")
-
-
-def by_reference(ref: Ref[Result]) -> Result:
-    """A reference as an argument of a call. Ray gives the actor the value, which never comes through this process."""
-    return cast(Result, ref)
+_keys = count()
 
 
 class Actor(Generic[Shell]):
-    """A process that holds one `Shell`. Calls name the shell's own methods, so that mypy checks their arguments."""
+    """A role in the graph, and the process that now fills it."""
+
+    handle: Handle[Shell]
 
     def __init__(
         self,
+        kind: str,
         shell: Callable[[Setup], Shell],
         setup: Callable[[bool], Setup],
-        options: Callable[[], dict[str, Any]] = dict,
+        options: dict[str, Any],
     ) -> None:
         """`setup` is called at each start, with whether it is a restart, and returns the shell's argument."""
-        self.kind, self._options = shell.__name__.lower(), options
+        self.kind, self.allowed_s = kind, timing.START_S
         self._setup: Callable[[bool], object] = setup
-        self._class: Any = ray.remote(**OPTIONS)(shell)
-        self.handle: Any = None
-        self.allowed_s = START_S
-        self.start()
+        self._class: Any = ray.remote(**OPTIONS | options)(shell)
+        self._start(again=False)
 
-    def start(self) -> None:
-        if again := self.handle is not None:
-            self.kill()
-        self.handle = self._class.options(**self._options()).remote(self._setup(again))
-        self.starting: Ref[Any] | None = self.ping()
-        self.started_at = time.monotonic()
-
-    def call(
-        self, method: Callable[Concatenate[Shell, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Ref[Result]:
-        return getattr(self.handle, method.__name__).remote(*args, **kwargs)
-
-    def call_split(
-        self,
-        parts: int,
-        method: Callable[Concatenate[Shell, Arguments], tuple[Result, *tuple[Part, ...]]],
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
-    ) -> tuple[Ref[Result], list[Ref[Part]]]:
-        """For a method that returns a small reply and then `parts` objects with pixels, each stored on its own."""
-        reply, *rest = getattr(self.handle, method.__name__).options(num_returns=1 + parts).remote(*args, **kwargs)
-        return reply, rest
+    def restart(self) -> None:
+        self.kill()
+        self._start(again=True)
 
     def kill(self) -> None:
-        ray.kill(self.handle)
+        ray.kill(self.handle.actor)
 
-    def ping(self) -> Ref[Any]:
-        return self.handle.__ray_ready__.remote()
+    def _start(self, again: bool) -> None:
+        self.handle = Handle(next(_keys), self._class.remote(self._setup(again)))
+        self.starting: Ref[Any] | None = self.handle.ping()
+        self.started_at = time.monotonic()
+
+
+class Watchdog:
+    """Tells for how long something has shown the same sign."""
+
+    def __init__(self) -> None:
+        self._sign: Hashable = None
+        self._same_s, self._seen_at = 0.0, time.monotonic()
+
+    def stuck_s(self, sign: Hashable) -> float:
+        """A sign of None means that it has nothing to do."""
+        now = time.monotonic()
+        same = sign is not None and sign == self._sign
+        self._same_s = self._same_s + min(now - self._seen_at, LONGEST_STEP_S) if same else 0.0
+        self._sign, self._seen_at = sign, now
+        return self._same_s
 
 
 class Supervisor:
-    """A live run goes on without an actor while it restarts. A run of files waits, and so loses less."""
-
-    def __init__(self, patience_s: float | None, stopping: Callable[[], bool]) -> None:
+    def __init__(self, stopping: Callable[[], bool]) -> None:
         self.restarts: Counter[str] = Counter()
         self.warnings: list[str] = []
-        self.patience_s, self.stopping = patience_s, stopping
+        self.stopping = stopping
 
     def await_start(self, actors: Iterable[Actor[Any]]) -> None:
-        """Wait for actors' first start, however long it takes: building an engine may take minutes."""
+        """Wait for actors to start, however long it takes: building an engine may take minutes."""
         for actor in actors:
             if actor.starting is None:
                 continue
             try:
-                self._get(actor.starting, None)
+                self._get(actor.starting)
             except RayError as error:
                 raise _explained(actor, error) from None
             actor.starting = None
 
-    def ready(self, actor: Actor[Any]) -> bool:
-        """Whether the actor has started. One whose start failed or hung is restarted."""
-        if actor.starting is None:
-            return True
-        waited_s = time.monotonic() - actor.started_at
-        if self.patience_s is None:
-            self.await_start([actor])
-        elif done(actor.starting):
-            try:
-                ray.get(actor.starting)
-                actor.starting, actor.allowed_s = None, START_S
-            except RayError as error:
-                if waited_s > RETRY_S:
-                    self.restart(actor, _cause(error))
-        elif waited_s > actor.allowed_s:
-            actor.allowed_s *= 2
-            self.restart(actor, "hung while it started")
-        return actor.starting is None
+    def ready(self, actor: Actor[Shell]) -> Handle[Shell] | None:
+        """For a live run, which never waits: the actor's handle, once it has started. A failed start is repeated."""
+        if actor.starting is not None:
+            waited_s = time.monotonic() - actor.started_at
+            if done(actor.starting):
+                try:
+                    ray.get(actor.starting)
+                    actor.starting, actor.allowed_s = None, timing.START_S
+                except RayError as error:
+                    if waited_s > timing.RETRY_S:
+                        self.restart(actor, fault_of(error) or "died")
+            elif waited_s > actor.allowed_s:
+                actor.allowed_s *= 2
+                self.restart(actor, "hung while it started")
+        return actor.handle if actor.starting is None else None
 
     def get(self, actor: Actor[Any], ref: Ref[Result]) -> Result | None:
-        """The result of a call to this actor, or None if it failed. Then the actor is restarted, if it is at fault."""
+        """For a run of files, which always waits: the result of a call. If that failed, None, and the actor is back."""
         try:
-            return self._get(ref, self.patience_s)
-        except (RayError, TimeoutError) as error:
-            if _is_bug(error) and self.patience_s is None:
+            return self._get(ref)
+        except RayError as error:
+            if is_bug(error):
                 raise _explained(actor, error) from None
             if self.stopping():
                 raise Stopped from None
-            # A call also fails when its input was lost, or when it went to the actor's predecessor.
-            if actor.starting is None and (_is_bug(error) or isinstance(error, TimeoutError) or self._dead(actor)):
-                self.restart(actor, _cause(error))
-            return None
+        # A call also fails when its input was lost, or when it went to the actor's predecessor.
+        try:
+            self._get(actor.handle.ping())
+        except RayError:
+            self.restart(actor, "died")
+            self.await_start([actor])
+        return None
 
     def restart(self, actor: Actor[Any], why: str) -> None:
         self.restarts[actor.kind] += 1
         self.warnings.append(f"The {actor.kind} {why}, and was restarted")
-        actor.start()
+        actor.restart()
 
-    def _dead(self, actor: Actor[Any]) -> bool:
-        try:
-            self._get(actor.ping(), RETRY_S)
-        except (RayError, TimeoutError) as error:
-            return isinstance(error, RayError)
-        return False
-
-    def _get(self, ref: Ref[Result], patience_s: float | None) -> Result:
-        # Count polls, not seconds, so that a pause of the whole machine is not taken for a hung actor.
-        for _ in count() if patience_s is None else range(round(patience_s / POLL_S)):
+    def _get(self, ref: Ref[Result]) -> Result:
+        while True:
             with suppress(GetTimeoutError):
-                return ray.get(ref, timeout=POLL_S)
+                return ray.get(ref, timeout=timing.POLL_S)
             if self.stopping():
                 raise Stopped
-        raise TimeoutError
-
-
-def done(ref: Ref[Any] | None, timeout_s: float = 0) -> bool:
-    return ref is None or bool(ray.wait([ref], timeout=timeout_s)[0])
-
-
-def _is_bug(error: Exception) -> bool:
-    """The actor's own code raised it."""
-    return isinstance(error, RayTaskError) and not isinstance(error.cause, RayError)
-
-
-def _cause(error: Any) -> str:
-    if _is_bug(error):
-        return f"failed with {error.cause!r}"
-    return "hung" if isinstance(error, TimeoutError) else "died"
 
 
 def _explained(actor: Actor[Any], error: Exception) -> Exception:

@@ -1,5 +1,6 @@
 """The results of one tick, as the outputs get them. docs/records.md describes each field of the dicts."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
@@ -10,6 +11,26 @@ from foveate.settings import Settings
 
 Record = dict[str, Any]
 """One line of frames.jsonl."""
+
+
+@dataclass(slots=True)
+class RecordBatch:
+    """Records that are serialised for the outputs, which pass them on unopened. sinks/records.py makes it."""
+
+    lines: bytes = b""
+    """Of frames.jsonl."""
+    messages: list[tuple[bytes, bytes]] = field(default_factory=list)
+    """For ZeroMQ: each record's topic and msgpack."""
+    counts: Counter[str] = field(default_factory=Counter)
+    """By camera."""
+    stamps: list[Record] = field(default_factory=list)
+    """The first and the last record of each camera's unbroken stretches, without their objects and looks."""
+
+    def add(self, later: "RecordBatch") -> None:
+        self.lines += later.lines
+        self.messages += later.messages
+        self.counts.update(later.counts)
+        self.stamps += later.stamps
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +120,9 @@ class Preview:
 @dataclass(slots=True)
 class Report:
     records: list[Record] = field(default_factory=list)
+    """Of files and of `Engine`. The groups of a live run send theirs as a `batch`."""
+    batch: RecordBatch = field(default_factory=RecordBatch)
+    """The records as the outputs take them."""
     events: list[Event] = field(default_factory=list)
     cameras: dict[str, CameraStatus] = field(default_factory=dict)
     """Every camera of the run."""
@@ -118,6 +142,8 @@ class Report:
     """By kind of actor."""
     warnings: list[str] = field(default_factory=list)
     """New since the last report."""
+    overload: list[str] = field(default_factory=list)
+    """What a live run has been too slow for, if that still lasts."""
     settings: Settings | None = None
     """Set only in the first report after the config was reloaded: the new settings."""
 

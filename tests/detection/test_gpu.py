@@ -1,5 +1,6 @@
 """The graphs that a GPU would get, and the checks at its start. The CPU runs them in the GPU's place."""
 
+import asyncio
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -170,6 +171,6 @@ def test_a_run_on_ray_is_told_once_that_its_detector_fell_back(tmp_path):
     actor = actors.Detector(actors.DetectorSetup(load_model(blind_in_fp16(tmp_path)), None, "cuda", 1))
     grants = np.zeros(1, GRANT)
     grants["size"] = SIZE
-    first, second = (actor.detect(Crops(grants, GREY.ravel())).warning for _ in range(2))
+    first, second = (asyncio.run(actor.detect(Crops(grants, GREY.ravel()))).warning for _ in range(2))
     assert "runs in FP32" in first
     assert second is None

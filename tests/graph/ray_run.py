@@ -14,6 +14,11 @@ WITHOUT_RAY = _FORCED % "plan.live"
 COMMAND_WITHOUT_RAY = sys.executable, "-c", WITHOUT_RAY + "from foveate.cli.main import main; main()"
 
 
+def in_groups(count):
+    """For `in_the_driver`: the cameras form this many groups, however few the cores."""
+    return f"from foveate.graph import layout as l; l.group_cameras = lambda loads, *_: (l.spread(loads, {count}), 1)"
+
+
 def in_the_driver(code):
     """The driver's process runs this code first."""
     program = f"{code}\nfrom foveate.graph.driver_main import main; main()"

@@ -15,7 +15,7 @@ from tests.graph.ray_run import in_the_driver
 from tests.servers import PASSWORD, USER, Foveate, MediaServer, ffmpeg, free_port, publish, unended, wait_for
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it freezes processes")
-IMPATIENT = in_the_driver("from foveate.graph import driver, pool; driver.PATIENCE_S = 2.5; pool.HUNG_S = 1")
+IMPATIENT = in_the_driver("from foveate.actors import timing as t; t.PATIENCE_S, t.DETECTOR_PATIENCE_S = 2.5, 3.5")
 ACTORS = "reader", "saliency", "arbiter", "scheduler", "detector", "recorder"
 
 

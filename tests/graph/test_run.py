@@ -148,9 +148,9 @@ def mappings(batch):
 
 with cluster.connected(200_000_000):
     import ray
-    setup = ReaderSetup({0: Camera(source=sys.argv[1])}, 1, None, {}, "attend", video=False, steered=False, live=False)
+    setup = ReaderSetup({0: Camera(source=sys.argv[1])}, 1, None, {}, "attend")
     reader = ray.remote(num_cpus=0)(Reader).remote(setup)
-    _, frames = reader.read.options(num_returns=2).remote(0.0, [])
+    _, frames = reader.read.options(num_returns=2).remote(0.0, {})
     print(*ray.get(ray.remote(mappings).remote(frames)), sep="\\n")
 """
 

@@ -1,7 +1,7 @@
 import pytest
 
 from foveate.attention.coverage import CAUSES
-from foveate.pipeline.resume import with_earlier
+from foveate.pipeline.resume import WithEarlier
 from foveate.store.summary import combined
 from foveate.store.unexamined import ADVICE, unexamined
 from tests.made import report
@@ -27,7 +27,7 @@ def test_a_bright_sky_is_no_alarm_but_washed_out_ground_is():
 
 def test_causes_are_added_up_on_a_resume_and_several_runs_show_the_worst():
     before = report(frames=10, missed_share=0.8, missed_causes={"dark": 0.4, "budget": 0.4})
-    whole = with_earlier(report(frames=30, missed_share=0.2, missed_causes={"dark": 0.2}), before).cameras["gate"]
+    whole = WithEarlier(before)(report(frames=30, missed_share=0.2, missed_causes={"dark": 0.2})).cameras["gate"]
     assert (whole.missed_share, whole.missed_causes) == (0.35, {"dark": 0.25, "budget": 0.1})
     both = combined([summary(dark=0.4) | {"started": ""}, summary(budget=0.1)])
     assert both["cameras"]["road"]["missed_causes"] == {"dark": 0.4}

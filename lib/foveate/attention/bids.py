@@ -29,8 +29,25 @@ BID = np.dtype(
     ]
 )
 GRANT = np.dtype(
-    [("camera", np.int32), ("look", np.int32), ("call", np.int64), ("xy", np.int32, 2), ("size", np.int32, 2)]
+    [
+        ("camera", np.int32),
+        ("look", np.int32),
+        ("call", np.int64),
+        ("xy", np.int32, 2),
+        ("size", np.int32, 2),
+        ("share", np.float64),  # of its call, by area
+    ]
 )
+Spending = dict[int, tuple[int, float]]
+"""By camera: its looks, and its share of their calls."""
+
+
+def spending_of(grants: Array) -> Spending:
+    spending: Spending = {}
+    for number, share in zip(grants["camera"].tolist(), grants["share"].tolist(), strict=True):
+        looks, calls = spending.get(number, (0, 0.0))
+        spending[number] = looks + 1, calls + share
+    return spending
 
 
 @dataclass(frozen=True, slots=True)

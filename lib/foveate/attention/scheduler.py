@@ -59,6 +59,8 @@ class Scheduler:
         grants["camera"], grants["look"], grants["call"] = bids["camera"][won], bids["look"][won], calls[won]
         grants["xy"] = np.ceil(corners[won] * self._slot_px)
         grants["size"] = np.maximum(np.minimum(bids["size"][won], self._canvas - grants["xy"]), 1)
+        area, call = grants["size"].prod(1), grants["call"] - grants["call"].min(initial=self._calls)
+        grants["share"] = area / np.bincount(call, area)[call]
         wait_s = max(1 - self._tokens, 0) / (self._budget or 1)
         falls = PRICE * self._worth * (self._budget or 0) / self._depth
         market = Market(self._price(), self._time_s + wait_s - 1e-6, self._time_s, falls)

@@ -149,8 +149,10 @@ def summary_lines(summary: dict[str, Any], revisit_s: dict[str, float], skims: b
     if skims or (decoded < passed and not summary["live"]):
         lines.append(f"Decoded {decoded / max(passed, 1):.1%} of {passed:,} frames.")
     saving = f", {slicing / calls:.0f}× as many" if slicing >= 2 * calls > 0 else ""
+    versus = f"Slicing every frame takes {slicing:,}{saving}."
+    if summary.get("overloaded"):
+        share = summary["dropped"] / (summary["dropped"] + summary["frames"])
+        versus = f"The machine was overloaded: {share:.0%} of the frames were dropped, so objects may have been missed."
     if summary["provider"]:
-        lines.append(
-            f"Detector calls: {calls:,} on {summary['provider']}. Slicing every frame takes {slicing:,}{saving}."
-        )
+        lines.append(f"Detector calls: {calls:,} on {summary['provider']}. {versus}")
     return lines

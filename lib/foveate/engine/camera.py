@@ -1,4 +1,4 @@
-"""One camera's state between ticks: its arbiter, the frame in hand, and what it has yet to report."""
+"""One camera's part of a tick: it gives frames and answers to its arbiter, and writes down records and events."""
 
 from collections import deque
 from dataclasses import replace
@@ -33,7 +33,7 @@ SHARP_S = 5.0
 """The longest that a picture from the main stream stands in for those of a quiet sub stream."""
 
 
-class CameraState:
+class CameraEngine:
     """It holds its newest frame only while looks may still be cut from it, and one picture while it is quiet."""
 
     def __init__(self, number: int, camera: CameraSetup, setup: Setup) -> None:
@@ -63,12 +63,6 @@ class CameraState:
     def waiting(self) -> bool:
         """Whether some of its looks are still with the detector."""
         return bool(self._arbiter.requests)
-
-    @property
-    def resting(self) -> bool:
-        """See `Outcome.resting`."""
-        may_alert = self.settings.alerts and len(self._arbiter.tracker.tracks)  # as when someone has stood for too long
-        return self._kept is not None and not (self._unsettled or self.waiting or may_alert)
 
     def configure(self, settings: Camera) -> None:
         """Take settings that differ only in their zones, lines and rules. The tracks go on."""
@@ -145,7 +139,6 @@ class CameraState:
         if self._frame is not None and (self._frame.photo or self._frame.fleeting) and self.waiting:
             outcome.holding = True
             return
-        outcome.resting &= self.resting
         self._release(previewed.get(self._name, 0))
         told = len(outcome.events)
         self._records.tell(outcome)

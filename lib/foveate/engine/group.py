@@ -7,7 +7,7 @@ import numpy as np
 
 from foveate.attention import evidence
 from foveate.boxes import Array
-from foveate.engine.camera import CameraState
+from foveate.engine.camera import CameraEngine
 from foveate.engine.messages import Batch, CameraSetup, CueBatch, Outcome, Setup, TickInput
 from foveate.optics import packing
 from foveate.settings.changes import needs_new_tracks
@@ -19,7 +19,7 @@ class CameraGroup:
 
     def __init__(self, setup: Setup, cameras: Mapping[int, CameraSetup]) -> None:
         self._setup = setup
-        self._cameras = {number: CameraState(number, camera, setup) for number, camera in cameras.items()}
+        self._cameras = {number: CameraEngine(number, camera, setup) for number, camera in cameras.items()}
         self._ending: set[int] = set()
         self._stirred: set[int] = set()
         """The cameras that have frames in this tick, or may have answers. The others have nothing to report."""
@@ -31,19 +31,19 @@ class CameraGroup:
         evidence.warm_up()
 
     def add(self, number: int, camera: CameraSetup) -> None:
-        self._cameras[number] = CameraState(number, camera, self._setup)
+        self._cameras[number] = CameraEngine(number, camera, self._setup)
 
     def configure(self, cameras: Mapping[int, CameraSetup]) -> Outcome:
         """From now on serve these cameras, and no others. Those that go leave their memories in the outcome."""
         outcome = Outcome()
-        for number, state in list(self._cameras.items()):
-            if number in cameras and not needs_new_tracks(state.settings, cameras[number].settings):
-                state.configure(cameras[number].settings)
+        for number, engine in list(self._cameras.items()):
+            if number in cameras and not needs_new_tracks(engine.settings, cameras[number].settings):
+                engine.configure(cameras[number].settings)
             else:
-                state.close()
+                engine.close()
                 del self._cameras[number]
                 self._ending.discard(number)
-            state.report(outcome, previewed={})
+            engine.report(outcome, previewed={})
         for number in cameras.keys() - self._cameras.keys():
             camera = cameras[number]
             self.add(number, replace(camera, memory=outcome.memories.get(camera.name, camera.memory)))
@@ -83,7 +83,6 @@ class CameraGroup:
                 del self._cameras[number]  # so that no late answer can open a visit again
                 self._ending.discard(number)
             elif number not in self._stirred:
-                outcome.resting &= camera.resting
                 continue
             camera.report(outcome, self._input.previewed)
         return outcome

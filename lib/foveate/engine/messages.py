@@ -6,9 +6,7 @@ Inside a run a camera is known by its number. Only records, events and reports u
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from foveate.attention.bids import BID, Answers
+from foveate.attention.bids import Answers
 from foveate.boxes import Array
 from foveate.detection.model import Model
 from foveate.frame import Frame, Need
@@ -62,11 +60,9 @@ class TickInput:
 class Outcome:
     """A group's reply. If it has bids, it has nothing else: the rest comes when the grants have been cut."""
 
-    bids: Array = field(default_factory=lambda: np.zeros(0, BID))
+    bids: Array | None = None
     holding: bool = False
     """A photo waits for answers before its record is written."""
-    resting: bool = True
-    """Its cameras are quiet: until one has a stepped frame, they will ask for no look and raise no alert."""
     records: list[Record] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     ground: list[dict[str, Any]] = field(default_factory=list)

@@ -19,8 +19,6 @@ SAME_TIME_S = 1e-5
 STEP_S = 0.1
 QUIET_STEP_S, REVISIT_SHARE = 2.0, 0.1
 """A quiet camera is still stepped this often, or after this share of `revisit` if that is sooner."""
-BURST_S = 0.5
-"""Live, the frames of all quiet cameras are passed on together, this often. A tick costs more than they do."""
 
 
 @dataclass(slots=True)
@@ -74,6 +72,11 @@ class Pacer:
             self._stirred_s = frame.time_s
         return self._steps.due(frame.time_s) or new_view or frame.fleeting
 
+    def renews(self) -> bool:
+        """Whether a quiet camera's step is due. If so, the caller must keep its last frame."""
+        owed, self._owed = self._owed, False
+        return owed
+
     def role(self, frame: Frame, may_renew: bool = True) -> Role:
         """The role of a frame that is due. A quiet camera's step waits for a frame that `may_renew` its picture."""
         if self._activity is None or frame.photo:
@@ -100,12 +103,16 @@ class Pacers:
         self._may_rest, self._keep_pixels = policy == "attend", keep_pixels  # The others are there to compare with.
         self._pacers: dict[int, Pacer] = {}
         self._held: Batch = {}
-        self._bursts: dict[int, int] = {}
-        """By camera, the last burst in which its frames were passed on."""
+        self._newest: dict[int, Frame] = {}
+        """The last of each camera's held frames, with its picture."""
         self.configure(cameras)
 
     def __getitem__(self, number: int) -> Pacer:
         return self._pacers[number]
+
+    @property
+    def all_quiet(self) -> bool:
+        return all(pacer.quiet for pacer in self._pacers.values())
 
     def add(self, number: int, camera: Camera) -> None:
         self._pacers[number] = Pacer(camera, self._may_rest)
@@ -116,6 +123,7 @@ class Pacers:
     def configure(self, cameras: Mapping[int, Camera]) -> None:
         """From now on pace these cameras, and no others."""
         self._held = {number: frames for number, frames in self._held.items() if number in cameras}
+        self._newest = {number: self._newest[number] for number in self._held}
         self._pacers = {number: pacer for number, pacer in self._pacers.items() if number in cameras}
         for number, camera in cameras.items():
             if number not in self._pacers or needs_new_tracks(self._pacers[number].camera, camera):
@@ -125,17 +133,24 @@ class Pacers:
         """The same frames with their roles."""
         return {number: self._paced(self._pacers[number], frames) for number, frames in batch.items()}
 
-    def pace_live(self, batch: Batch, now_s: float, at_once: Collection[int]) -> Batch:
-        """As `pace`, but a quiet camera's frames wait for the next burst, unless it is in `at_once`."""
-        burst, paced = int(now_s / BURST_S), {}
-        for number in sorted({*batch, *self._held} & self._pacers.keys()):
-            pacer, waited = self._pacers[number], burst - self._bursts.get(number, -2)
-            goes = number in at_once or self._keep_pixels or waited > (number not in batch)
-            frames = self._paced(pacer, batch.get(number, []), may_renew=goes)
-            self._held.setdefault(number, []).extend(frames)
-            if goes or not pacer.quiet or any(frame.stepped for frame in frames):
-                paced[number], self._bursts[number] = self._held.pop(number), burst
+    def pace_live(self, batch: Batch, wanted: Collection[int] | None) -> Batch:
+        """As `pace`, but a quiet camera's frames are held back until it is `wanted`. None wants them all."""
+        paced = {}
+        for number, frames in batch.items():
+            own = self._paced(self._pacers[number], frames, may_renew=False)
+            self._held.setdefault(number, []).extend(own)
+            self._newest[number] = frames[-1]
+            if self._keep_pixels or not self._pacers[number].quiet or any(frame.stepped for frame in own):
+                paced[number] = self._release(number)
+        for number in [number for number in self._held if wanted is None or number in wanted]:
+            paced[number] = self._release(number)
         return paced
+
+    def _release(self, number: int) -> list[Frame]:
+        frames, newest = self._held.pop(number), self._newest.pop(number)
+        if self._pacers[number].renews():
+            frames[-1] = with_role(newest, "kept")
+        return frames
 
     def _paced(self, pacer: Pacer, frames: list[Frame], may_renew: bool = True) -> list[Frame]:
         paced, any_due = [], False

@@ -1,5 +1,6 @@
 """Gathers each tick's outcomes into a `Report`, and keeps every camera's status and totals."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -8,15 +9,14 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
-from foveate.boxes import Array, Size
+from foveate.attention.bids import Spending
+from foveate.boxes import Size
 from foveate.detection.model import Model
 from foveate.engine.memory import ended
 from foveate.engine.messages import Outcome
 from foveate.engine.overload import RevisitMonitor
 from foveate.optics.tiles import tiles
-from foveate.report import CameraStatus, Event, Memory, Record, Report, utc_text
+from foveate.report import CameraStatus, Event, Memory, Record, RecordBatch, Report, utc_text
 from foveate.settings import Camera
 
 _OVER = "done", "failed", "removed"
@@ -30,6 +30,10 @@ class _Entry:
     revisits: RevisitMonitor = field(default_factory=RevisitMonitor)
     last: Record = field(default_factory=dict)
     """Its last record."""
+    last_at: float = -math.inf
+    """When that came, by `time.monotonic`."""
+    reported: CameraStatus | None = None
+    """Its status in the last report. The next one has the same object, unless something has changed."""
 
 
 class Reporter:
@@ -40,6 +44,7 @@ class Reporter:
         self.cameras: dict[int, CameraStatus] = {}
         self.numbers: dict[str, int] = {}
         self._model, self._live = model, live
+        self._calls = 0.0
         self._entries: dict[int, _Entry] = {}
         self._memories = dict(memories or {})
         """The latest of each camera that there has ever been, by name."""
@@ -73,6 +78,13 @@ class Reporter:
         memory, entry = self._memories.get(name), self._entries.get(self.numbers.get(name, -1))
         return memory.until(entry.last) if memory and entry and entry.last else memory
 
+    def position(self, number: int) -> tuple[int, float]:
+        """The frame number and the time at which a live camera goes on, if it is opened again now."""
+        entry = self._entries[number]
+        return (
+            (entry.last["frame"] + 1, entry.last["time"] + time.monotonic() - entry.last_at) if entry.last else (0, 0)
+        )
+
     def end_visits(self, number: int) -> None:
         """End what is open in the memory of a camera that nothing tracks any longer."""
         entry, status = self._entries[number], self.cameras[number]
@@ -94,7 +106,10 @@ class Reporter:
         report.records.sort(key=lambda record: self.numbers[record["camera"]])
         report.events.sort(key=lambda event: self.numbers[event.fields["camera"]])
         report.ground.sort(key=lambda line: self.numbers[line["camera"]])
-        report.cameras = {name: replace(self.cameras[number]) for name, number in self.numbers.items()}
+        for number, entry in self._entries.items():
+            if entry.reported is None or entry.reported != self.cameras[number]:
+                entry.reported = replace(self.cameras[number])
+            report.cameras[entry.name] = entry.reported
         self.report = Report(
             detector_calls=report.detector_calls, detector_seconds=report.detector_seconds, provider=report.provider
         )
@@ -104,6 +119,13 @@ class Reporter:
         """Count frames that will get no record."""
         for number, count in frames.items():
             self.cameras[number].dropped += count
+
+    def tally(self, number: int, frames: int, decoded: int) -> None:
+        """Count frames that have gone by, and those of them that were decoded."""
+        own = self.cameras[number]
+        self.cameras[number] = replace(
+            own, source_frames=own.source_frames + frames, decoded_frames=own.decoded_frames + decoded
+        )
 
     def change(self, number: int, state: Any, reason: str | None) -> None:
         """Set a camera's state. That is an event if the camera is live, or has failed."""
@@ -116,23 +138,25 @@ class Reporter:
             now = {"utc": utc_text(time.time())} if state == "up" else {}
             self.report.events.append(Event(kind | self.stamp(number) | now))
 
-    def grant(self, grants: Array) -> None:
-        """Count the calls, and share each among its looks' cameras by area."""
-        calls, call = np.unique(grants["call"], return_inverse=True)
-        self.report.detector_calls += len(calls)
-        area = grants["size"].prod(1)
-        shares = area / np.bincount(call, area)[call]
-        for number, share in zip(grants["camera"].tolist(), shares.tolist(), strict=True):
-            self.cameras[number].looks += 1
-            self.cameras[number].calls += share
+    def spend(self, spending: Spending) -> None:
+        for number, (looks, calls) in spending.items():
+            self.cameras[number].looks += looks
+            self.cameras[number].calls += calls
+            self._calls += calls
+        self.report.detector_calls = round(self._calls)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome, batch: RecordBatch | None = None) -> None:
+        """A live group's records come as a `batch`, and not in its outcome."""
         report = self.report
         for number, gauges in outcome.gauges.items():
             for name, value in gauges.items():
                 setattr(self.cameras[number], name, value)
-        for record in outcome.records:
-            self._count(record)
+        for record in batch.stamps if batch else outcome.records:
+            self._note(record)
+        for name, frames in (batch.counts if batch else Counter(own["camera"] for own in outcome.records)).items():
+            self._count(self.numbers[name], frames)
+        if batch:
+            report.batch.add(batch)
         for number in outcome.gauges:
             entry = self._entries[number]
             allowed_s = entry.settings.revisit + (entry.settings.min_stay or 0)  # It may wait for a key frame.
@@ -160,17 +184,20 @@ class Reporter:
         stamp = {"camera": entry.name, "time": self.cameras[number].time_s}
         return stamp | ({"utc": entry.last.get("utc") or utc_text(time.time())} if entry.live else {})
 
-    def _count(self, record: Record) -> None:
+    def _note(self, record: Record) -> None:
         number = self.numbers[record["camera"]]
         entry, status = self._entries[number], self.cameras[number]
-        entry.last = record
+        entry.last, entry.last_at = record, time.monotonic()
         if entry.live:
             entry.revisits.note_gap(status.time_s, record["time"])
             status.lag_s = max(round(time.time() - datetime.fromisoformat(record["utc"]).timestamp(), 3), 0)
-        status.frames += 1
         status.time_s = record["time"]
+
+    def _count(self, number: int, frames: int) -> None:
+        entry, status = self._entries[number], self.cameras[number]
+        status.frames += frames
         zoom = self._model.detectable_px / (status.min_size or entry.settings.min_size)
-        status.slicing_calls += _slicing_calls(status.size, self._model.size, zoom) if status.size else 0
+        status.slicing_calls += frames * _slicing_calls(status.size, self._model.size, zoom) if status.size else 0
 
 
 @lru_cache(256)

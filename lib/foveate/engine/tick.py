@@ -11,10 +11,9 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from foveate.attention.bids import GRANT, Answers, Market
+from foveate.attention.bids import GRANT, Answers, Market, Spending, spending_of
 from foveate.boxes import Array
 from foveate.engine.messages import Outcome, TickInput
-from foveate.engine.reporter import Reporter
 from foveate.frame import Need
 
 Frames = TypeVar("Frames", contravariant=True)
@@ -38,14 +37,22 @@ class Stages(Protocol[Frames]):
         """Have the groups that bid cut these grants, and give the crops to the detector. Returns their replies."""
 
 
-class Ticker(Generic[Frames]):
-    """Calls the stages in order, and gives what comes of them to the reporter."""
+class Listener(Protocol):
+    """Takes what comes of the stages: the run's `Reporter`, or what a live group keeps for it."""
 
-    def __init__(self, stages: Stages[Frames], reporter: Reporter) -> None:
+    def add(self, outcome: Outcome) -> None: ...
+
+    def spend(self, spending: Spending) -> None: ...
+
+
+class Ticker(Generic[Frames]):
+    """Calls the stages in order."""
+
+    def __init__(self, stages: Stages[Frames], listener: Listener) -> None:
         self.ticks = 0
         self.time_s = 0.0
         """The clock by which the budget is refilled."""
-        self._stages, self._reporter, self._market = stages, reporter, Market()
+        self._stages, self._listener, self._market = stages, listener, Market()
         self.needs: dict[int, Need] = {}
         """What the cameras ask of their main streams, for the next frames that are read."""
         self.unsettled: dict[int, bool] = {}
@@ -69,9 +76,9 @@ class Ticker(Generic[Frames]):
         while holding and wait:
             holding = self._round(None, wait, bid, previewed)
 
-    def end(self, number: int) -> None:
-        """Say that a camera has sent its last frame. The next steps end its visits."""
-        self._ended.append(number)
+    def end(self, *numbers: int) -> None:
+        """Say that these cameras have sent their last frames. The next steps end their visits."""
+        self._ended += numbers
 
     def close(self, wait: bool = True) -> None:
         """Close every camera, and collect its memory. `Reporter.close` must follow."""
@@ -86,10 +93,10 @@ class Ticker(Generic[Frames]):
         price = self._market.price_at(self.time_s) if bid and room > 0 else None
         given, self._ended = TickInput(answers, price, self._ended, last, previewed or {}), []
         outcomes = self._reported(self._stages.observe(frames, given))
-        if bids := [outcome.bids for outcome in outcomes if len(outcome.bids)]:
+        if bids := [outcome.bids for outcome in outcomes if outcome.bids is not None]:
             reply = self._stages.grant(np.concatenate(bids), self.time_s, room)
             grants, self._market = reply or (np.zeros(0, GRANT), self._market)
-            self._reporter.grant(grants)
+            self._listener.spend(spending_of(grants))
             by_camera = grants[np.argsort(grants["camera"], kind="stable")]
             outcomes += self._reported(self._stages.detect(by_camera, self.ticks))
         return any(outcome.holding for outcome in outcomes)
@@ -98,7 +105,7 @@ class Ticker(Generic[Frames]):
         """Each is reported as it comes, so that a stop while waiting for the next one loses nothing."""
         taken = []
         for outcome in outcomes:
-            self._reporter.add(outcome)
+            self._listener.add(outcome)
             self.needs |= outcome.needs
             self.unsettled |= outcome.unsettled
             taken.append(outcome)

@@ -55,6 +55,7 @@ class LivePage:
     def __init__(self, run: Run) -> None:
         settings, self._run, self._media, self._previews = run.settings, run, Media(run), Previews()
         self._progress_s: float | None = None
+        self._overload: list[str] = []
         self._down_since_s: dict[str, float] = {}
         self._highest: dict[tuple[str, ...], int] = {}
         self._shapes_of, self._shapes_version = settings, 1
@@ -87,9 +88,10 @@ class LivePage:
         self._search.write(report)
         self._previews.add(report.previews)
         if report.cameras:
+            self._overload = report.overload
             self._note_outages(report)
         # Reports go on while a broken stage is restarted over and over, so only records show progress.
-        if report.records or not any(camera.state == "up" for camera in report.cameras.values()):
+        if report.batch.counts or not any(camera.state == "up" for camera in report.cameras.values()):
             self._progress_s = time.monotonic()
 
     def close(self) -> None:
@@ -124,7 +126,7 @@ class LivePage:
 
     def _health_of(self, summary: dict[str, Any]) -> tuple[int, dict[str, Any]]:
         silent_s = None if self._progress_s is None else time.monotonic() - self._progress_s
-        return health(summary, dict(self._run.troubles.now), silent_s)
+        return health(summary, [*list(self._run.troubles.now.values()), *self._overload], silent_s)
 
     async def _page(self, _: Request) -> Response:
         return HTMLResponse(

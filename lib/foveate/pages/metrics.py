@@ -85,7 +85,7 @@ class Metrics:
         yield _family(Counter, "alerts", "Alerts raised.", ["camera", "rule"], alerts)
 
 
-def health(summary: dict[str, Any], troubles: dict[str, str], silent_s: float | None) -> tuple[int, dict[str, Any]]:
+def health(summary: dict[str, Any], problems: list[str], silent_s: float | None) -> tuple[int, dict[str, Any]]:
     """The HTTP status and the answer. `silent_s` is how long records have been due but missing; None at first."""
     states = {name: camera["state"] for name, camera in summary["cameras"].items()}
     working = sum(state in ("up", "done") for state in states.values())
@@ -96,8 +96,8 @@ def health(summary: dict[str, Any], troubles: dict[str, str], silent_s: float | 
     elif not working:
         status = "blind"
     else:
-        status = "degraded" if troubles or working < len(states) else "ok"
-    answer = {"status": status, "cameras": states, "problems": list(troubles.values())}
+        status = "degraded" if problems or working < len(states) else "ok"
+    answer = {"status": status, "cameras": states, "problems": problems}
     return 200 if status in ("starting", "ok", "degraded") else 503, answer
 
 

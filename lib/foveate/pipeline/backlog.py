@@ -6,8 +6,10 @@ from collections.abc import Generator
 from concurrent.futures import Future
 from contextlib import closing
 
+import orjson
+
 from foveate.pipeline.session import Session
-from foveate.report import Record, Report
+from foveate.report import Report
 from foveate.sinks.sink import KEPT_WARNINGS
 
 RECORDS_PER_CAMERA = 100
@@ -20,7 +22,7 @@ TOO_SLOW = (
 
 def in_the_background(session: Session) -> Generator[Report]:
     """The session's records and warnings, as reports of at most one record. Closing this stops the session."""
-    records: deque[Record] = deque(maxlen=RECORDS_PER_CAMERA * len(session.plan.cameras))
+    records: deque[bytes] = deque(maxlen=RECORDS_PER_CAMERA * len(session.plan.cameras))
     warnings: deque[str] = deque(maxlen=KEPT_WARNINGS)
     changed, ended = threading.Condition(), Future[None]()
 
@@ -31,10 +33,10 @@ def in_the_background(session: Session) -> Generator[Report]:
                 for report in reports:
                     with changed:
                         warnings.extend(report.warnings)
-                        if not warned and len(records) + len(report.records) > (records.maxlen or 0):
+                        if not warned and len(records) + report.batch.counts.total() > (records.maxlen or 0):
                             warnings.append(TOO_SLOW)
                             warned = True
-                        records.extend(report.records)
+                        records.extend(report.batch.lines.splitlines())
                         changed.notify()
             ended.set_result(None)
         except BaseException as error:
@@ -51,7 +53,7 @@ def in_the_background(session: Session) -> Generator[Report]:
                 changed.wait_for(lambda: records or warnings or ended.done(), 1.0)
                 if not records and not warnings and ended.done():
                     return ended.result()
-                report = Report([records.popleft()] if records else [], warnings=list(warnings))
+                report = Report([orjson.loads(records.popleft())] if records else [], warnings=list(warnings))
                 warnings.clear()
             yield report
     finally:

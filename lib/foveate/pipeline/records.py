@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 import warnings
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
@@ -39,6 +40,8 @@ def run(
     """
     _refuse_pictures(sources)
     function = model if callable(model) else None
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():  # Importing it would change the caller's environment.
+        settings.setdefault("address", ray.get_runtime_context().gcs_address)
     checked = make_settings(sources, model=None if function else model, **settings)
     return _records(Session(make_plan(checked, function, input_size)))
 

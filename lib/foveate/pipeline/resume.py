@@ -49,16 +49,27 @@ def remaining(plan: Plan, earlier: Earlier) -> Plan | None:
     )
 
 
-def with_earlier(report: Report, before: Report) -> Report:
-    """The report with the totals of the whole run. `before` has those of the earlier part."""
-    summed = {name: _summed(status, report.cameras.get(name)) for name, status in before.cameras.items()}
-    return replace(
-        report,
-        cameras=summed | {name: status for name, status in report.cameras.items() if name not in summed},
-        detector_calls=report.detector_calls + before.detector_calls,
-        detector_seconds=report.detector_seconds + before.detector_seconds,
-        provider=report.provider or before.provider,
-    )
+class WithEarlier:
+    """Gives each report the totals of the whole run. `before` has those of the earlier part."""
+
+    def __init__(self, before: Report) -> None:
+        self._before = before
+        self._given: dict[str, CameraStatus] = {}
+        self._summed = {name: _summed(status, None) for name, status in before.cameras.items()}
+
+    def __call__(self, report: Report) -> Report:
+        before = self._before
+        for name, status in report.cameras.items():
+            if status is not self._given.get(name):  # Most of a large site's are as in the last report.
+                self._summed[name] = _summed(before.cameras[name], status) if name in before.cameras else status
+        self._given = report.cameras
+        return replace(
+            report,
+            cameras=dict(self._summed),
+            detector_calls=report.detector_calls + before.detector_calls,
+            detector_seconds=report.detector_seconds + before.detector_seconds,
+            provider=report.provider or before.provider,
+        )
 
 
 def _rest(camera: Camera, duration_s: float | None, earlier: Earlier, name: str) -> tuple[Camera, SourceInfo]:

@@ -1,10 +1,9 @@
 """What the two ways to run a plan have in common: `SingleProcess` in single.py, and the graph's `Driver`."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from foveate.engine.reporter import Reporter
-from foveate.engine.tick import Ticker
 from foveate.pipeline.plan import Plan
 from foveate.report import Report
 from foveate.sources.feeds import News
@@ -36,12 +35,9 @@ def note_outages(news: News, reporter: Reporter) -> None:
             reporter.change(number, state, reason)
 
 
-def note_changes(news: News, reporter: Reporter, ticker: Ticker[Any]) -> None:
+def note_changes(news: News, reporter: Reporter) -> None:
     """Report a tick's frame counts and changes of camera state. Call it after the tick's frames were stepped."""
     for number, tally in news.tallies.items():
-        reporter.cameras[number].source_frames += tally.frames
-        reporter.cameras[number].decoded_frames += tally.decoded
+        reporter.tally(number, tally.frames, tally.decoded)
     for number, state, reason in news.changes:
         reporter.change(number, state, reason)
-        if state in ("done", "failed"):
-            ticker.end(number)

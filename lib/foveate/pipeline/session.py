@@ -11,7 +11,7 @@ from foveate.engine.memory import ended
 from foveate.names import safe_name
 from foveate.pipeline.plan import Plan, armed_plan
 from foveate.pipeline.reloading import Reloader
-from foveate.pipeline.resume import fingerprint, remaining, with_earlier
+from foveate.pipeline.resume import WithEarlier, fingerprint, remaining
 from foveate.pipeline.runner import Reloadable, Runner
 from foveate.report import Report
 from foveate.sinks.publisher import Publisher
@@ -31,7 +31,7 @@ class Session:
         job = None if plan.live else Job(plan.camera_frames, fingerprint(plan) if resumable else None, asked_utc)
         site = safe_name(reloader.path.stem) if reloader else "live"
         self.publisher = Publisher(plan.settings, plan.live, job, site, plan.model)
-        self._before = self.publisher.earlier.totals if self.publisher.earlier else None
+        self._with_earlier = WithEarlier(self.publisher.earlier.totals) if self.publisher.earlier else None
         self.stop = stop or threading.Event()
         self._reloading = threading.Lock()
         self.working = False
@@ -114,8 +114,8 @@ class Session:
             runner.reload(armed_plan(self.plan, self.publisher.desk.standing.is_armed))
 
     def _publish(self, report: Report) -> Report:
-        if self._before:
-            report = with_earlier(report, self._before)
+        if self._with_earlier:
+            report = self._with_earlier(report)
         self.publisher.write(report)
         if self.publisher.broken:
             self.stop.set()

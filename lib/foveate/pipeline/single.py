@@ -82,7 +82,8 @@ class SingleProcess:
                     self._coming = self._reader.submit(next, self._ticks, None)
                 self._previews.made(self._reporter.report.previews)
                 self._stages.check()
-                note_changes(tick.news, self._reporter, self._ticker)
+                note_changes(tick.news, self._reporter)
+                self._ticker.end(*tick.news.ended)
                 if self._videos:
                     self._collect_video()
                     self._encoding = self._encoder.submit(self._videos.add, tick.frames, self._reporter.report.records)

@@ -59,7 +59,7 @@ class Desk:
         """The report with the cameras' own alerts, and without those of rules that have just been disarmed."""
         if report.settings:
             self._configure(report.settings)
-        self._stamps |= {record["camera"]: record for record in report.records}
+        self._stamps |= {record["camera"]: record for record in report.batch.stamps}
         for name in [name for name in self._timed if name in self._stamps and "utc" not in self._stamps[name]]:
             self._timed.remove(name)
             self._troubles.tell(f"{name}: its footage has no date, so rules with `hours` or `days` are always on.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,6 +14,7 @@ from foveate.pages.previews import Wish
 from foveate.report import Event, Report
 from foveate.settings import Settings
 from foveate.sinks.desk import Desk
+from foveate.sinks.records import record_batch
 from foveate.sinks.run import Run
 from foveate.sinks.sink import Sink, Troubles
 from foveate.sources.address import is_live
@@ -106,6 +108,8 @@ class Publisher:
         return self._run
 
     def write(self, report: Report) -> None:
+        if report.records:
+            report = replace(report, batch=record_batch(report.records, bool(self._run.settings.outputs.zmq)))
         with self.desk.lock, self._journal.writer.taking():
             self._run.settings = report.settings or self._run.settings  # The outputs stay as they were opened.
             report = self._journal.write(self.desk.screened(report))

@@ -4,13 +4,12 @@ import errno
 import re
 import socket
 from contextlib import suppress
-from typing import Any
 
-import msgpack
 import zmq
 
 from foveate.errors import UsageError
 from foveate.report import Report
+from foveate.sinks.records import message
 
 QUEUED_MESSAGES = 2000
 """The queue of each subscriber. One that falls further behind loses messages, and the run never notices."""
@@ -34,7 +33,6 @@ class ZmqSink:
         self._socket = self._context.socket(zmq.PUB)
         self._socket.sndhwm = QUEUED_MESSAGES
         self._socket.ipv6 = "[" in address
-        self._packer = msgpack.Packer(default=lambda number: number.tolist())
         try:
             # libzmq does not resolve host names when it binds.
             self._socket.bind(f"{scheme.lower()}://{place}".replace("//localhost:", "//127.0.0.1:"))
@@ -46,16 +44,12 @@ class ZmqSink:
             ) from None
 
     def write(self, report: Report) -> None:
-        for record in report.records:
-            self._send("frames", record)
-        for event in report.events:
-            self._send("events", event.fields)
+        for topic, packed in *report.batch.messages, *(message("events", event.fields) for event in report.events):
+            self._socket.send(topic, zmq.SNDMORE)
+            self._socket.send(packed)
 
     def close(self) -> None:
         self._context.destroy(LINGER_MS)
-
-    def _send(self, kind: str, fields: dict[str, Any]) -> None:
-        self._socket.send_multipart([f"{kind}/{fields['camera']}".encode(), self._packer.pack(fields)])
 
 
 def _is_served(path: str) -> bool:

@@ -27,6 +27,8 @@ SPELL_S = 60.0
 
 Batch = dict[int, list[Frame]]
 """One tick's frames, by camera number."""
+Positions = dict[int, tuple[int, float]]
+"""By camera, the number and the time of the next frame, for going on from an earlier reader."""
 ClipRequest = tuple[int, str, Span]
 """A camera's number, a name for the clip, and its span in that camera's time."""
 
@@ -43,13 +45,21 @@ class News:
     frames: dict[int, int] = field(default_factory=dict)
     stepped: bool = True
     """Whether any of those frames needs cues."""
-    next_index: dict[int, int] = field(default_factory=dict)
     dropped: dict[int, int] = field(default_factory=dict)
     tallies: dict[int, Tally] = field(default_factory=dict)
     """The frames that have gone by since the last news, decoded or not."""
     warnings: list[str] = field(default_factory=list)
     clips: dict[str, bytes] = field(default_factory=dict)
     """The finished clips, by the name under which they were requested, and the drafts of new ones."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.frames or self.changes or self.dropped or self.warnings or self.clips)
+
+    @property
+    def ended(self) -> list[int]:
+        """The cameras that will send no more frames."""
+        return [number for number, state, _ in self.changes if state in ("done", "failed")]
 
 
 Pace = Callable[[Batch, News], Batch]
@@ -62,10 +72,10 @@ class Feeds:
         cameras: dict[int, Camera],
         threads: int,
         duration_s: float | None,
-        resume: dict[int, tuple[int, float]],
+        resume: Positions,
         steered: bool = False,
     ) -> None:
-        """`resume` gives each camera's next frame number and time, if this replaces a reader that died.
+        """A file in `resume` fails: the reader that this one replaces was reading it.
 
         If `steered`, files are not decoded ahead, as what is decoded depends on each call's `needs`.
         """
@@ -75,6 +85,7 @@ class Feeds:
         self._tallies: dict[int, Tally] = {}
         self._demands: dict[int, Demand] = {}
         self._news = News()
+        self._states: dict[int, tuple[str, str | None]] = {}
         self._warnings: deque[str] = deque(maxlen=1000)  # A live camera's thread adds to them too.
         self._decoding, self._processing = Shedder(_priorities(cameras)), Shedder(_priorities(cameras))
         self._asked_s, self._shed_s = math.inf, -math.inf
@@ -83,11 +94,14 @@ class Feeds:
         self._next: dict[int, Frame] = {}
         self._decoder = ThreadPoolExecutor(1, "decoder")
 
-    def configure(self, cameras: dict[int, Camera], resume: dict[int, tuple[int, float]]) -> None:
+    def configure(self, cameras: dict[int, Camera], resume: Positions) -> None:
         """Switch to these cameras. Those whose sources have not changed stay connected, and lose no frame.
 
-        `resume` gives the next frame number and time of each camera that has to be opened again.
+        The state of each is told again, as the last news may have gone to an arbiter that died.
         """
+        self._states = {number: state for number, state in self._states.items() if number in cameras}
+        self._news.changes[:0] = [(number, *state) for number, state in self._states.items()]
+        self._resume = self._resume | {number: own for number, own in resume.items() if number not in self._cameras}
         for number, old in self._cameras.items():
             if number not in cameras or needs_new_connection(old, cameras[number]):
                 self._close(number)
@@ -97,7 +111,7 @@ class Feeds:
             elif number in self._live:
                 self._live[number].configure(cameras[number])
         self._unopened = {n: camera for n, camera in cameras.items() if n in self._unopened or n not in self._cameras}
-        self._cameras, self._resume = cameras, self._resume | resume
+        self._cameras = cameras
         for shedder in self._decoding, self._processing:
             shedder.configure(_priorities(cameras))
 
@@ -151,7 +165,7 @@ class Feeds:
         # A tick with no frames and no changes is never passed on, so the counts wait for one that is.
         telling = {*batch, *(number for number, *_ in news.changes)}
         news.tallies = {number: tally.news() for number, tally in self._tallies.items() if number in telling}
-        news.next_index = {number: frames[-1].index + 1 for number, frames in batch.items()}
+        self._states |= {number: (state, why) for number, state, why in news.changes}
         news.latest_s = max((frames[-1].time_s for frames in batch.values()), default=0.0)
         news.next_s = until_s if self._live else min((frame.time_s for frame in self._next.values()), default=math.inf)
         return batch, news
@@ -193,6 +207,7 @@ class Feeds:
         if source := self._live.pop(number, None):
             self._news.clips |= source.finished_clips(everything=True)
             source.close()
+            self._resume[number] = source.position()
         for held in self._files, self._next, self._tallies, self._demands:
             held.pop(number, None)
 

@@ -101,6 +101,10 @@ class LiveSource:
             self._lock.notify()
         return news
 
+    def position(self) -> tuple[int, float]:
+        """The number and the time that a frame would have now."""
+        return self._index, self._timeline.time_s + (time.monotonic() - self._taken_at if self._leader else 0.0)
+
     def finished_clips(self, everything: bool = False) -> dict[str, bytes]:
         """The clips that were asked of `clips` and are complete. While the main stream is down, all end early."""
         return self.clips.take(everything or "main" in self._faults)

@@ -62,13 +62,14 @@ class Journal:
     def write(self, report: Report) -> Report:
         """Returns the report with the paths of its events' files. Call it inside `writer.taking`."""
         filing, period = self._filing, self._periods.current() if self._periods else ""
+        records = report.batch
         if report.settings:
             self._settings = self._unsaved_settings = report.settings
             self.totals.configure(report.settings)
             self._progress.configure(report.settings.cameras)
         report = replace(report, events=[filing.filed(e, period, self.writer.room.for_bulk) for e in report.events])
-        filing.note_origins(report.records)
-        self._progress.note(report.records, (event.fields for event in report.events))
+        filing.note_origins(records.stamps)
+        self._progress.note(records.stamps, (event.fields for event in report.events))
         self._summary.write(report)
         now_utc, reloaded = time.time(), report.settings is not None
         entries = [
@@ -80,12 +81,12 @@ class Journal:
         pictures = {event.fields[kind]: jpeg for event in report.events for kind, jpeg in event.pictures.items()}
         close_ups = {e.fields["picture"]: e.pictures["picture"] for e in report.events if "picture" in e.pictures}
         self.outbox.add(entries, close_ups)
-        logs = {disk.FRAMES: to_lines(report.records), disk.GROUND: to_lines(report.ground)}
+        logs = {disk.FRAMES: records.lines, disk.GROUND: to_lines(report.ground)}
         logs.update(filing.video(camera, data) for camera, data in report.video.items())
         changes = Changes(entries, [(period, to_json(line)) for line in report.ground], dict(report.memories))
         to_cut = filing.clips_to_cut(report.events, self._settings)
         logs = {name: data for name, data in logs.items() if data}
-        batch = Batch(period, changes, len(report.records), logs, pictures, filing.clips_made(report.clips), to_cut)
+        batch = Batch(period, changes, records.counts.total(), logs, pictures, filing.clips_made(report.clips), to_cut)
         self.writer.add(batch)
         if self._periods:
             self._periods.grow(len(batch))

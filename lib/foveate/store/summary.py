@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from foveate.engine.overload import is_overloaded
 from foveate.report import CameraStatus, Report, utc_text
 from foveate.settings import Settings
 from foveate.sinks.sink import KEPT_WARNINGS, Troubles, to_json
@@ -98,6 +99,7 @@ class Summary:
         if self._totals:
             _add_totals(cameras, self._totals)
         unread = [self._unread(name) for name, own in cameras.items() if self._job and own["state"] not in ENDED]
+        sums = {key: sum(camera[key] for camera in cameras.values()) for key in ("frames", "dropped", "slicing_calls")}
         limits = settings.outputs.model_dump(include={"keep_days", "keep_gb"}, exclude_none=True)
         return {
             "version": VERSION,
@@ -113,7 +115,8 @@ class Summary:
             "policy": settings.policy,
             "budget": settings.budget,
             "provider": last.provider,
-            **{key: sum(camera[key] for camera in cameras.values()) for key in ("frames", "dropped", "slicing_calls")},
+            **sums,
+            "overloaded": self._live and is_overloaded(sums["frames"], sums["dropped"]),
             "detector_calls": last.detector_calls,
             "detector_seconds": last.detector_seconds,
             "found": dict(found),
@@ -173,6 +176,7 @@ def combined(summaries: list[dict[str, Any]]) -> dict[str, Any]:
         **summaries[-1],
         **{key: sum(summary.get(key, 0) for summary in summaries) for key in SUMMED},
         "started": summaries[0]["started"],
+        "overloaded": any(summary.get("overloaded") for summary in summaries),
         "live": len(of_files) < len(summaries),
         "finished": all(summary["finished"] for summary in (*of_files, summaries[-1])),
         "unread": [sentence for summary in of_files for sentence in summary.get("unread", ())],

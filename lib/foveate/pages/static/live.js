@@ -90,8 +90,8 @@ function show() {
     tile("Cameras working", brief ? "–" : `${statuses.length - out.length} of ${statuses.length}`,
       out.length ? notWorking : `${plural(summary.frames, "frame")}, ${count(summary.dropped)} dropped`),
     tile("Detector calls a second", seconds > 0 && !brief ? figure(calls / seconds) : "–", summary.budget ? `budget: ${summary.budget} on average` : "no budget set"),
-    tile("Against slicing every frame", saving >= 1 && saving < Infinity ? `${figure(saving)}× fewer` : "–",
-      `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
+    tile("Against slicing every frame", saving >= 1 && saving < Infinity && !summary.overloaded ? `${figure(saving)}× fewer` : "–",
+      summary.overloaded ? "overloaded: many frames were dropped" : `${count(summary.detector_calls)} calls, not ${count(summary.slicing_calls)}`),
     foundTile());
   for (const [name, status] of statuses) {
     const share = calls ? (status.calls - (before.cameras[name]?.calls ?? 0)) / calls : 0;

@@ -61,6 +61,8 @@ const found = finds.filter(isFound);
 const confirmed = found.filter((find) => find.verdict).length;
 const sightings = finds.filter((find) => find.group === "sighting").length;
 const [calls, slicing] = [summary.detector_calls, summary.slicing_calls];
+const saving = calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing";
+const overload = `overloaded: ${percent(summary.dropped / (summary.dropped + summary.frames))} of the frames were dropped`;
 const [worstCamera, worstShare] = Object.entries(DATA.unexamined.shares).reduce((a, b) => (b[1] > a[1] ? b : a), ["", 0]);
 const versus = (label, value) => [el("span", label), bar(value / Math.max(calls, slicing)), el("b", count(value))];
 const lists = el(".stack");
@@ -91,7 +93,7 @@ document.body.append(
     el(".tiles",
       tile("Found", count(found.length), dots(byClass(classesOf(found)) || (sightings ? "" : "nothing"), confirmed > 0 && `${count(confirmed)} confirmed in review`, sightingsLeft(sightings))),
       search && tile("Search area examined", examinedShare(search), search.gap_count ? `${plural(search.gap_count, "gap")}, the largest ${hectares(search.gaps[0].area_m2)}` : "no gaps"),
-      tile("Detector calls", count(calls), calls && slicing > calls ? `${figure(slicing / calls)}× fewer than slicing` : "not fewer than slicing"),
+      tile("Detector calls", count(calls), summary.overloaded ? overload : saving),
       tile("Frames", count(summary.frames), `${plural(statuses.length, "camera")}, in ${span(summary.seconds)}`),
       !search && tile("Never examined", percent(worstShare), worstShare > 0 ? `of what ${worstCamera} saw` : `of the footage that was read${DATA.unexamined.notes.length ? ", apart from bright sky" : ""}`)),
     !map.node.hidden && section("Map", map.node),
@@ -100,5 +102,5 @@ document.body.append(
     !timeline.node.hidden && section("Timeline", timeline.node),
     finds.length > 0 && el(".row.wrap.tools", filters.node, filters.orderNode), lists,
     section("Cameras", cameraTable()),
-    section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
+    !summary.overloaded && section("Detector calls", el(".versus.panel.padded", versus("This run", calls), versus("Slicing every frame", slicing))),
     el("p.quiet", "To confirm or dismiss finds, run ", el("code", "foveate review"), " on this folder.")));
