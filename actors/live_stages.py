@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
 import ray
 from ray import ObjectRef as Ref
 from ray.exceptions import GetTimeoutError, RayError
@@ -18,7 +17,7 @@ from foveate.actors.detector import Detector
 from foveate.actors.dispatcher import Ticket
 from foveate.actors.orders import Peers
 from foveate.actors.scheduler import Scheduler
-from foveate.attention.bids import Answers, Market, split_crops
+from foveate.attention.bids import Answers, Market, joined, split_crops
 from foveate.boxes import Array
 from foveate.engine.group import CameraGroup
 from foveate.engine.messages import Batch, CueBatch, Outcome, TickInput
@@ -78,8 +77,7 @@ class LiveStages:
         while self._asked and (wait or all(call is None or done(call[1]) for call in self._asked[0][1])):
             tick, calls = self._asked.popleft()
             parts = [part for call in calls if call and (part := self._caller.get(*call)) is not None]
-            found = np.concatenate(parts) if len(parts) == len(calls) else None
-            answers[tick] = None if found is None else found[np.argsort(found["look"], kind="stable")]
+            answers[tick] = joined(parts) if len(parts) == len(calls) else None
         return answers
 
     def room(self) -> float:

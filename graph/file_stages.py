@@ -12,7 +12,7 @@ from foveate.actors.arbiter import ArbiterHost, GroupSetup
 from foveate.actors.calls import by_reference
 from foveate.actors.detector import Detector, Reply
 from foveate.actors.scheduler import Scheduler
-from foveate.attention.bids import Answers, Market
+from foveate.attention.bids import Answers, Market, joined
 from foveate.boxes import Array
 from foveate.engine.messages import Batch, CueBatch, Outcome, TickInput
 from foveate.engine.reporter import Reporter
@@ -125,10 +125,7 @@ class FileStages:
             report.detector_seconds, report.provider = report.detector_seconds + reply.seconds, reply.provider
             report.warnings += [reply.warning] if reply.warning else []
             parts += [] if reply.found is None else [reply.found]
-        if len(parts) < len(calls):
-            return None
-        found = np.concatenate(parts)
-        return found[np.argsort(found["look"], kind="stable")]  # the same order, however many detectors there are
+        return joined(parts) if len(parts) == len(calls) else None
 
     def _batch(self, group: FileGroup, stored: StoredBatch) -> tuple[Batch, CueBatch] | None:
         """The frames and cues for a group's arbiter. None if there are none, or if they were lost to a restart."""

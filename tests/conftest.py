@@ -13,7 +13,14 @@ os.environ["FOVEATE_YOLOX_MIRROR"] = "file:///tests-download-nothing"
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
-TIMED = "graph/test_live", "graph/test_site", "slow_decoding_is_shed", "test_real_run", "min_stay_works_live"
+TIMED = (
+    "graph/test_live",
+    "graph/test_groups",
+    "graph/test_site",
+    "slow_decoding_is_shed",
+    "test_real_run",
+    "min_stay_works_live",
+)
 TIMED += "in_two_seconds", "merge_within_a_second", "within_half_a_second", "closing_is_quick"
 WAITING = "tests/store/", "tests/sinks/", "tests/pages/", "tests/exports/"
 WAITING += "tests/sources/test_live.py", "tests/sources/telemetry/test_live_poses.py"

@@ -121,11 +121,11 @@ class Preview:
 class Report:
     records: list[Record] = field(default_factory=list)
     """Of files and of `Engine`. The groups of a live run send theirs as a `batch`."""
-    batch: RecordBatch = field(default_factory=RecordBatch)
-    """The records as the outputs take them."""
     events: list[Event] = field(default_factory=list)
     cameras: dict[str, CameraStatus] = field(default_factory=dict)
     """Every camera of the run."""
+    batch: RecordBatch = field(default_factory=RecordBatch)
+    """The records as the outputs take them."""
     memories: dict[str, Memory] = field(default_factory=dict)
     """Of the cameras whose memory has changed. Each reflects the events up to these, so store them together."""
     previews: dict[str, Preview] = field(default_factory=dict)

@@ -5,7 +5,7 @@ import pytest
 from foveate.engine.messages import Outcome
 from foveate.engine.overload import PACE_SPAN_S, PaceMonitor
 from foveate.engine.reporter import Reporter
-from foveate.report import Report
+from foveate.report import CameraStatus, Report
 from foveate.settings import Camera
 from tests.stage import MODEL
 
@@ -18,6 +18,18 @@ def test_a_detector_too_slow_for_the_budget_is_reported_once(calls, busy, warned
         pace.check(report, second, 1)
     assert len(report.warnings) == warned
     assert all("5.0 calls a second of the budget's 20" in text for text in report.warnings)
+
+
+@pytest.mark.parametrize(("lossy_s", "told_s"), [(range(12, 18), []), (range(10, 40), list(range(30, 50)))])
+def test_dropped_frames_are_an_overload_only_while_they_last(lossy_s, told_s):
+    pace, gate, told = PaceMonitor(budget=None), CameraStatus(), {}
+    for second in range(70):
+        report = Report(cameras={"gate": gate, "yard": CameraStatus(frames=10 * second)})
+        pace.check(report, second, 1)
+        told |= dict.fromkeys([second] * bool(report.overload), report.overload)
+        gate.frames, gate.dropped = gate.frames + 10 - 3 * (second in lossy_s), gate.dropped + 3 * (second in lossy_s)
+    assert list(told) == told_s
+    assert all(texts == ["The machine is overloaded: gate loses 30% of its frames."] for texts in told.values())
 
 
 def test_a_missed_revisit_is_reported_once_but_not_blamed_on_an_outage():

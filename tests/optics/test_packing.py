@@ -31,7 +31,7 @@ def test_tiles_cover_the_frame(width, height, side):
 
 
 def test_a_detection_goes_to_its_look_and_one_that_spans_two_looks_to_neither():
-    grants = np.array([(3, 7, 0, (0, 0), (50, 40)), (4, 1, 0, (56, 8), (30, 60))], GRANT)
+    grants = np.array([(3, 7, 0, (0, 0), (50, 40), 0.5), (4, 1, 0, (56, 8), (30, 60), 0.5)], GRANT)
     pixels = np.repeat(np.uint8([10, 20]), [50 * 40 * 3, 30 * 60 * 3])
 
     def detect(canvases):

@@ -2,6 +2,7 @@ import json
 import re
 import socket
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -224,6 +225,10 @@ def test_health_tells_starting_working_blind_and_stalled_apart(served, monkeypat
         return status, json.loads(body)["status"]
 
     assert health() == (200, "starting")
+    publisher.write(report([record()]))
+    assert health() == (200, "ok")
+    publisher.write(replace(report([record()]), overload=["The machine is overloaded"]))
+    assert health() == (200, "degraded") and b"The machine is overloaded" in fetch(url + "health")[1]
     publisher.write(report([record()]))
     assert health() == (200, "ok")
     publisher._troubles.begin("mqtt", "down")

@@ -67,6 +67,15 @@ def test_the_summary_blames_the_budget_only_if_it_was_spent(budget, calls, blame
     assert ("budget" in missed, "budget" in late) == (blamed, blamed)
 
 
+@pytest.mark.parametrize("overloaded", [False, True])
+def test_an_overloaded_run_does_not_boast_of_saved_calls(overloaded):
+    cameras = {"gate": {"longest_unexamined_s": 0, "time_s": 60, "source_frames": 600, "decoded_frames": 600}}
+    totals = {"found": {}, "dropped": 200, "frames": 400, "seconds": 60, "slicing_calls": 4000, "provider": "CPU"}
+    summary = totals | {"cameras": cameras, "budget": None, "detector_calls": 100, "overloaded": overloaded}
+    last = summary_lines(summary, {"gate": 9})[-1]
+    assert ("40× as many" in last, "33% of the frames were dropped" in last) == (not overloaded, overloaded)
+
+
 def test_a_cluster_that_is_not_there_is_refused_before_ray_tries_for_minutes(monkeypatch):
     monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was asked"))
     with pytest.raises(UsageError, match="refused"):

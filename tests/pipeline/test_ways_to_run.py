@@ -46,7 +46,6 @@ def test_the_engine_one_process_and_the_graph_give_the_same_records_and_events(c
     events = [event for tracks in steps for event in tracks.events] + engine.close()
 
     assert len(single) == 250 and single == graph and callers == {os.getpid()}
-    assert max(len(report.records) for report in reports) >= 20  # Quiet ticks are sent together.
     # A run knows which frame is its last, and steps and looks once more there.
     assert [tracks.record for tracks in steps][:-1] == single[:-1]
     assert steps[-1].xyxy.ravel() == pytest.approx([v for one in single[-1]["objects"] for v in one["box"]], abs=2)

@@ -91,5 +91,13 @@ FOUND = np.dtype(
         ("label", np.int32),
     ]
 )
+
+
+def joined(parts: list[Array]) -> Array:
+    """FOUND rows in one order, however the calls were shared among detectors."""
+    found = np.concatenate(parts)
+    return found[np.argsort(found["look"], kind="stable")]
+
+
 Answers = dict[int, Array | None]
 """By the tick in which they were cut: all that its looks found, or None if they failed."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from foveate.attention.bids import FOUND, Crops
+from foveate.attention.bids import FOUND, Crops, joined
 from foveate.boxes import Array, Boxes, Size, areas, shared_areas
 
 BATCH = 32
@@ -34,4 +34,4 @@ def detect_crops(parts: Sequence[Crops], size: Size, pad: int, detect: Callable[
             found["xyxy"] = boxes.xyxy[own] - np.tile(source["xy"], 2)
             found["score"], found["label"] = boxes.score[own], boxes.label[own]
             results.append(found)
-    return np.concatenate(results)
+    return joined(results)

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, Unpack
 
 from foveate.boxes import Size
@@ -40,10 +41,13 @@ def run(
     """
     _refuse_pictures(sources)
     function = model if callable(model) else None
-    if (ray := sys.modules.get("ray")) and ray.is_initialized():  # Importing it would change the caller's environment.
-        settings.setdefault("address", ray.get_runtime_context().gcs_address)
-    checked = make_settings(sources, model=None if function else model, **settings)
-    return _records(Session(make_plan(checked, function, input_size)))
+    plan = make_plan(make_settings(sources, model=None if function else model, **settings), function, input_size)
+    # Importing Ray here would change the caller's environment.
+    if plan.on_ray and not plan.settings.address and (ray := sys.modules.get("ray")) and ray.is_initialized():
+        plan = replace(
+            plan, settings=plan.settings.model_copy(update={"address": ray.get_runtime_context().gcs_address})
+        )
+    return _records(Session(plan))
 
 
 def _refuse_pictures(sources: Any) -> None:
