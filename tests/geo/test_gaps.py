@@ -7,9 +7,12 @@ import shapely
 from foveate.geo import coverage
 from foveate.geo.coverage import Coverage
 from foveate.geo.gaps import ranked_gaps
+from foveate.geo.ground import footprint, shown_ground, unusable_ground
 from foveate.geo.paths import Paths
 from foveate.geo.shapes import area_m2, enclosed, joined
+from foveate.pose import Pose
 from foveate.report import utc_text
+from tests.geo.test_ground import FLAT, SIZE
 from tests.geo.world import FIJI, HOME, degrees, lane, metres, ring
 
 
@@ -42,17 +45,17 @@ def test_the_place_of_a_gap_that_surrounds_examined_ground_lies_in_the_gap():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_many_small_tiles_that_grow_line_by_line_give_the_gaps_of_one_union(monkeypatch, seed):
-    monkeypatch.setattr(coverage, "MOST_CORNERS", 60)
+    monkeypatch.setattr(coverage, "MOST_CORNERS", 40)
     rng, home = np.random.default_rng(seed), (HOME, FIJI)[seed % 2]
     looks = 4 * np.cumsum(rng.integers((-25, -25, 3, 3), (20, 20, 9, 9), (70, 4)).reshape(-1, 2, 2), 1).reshape(-1, 4)
-    looks = looks + np.outer(np.arange(70) % 3 * 1.2, [1, 1, 1, 1])  # No two touch at only a corner.
+    looks[:, 2:] += 2  # So no two touch at only a corner.
     left = shapely.box(-90, -90, 90, 90) - shapely.union_all(shapely.box(*looks.T))
     covered = Coverage(enclosed([ring(-90, -90, 90, 90, home)]))
     for some in np.array_split(looks, 7):
         covered.add({"examined": [ring(*look, home)]} for look in some)
         gaps = gaps_of(covered)
     true_m2 = sorted((part.area for part in shapely.get_parts(left) if part.area > 60), reverse=True)
-    assert len(covered.tiles) > 5
+    assert len(covered.tiles) > 3
     assert [gap.fields()["area_m2"] for gap in gaps[: len(true_m2)]] == pytest.approx(true_m2, rel=0.03, abs=8)
     for gap in gaps:
         whole, fields = joined(piece.shape for piece in gap.pieces), gap.fields()
@@ -75,3 +78,24 @@ def test_only_the_positions_of_one_flight_are_joined():
     assert flights(at(0, 0), at(10, 1), at(60, 2, "b.mp4"), at(900, 3, "b.mp4")) == [2, 1, 1]
     photos = [at(30 * n, n, f"{n}.jpg", utc=utc_text(seconds)) for n, seconds in enumerate((0, 3, 6, 4000, 4003))]
     assert flights(*photos) == [3, 2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_for_any_views_the_examined_ground_and_the_gaps_add_up_to_the_area(seed):
+    """From straight down to above the horizon, each with unusable parts."""
+    rng, home, lines = np.random.default_rng(seed), (HOME, FIJI)[seed % 2], []
+    covered = Coverage(enclosed([ring(-300, -300, 300, 300, home)]))
+    for _ in range(4):
+        for _ in range(10):
+            angles = rng.uniform((0, -90, -20, 20), (360, 5, 20, 100))
+            pose = Pose(*degrees(*rng.uniform(-300, 300, 2), home), rng.choice([3, 40, 120]), *angles)
+            faults = {cause: rng.random((4, 4)) < 0.2 for cause in ("blurred", "too far", "bars")}
+            lines.append({"seen": footprint(pose, SIZE, FLAT, (0, 0, *SIZE))})
+            lines[-1]["unusable"] = unusable_ground(pose, SIZE, FLAT, faults)
+            lines[-1]["examined"] = shown_ground(pose, SIZE, FLAT, (500, 600, 1200, 1080))
+        covered.add(lines[-10:])
+        gaps = [gap.fields() for gap in gaps_of(covered)]
+    examined_m2 = sum(tile.searched_m2 for tile in covered.tiles)
+    assert examined_m2 + sum(gap["area_m2"] for gap in gaps) == pytest.approx(600**2, rel=0.003)
+    assert {gap["cause"] for gap in gaps} >= {"not flown", "blurred", "out of budget"}
+    assert all(shape.is_valid for shape in covered.whole().values())

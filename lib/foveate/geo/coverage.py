@@ -7,7 +7,7 @@ touch, so adding one costs the same however long the flight has been.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from foveate.geo.shapes import (
     WORLD,
     Shape,
     area_m2,
+    areas_m2,
     enclosed,
     joined,
     polygons,
@@ -36,7 +37,7 @@ CAUSES = {
     "too far": "too high",
 }
 """A gap's cause, by what a view of it was like. Ground that was in several views takes the first that applies."""
-MOST_CORNERS = 1000
+MOST_CORNERS = 300
 SLIVER_DEG = 2 * GRAIN_DEG
 """Unexamined ground that is under twice as wide as this is left out."""
 MARGIN = 12 * SLIVER_DEG * np.array([-1, -1, 1, 1])
@@ -143,7 +144,7 @@ class Coverage:
 
     def _work_out(self, tile: Tile) -> None:
         def inside(shape: Shape) -> Shape:
-            return within(smoothed(polygons(shape), -SLIVER_DEG), tile.bounds)
+            return NOTHING if shape.is_empty else within(smoothed(shape, -SLIVER_DEG), tile.bounds)
 
         examined = smoothed(tile.layers.get("examined", NOTHING), GRAIN_DEG)
         missed, area = polygons(tile.layers.get("seen", NOTHING) - examined), tile.layers.get("area", NOTHING)
@@ -153,11 +154,10 @@ class Coverage:
             if name in tile.layers:
                 gaps[cause] = polygons(left & tile.layers[name])
                 left = polygons(left - tile.layers[name])
-        tile.pieces = [
-            Piece(next(self._numbers), cause, part, area_m2(part))
-            for cause, shape in (gaps | {NOT_FLOWN: left}).items()
-            for part in inside(shape).geoms
-        ]
+        tile.pieces = []
+        for cause, shape in (gaps | {NOT_FLOWN: left}).items():
+            parts = shapely.get_parts(inside(shape))
+            tile.pieces += map(Piece, islice(self._numbers, len(parts)), repeat(cause), parts, areas_m2(parts).tolist())
 
     def _link(self, tile: Tile) -> None:
         tile.links, shapes = [], np.array([piece.shape for piece in tile.pieces])

@@ -20,8 +20,7 @@ _COMPASS = np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)])
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    number: int
-    """From 1, for the largest."""
+    name: str
     pieces: list[Piece]
 
     def fields(self) -> dict[str, Any]:
@@ -35,7 +34,7 @@ class Gap:
         if not shapely.intersects_xy(np.array(shapes)[:, None], signed_deg(around[:, 0]), around[:, 1]).any(0).all():
             lon, lat = shapely.maximum_inscribed_circle(largest).coords[0]
         return {
-            "name": f"gap {self.number}",
+            "name": self.name,
             "cause": self.pieces[0].cause,
             "area_m2": round(sum(areas_m2)),
             "lat": round(float(lat), 6),
@@ -53,7 +52,7 @@ def ranked_gaps(tiles: Sequence[Tile], most: int | None = None) -> tuple[list[Ga
     labels = connected_components(graph, directed=False)[1]
     areas_m2 = np.bincount(labels, [piece.area_m2 for piece in pieces])
     order = np.argsort(-areas_m2, kind="stable")[: np.count_nonzero(areas_m2 >= LEAST_M2)]
-    gaps = {label: Gap(number, []) for number, label in enumerate(order[:most].tolist(), 1)}
+    gaps = {label: Gap(f"gap {number}", []) for number, label in enumerate(order[:most].tolist(), 1)}
     for index in np.flatnonzero(np.isin(labels, order[:most])).tolist():
         gaps[labels[index]].pieces.append(pieces[index])
     return list(gaps.values()), len(order)

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from shapely import MultiPolygon
 
+from foveate.boxes import Array
 from foveate.pose import metres_per_degree, signed_deg
 
 Shape = Any
@@ -36,8 +37,7 @@ def turned(shape: Shape, east_deg: float) -> Shape:
 
 def polygons(shape: Shape) -> MultiPolygon:
     """Without the lines and points that are left where two shapes only touch."""
-    parts = shapely.get_parts(shapely.get_parts(shape))
-    return MultiPolygon(list(parts[shapely.area(parts) > 0]))
+    return shapely.multipolygons(parts) if len(parts := _parts(shape)) else NOTHING
 
 
 def within(shape: Shape, bounds: Any) -> MultiPolygon:
@@ -60,15 +60,23 @@ def joined(pieces: Iterable[Shape]) -> MultiPolygon:
 
 
 def area_m2(shape: Shape) -> float:
-    parts = shapely.get_parts(polygons(shape))
+    return float(areas_m2(_parts(shape)).sum())
+
+
+def areas_m2(parts: Array) -> Array:
     east, north = metres_per_degree(shapely.get_y(shapely.centroid(parts)))
-    return float((shapely.area(parts) * east * north).sum())
+    return shapely.area(parts) * east * north
 
 
 def rings_of(shape: Shape) -> list[Any]:
     """Its outlines and holes, as a page draws them."""
-    rings = shapely.get_rings(shapely.get_parts(polygons(shape)))
+    rings = shapely.get_rings(_parts(shape))
     return [shapely.get_coordinates(ring).round(7).tolist() for ring in rings]
+
+
+def _parts(shape: Shape) -> Array:
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return parts[shapely.area(parts) > 0]
 
 
 def _valid(shape: Shape) -> Shape:

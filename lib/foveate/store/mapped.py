@@ -9,7 +9,7 @@ import orjson
 
 from foveate.exports import ground as exports
 from foveate.geo.coverage import Coverage, Tile
-from foveate.geo.gaps import TREES, ranked_gaps
+from foveate.geo.gaps import TREES, Gap, ranked_gaps
 from foveate.geo.paths import Leg, Paths
 from foveate.geo.search_area import read_search_area
 from foveate.geo.shapes import area_m2, rings_of
@@ -110,13 +110,20 @@ class Mapped:
             self._shapes[key] = self._change, shape
         if self._area and tiles:
             gaps, count = ranked_gaps(self._coverage.tiles, LISTED_GAPS)
+            before = {tuple(gap["pieces"]): gap for gap in self._search["gaps"]} if self._search else {}
             searched_m2 = sum(tile.searched_m2 for tile in self._coverage.tiles)
             self._search = {
                 "area_m2": round(self._area_m2),
                 "examined_share": round(min(searched_m2 / self._area_m2, 1), 4),
                 "gap_count": count,
-                "gaps": [gap.fields() | {"pieces": [piece.number for piece in gap.pieces]} for gap in gaps],
+                "gaps": [_listed(gap, before) for gap in gaps],
             }
+
+
+def _listed(gap: Gap, before: dict[tuple[int, ...], dict[str, Any]]) -> dict[str, Any]:
+    """A gap as a page lists it. One whose pieces are the same as `before` is not measured again."""
+    pieces = [piece.number for piece in gap.pieces]
+    return (before.get(tuple(pieces)) or gap.fields()) | {"name": gap.name, "pieces": pieces}
 
 
 def _drawn(tile: Tile) -> dict[str, Any]:

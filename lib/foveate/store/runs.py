@@ -74,8 +74,9 @@ def keep_area(folder: Path, geojson: bytes | None) -> None:
     """A run folder has its own copy of its search area, so that it can be reviewed anywhere."""
     if geojson:
         replace(folder / AREA, geojson)
-    else:
-        (folder / AREA).unlink(missing_ok=True)
+    elif (folder / AREA).exists():  # The run goes on without one.
+        for path in *folder.glob("gaps.*"), folder / AREA:
+            path.unlink()
 
 
 def stored_run(db: Db, run: int) -> StoredRun:

@@ -1,5 +1,7 @@
 // The map of the live page, the review and the report: its plot, what a point of it is, the gaps, and the legend.
 
+/** A find's own map begins with the ground this far around it. */
+const INSET_REACH_M = 50;
 const REMEDIES = {
   [NOT_FLOWN]: "No camera with a position had it in view.",
   "too high": "It was too far from the camera to show the subject. Fly lower or nearer.",
@@ -87,6 +89,8 @@ class GroundMap {
   inset(find) {
     if (!find.geo) return null;
     const view = new MapView(this.ground);
+    const [[x, y], reach] = [this.ground.metres([find.geo.lon, find.geo.lat]), Math.max(INSET_REACH_M, find.geo.error_m)];
+    view.plot.firstBounds = [x - reach, y - reach, x + reach, y + reach];
     for (const each of [view, this.view]) each.mark(find);
     return el(".map.inset.panel", view.node);
   }

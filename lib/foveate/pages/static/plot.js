@@ -95,7 +95,7 @@ class Plot {
 
   /** With no view, it shows everything, and goes on doing so. */
   look(view) {
-    this.view = view;
+    [this.view, this.firstBounds] = [view, null];
     if (view) this.shown = { ...this.shown, ...view };
     this.draw();
   }
@@ -124,7 +124,7 @@ class Plot {
   paint() {
     const [{ canvas, ground }, [width, height]] = [this, this.size];
     if (!width || !ground.origin) return;
-    const { x, y, scale } = (this.shown = { ...(this.view ?? this.fitted(ground.bounds)), width, height });
+    const { x, y, scale } = (this.shown = { ...(this.view ?? this.fitted(this.firstBounds ?? ground.bounds)), width, height });
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     const pen = canvas.getContext("2d");
     Object.assign(pen, { lineJoin: "round", lineCap: "round", font: "12px system-ui, sans-serif", textBaseline: "middle" });

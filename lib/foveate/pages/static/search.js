@@ -28,6 +28,7 @@ class LiveSearch {
     if (order) this.finds = new Map(order.map((key) => [key, known.get(key)]));
     this.map.ground.receive(ground);
     this.show(this.drones);
+    if (ground.behind) await this.update();
   }
 
   /** With no answer, the drones' positions grow old. */
