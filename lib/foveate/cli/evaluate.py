@@ -55,7 +55,7 @@ def evaluate(
     device: Device = None,
     json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Score tracks, alerts and counts against your own labelled footage, at a few budgets."""
+    """Score tracks, alerts and counts on your own labelled footage."""
     import orjson
 
     from foveate.evaluation.trials import scores
