@@ -46,14 +46,18 @@ class Pace:
     run_s: float = timing.DETECTOR_QUEUE_S
     runs: int = 0
     """The batches that were sent and are not yet answered."""
+    rested: bool = False
+    """Whether its last job was sent long enough ago to have ended."""
 
     @property
     def depth(self) -> int:
         return max(math.ceil(timing.DETECTOR_QUEUE_S / self.run_s), CONCURRENCY if self.on_gpu else 1)
 
     def room(self) -> int:
-        """The calls that it can take now. One round gets half its time, so that the next is queued before that ends."""
-        return max(min(self.depth - self.runs, math.ceil(self.depth / CONCURRENCY)), 0) * self.batch
+        """The calls that it can take now. While rounds follow each other, one gets half its time, so that the next is
+        queued before that ends."""
+        most = self.depth if self.rested else math.ceil(self.depth / CONCURRENCY)
+        return max(min(self.depth - self.runs, most), 0) * self.batch
 
     def learn(self, reply: Reply, calls: int) -> None:
         self.batch = reply.batch
@@ -74,6 +78,7 @@ class _Member:
     handle: Handle[Detector]
     pace: Pace
     jobs: deque[_Job] = field(default_factory=deque)
+    sent_at: float = -math.inf
 
 
 class Dispatcher:
@@ -93,6 +98,8 @@ class Dispatcher:
     def room(self) -> int:
         """The calls that the pool can take now. They take the calls in turn, so one that is behind sits a round out."""
         self._collect()
+        for member in self._members.values():
+            member.pace.rested = time.monotonic() - member.sent_at > 2 * timing.DETECTOR_QUEUE_S
         most, count, by_room = 0, 0, sorted(self._members.values(), key=lambda one: one.pace.room(), reverse=True)
         for number, member in enumerate(by_room, 1):
             most, count = max((most, count), (number * member.pace.room(), number))
@@ -107,7 +114,7 @@ class Dispatcher:
             if count := len(np.unique(calls[own])):
                 reply = member.handle.call(Detector.run, name, len(np.unique(groups[own])))
                 member.jobs.append(_Job(name, reply, count, math.ceil(count / member.pace.batch), time.monotonic()))
-                member.pace.runs += member.jobs[-1].runs
+                member.pace.runs, member.sent_at = member.pace.runs + member.jobs[-1].runs, time.monotonic()
         return [(member.handle.key, name) for member in self._serving]
 
     def full_for_s(self) -> float:

@@ -32,7 +32,7 @@ class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
         self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume, setup.steered)
         self._pacers = Pacers(setup.policy, setup.cameras, setup.video)
-        self._began, self._read_s, self._burst_s = math.inf, -math.inf, 0.0
+        self._began, self._read_s = math.inf, -timing.BURST_S
 
     def read(self, until_s: float, needs: dict[int, Need]) -> tuple[News, Batch]:
         """A tick of a run of files."""
@@ -49,13 +49,13 @@ class Reader:
         self._feeds.ask_clips(wanted)
         self._began = min(self._began, time.monotonic())
         while True:
-            gap_s = timing.QUIET_POLL_S if self._pacers.all_quiet and not (unsettled or soon) else timing.TICK_S
+            gap_s = timing.QUIET_POLL_S if self._pacers.all_quiet else timing.TICK_S
             time.sleep(max(self._began + self._read_s + gap_s - time.monotonic(), 0))
-            self._read_s = time.monotonic() - self._began
-            if burst := self._read_s >= self._burst_s:
-                self._burst_s = (self._read_s // timing.BURST_S + 1) * timing.BURST_S
-            batch, news = self._feeds.read(self._read_s, needs, partial(self._pace_live, burst, unsettled))
-            if soon or burst or not news.is_empty:
+            before_s, self._read_s = self._read_s, time.monotonic() - self._began
+            burst = before_s // timing.BURST_S != self._read_s // timing.BURST_S
+            ticks = not self._pacers.all_quiet or before_s // timing.QUIET_TICK_S != self._read_s // timing.QUIET_TICK_S
+            batch, news = self._feeds.read(self._read_s, needs, partial(self._pace_live, burst, ticks, unsettled))
+            if burst or (soon and ticks) or not news.is_empty:
                 return news, batch
 
     def configure(self, cameras: dict[int, Camera], resume: Positions, wanted: list[ClipRequest]) -> None:
@@ -67,6 +67,8 @@ class Reader:
         self._feeds.ask_clips(wanted)
         return self._feeds.last_clips()
 
-    def _pace_live(self, burst: bool, unsettled: set[int], batch: Batch, news: News) -> Batch:
+    def _pace_live(self, burst: bool, ticks: bool, unsettled: set[int], batch: Batch, news: News) -> Batch:
+        self._pacers.hold(batch)
         # A camera's frames must not arrive after the news that it has gone down.
-        return self._pacers.pace_live(batch, None if burst else unsettled | {number for number, *_ in news.changes})
+        changed = {number for number, *_ in news.changes}
+        return self._pacers.release(None if burst else changed | unsettled if ticks else changed, stepped=ticks)

@@ -5,6 +5,8 @@ TICK_S = 0.05
 """reader → saliency → arbiter: a group ticks at most this often. So does the scheduler hold a round of bids."""
 QUIET_POLL_S = 0.1
 """While all its cameras are quiet, a reader checks on them this often, and sends nothing."""
+QUIET_TICK_S = 0.25
+"""reader → arbiter: while all are quiet, a group that has looks to make ticks at most this often."""
 BURST_S = 0.5
 """reader → arbiter: the frames of quiet cameras, which have no pixels, go together this often."""
 BID_GAP_S = 0.012

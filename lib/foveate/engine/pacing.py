@@ -133,24 +133,34 @@ class Pacers:
         """The same frames with their roles."""
         return {number: self._paced(self._pacers[number], frames) for number, frames in batch.items()}
 
-    def pace_live(self, batch: Batch, wanted: Collection[int] | None) -> Batch:
-        """As `pace`, but a quiet camera's frames are held back until it is `wanted`. None wants them all."""
-        paced = {}
+    def hold(self, batch: Batch) -> None:
+        """Live: give these frames their roles, and keep them for `release`."""
         for number, frames in batch.items():
-            own = self._paced(self._pacers[number], frames, may_renew=False)
-            self._held.setdefault(number, []).extend(own)
+            held = self._held.setdefault(number, [])
+            held += self._paced(self._pacers[number], frames, may_renew=False)
             self._newest[number] = frames[-1]
-            if self._keep_pixels or not self._pacers[number].quiet or any(frame.stepped for frame in own):
-                paced[number] = self._release(number)
-        for number in [number for number in self._held if wanted is None or number in wanted]:
-            paced[number] = self._release(number)
-        return paced
+
+    def release(self, wanted: Collection[int] | None, stepped: bool) -> Batch:
+        """The held frames of the cameras that are not quiet, and of those `wanted`. None wants them all.
+
+        With `stepped`, it also gives those of a quiet camera that has a picture to look at.
+        """
+
+        def goes(number: int, frames: list[Frame]) -> bool:
+            urgent = self._keep_pixels or not self._pacers[number].quiet
+            return wanted is None or number in wanted or urgent or (stepped and any(one.stepped for one in frames))
+
+        return {number: self._release(number) for number, frames in list(self._held.items()) if goes(number, frames)}
 
     def _release(self, number: int) -> list[Frame]:
         frames, newest = self._held.pop(number), self._newest.pop(number)
-        if self._pacers[number].renews():
+        # Looks are cut from a tick's last frame, so what follows a main stream's lone picture waits for the next tick.
+        end = next((place + 1 for place, frame in enumerate(frames) if frame.fleeting), len(frames))
+        if frames[end:]:
+            self._held[number], self._newest[number] = frames[end:], newest
+        elif self._pacers[number].renews():
             frames[-1] = with_role(newest, "kept")
-        return frames
+        return frames[:end]
 
     def _paced(self, pacer: Pacer, frames: list[Frame], may_renew: bool = True) -> list[Frame]:
         paced, any_due = [], False

@@ -185,7 +185,7 @@ class LiveSource:
                 readies = self._pair.frames(frame, age_s, "main" in self._faults)
             for ready in readies:
                 with self._leading:
-                    if timing := self._timed(connection, ready.time_s, ready.taken_at, ready.main_s, ready.frame):
+                    if timing := self._timed(connection, ready.time_s, ready.taken_at, ready.main_s, ready):
                         self._put(ready.frame, ready.quiet, *timing, ready.age_s)
 
     def _judged(self, frame: Frame) -> bool | None:
@@ -193,11 +193,12 @@ class LiveSource:
         return None if self._pair.paired else self._activity.judge(frame)
 
     def _timed(
-        self, connection: Connection, own_s: float, taken_at: float, main_s: float | None, paired: Frame | None = None
+        self, connection: Connection, own_s: float, taken_at: float, main_s: float | None, paired: Ready | None = None
     ) -> tuple[int, float] | None:
         """The number and the camera's time of a connection's picture, or None if it is left out.
 
-        A `paired` frame has been thinned already. It is never shed if it has a lone key frame, which a look waits for.
+        A `paired` frame has been thinned already. It is never shed if it has a lone key frame, which a look waits for,
+        or if it is quiet, as it then costs the later stages next to nothing.
         """
         waited_s = taken_at - self._taken_at
         if connection is not self._leader:
@@ -214,7 +215,7 @@ class LiveSource:
             return None
         self._index += 1
         kept, self._credit = divmod(self._credit + self._shares[1], 1)
-        if kept or (paired and paired.fleeting):
+        if kept or (paired and (paired.quiet or paired.frame.fleeting)):
             return self._index - 1, time_s
         self._skipped(math.inf)
         return None
