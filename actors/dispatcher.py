@@ -46,18 +46,21 @@ class Pace:
     run_s: float = timing.DETECTOR_QUEUE_S
     runs: int = 0
     """The batches that were sent and are not yet answered."""
-    rested: bool = False
-    """Whether its last job was sent long enough ago to have ended."""
+    rested_s: float = 0.0
+    """The time since its last job was sent."""
 
     @property
     def depth(self) -> int:
         return max(math.ceil(timing.DETECTOR_QUEUE_S / self.run_s), CONCURRENCY if self.on_gpu else 1)
 
     def room(self) -> int:
-        """The calls that it can take now. While rounds follow each other, one gets half its time, so that the next is
-        queued before that ends."""
-        most = self.depth if self.rested else math.ceil(self.depth / CONCURRENCY)
-        return max(min(self.depth - self.runs, most), 0) * self.batch
+        """The calls that it can take now.
+
+        While rounds follow each other, one gets half its queue, so that the next is sent before that ends. Where they
+        are rare, as quiet cameras' are, each gets work for half the time between them.
+        """
+        spare = 0 if self.runs else int(min(self.rested_s, timing.BURST_S) / CONCURRENCY / self.run_s)
+        return max(min(self.depth - self.runs, math.ceil(self.depth / CONCURRENCY)), spare) * self.batch
 
     def learn(self, reply: Reply, calls: int) -> None:
         self.batch = reply.batch
@@ -99,7 +102,7 @@ class Dispatcher:
         """The calls that the pool can take now. They take the calls in turn, so one that is behind sits a round out."""
         self._collect()
         for member in self._members.values():
-            member.pace.rested = time.monotonic() - member.sent_at > 2 * timing.DETECTOR_QUEUE_S
+            member.pace.rested_s = time.monotonic() - member.sent_at
         most, count, by_room = 0, 0, sorted(self._members.values(), key=lambda one: one.pace.room(), reverse=True)
         for number, member in enumerate(by_room, 1):
             most, count = max((most, count), (number * member.pace.room(), number))

@@ -20,6 +20,7 @@ LOOP_S, ARRIVAL_S = 10, 8
 X264 = "-c:v libx264 -preset superfast -bf 0 -sc_threshold 0 -pix_fmt yuv420p -an"
 GRAIN = "noise=c0s=5:c0f=t"
 """A still picture needs a sensor's noise to fill its bit rate."""
+FULL_RATE = "-b:v 512k -maxrate 512k -bufsize 512k"
 FLIGHT_FPS, FLIGHT_S, FLIGHT_PX = 30, 10, 14
 """The ground moves by this many pixels a frame, and so crosses the view in 5 s."""
 
@@ -48,7 +49,11 @@ def late_copy(footage: Footage, squeezed: bool, cache: Path) -> Path:
 
 
 def camera(kind: str, cache: Path) -> Streams:
-    """A loop of a quiet, quiet4k, windy, busy or arrival camera: 25 fps at 4 Mbit/s (8 for 4K), and its sub stream."""
+    """A loop of one kind of camera: 25 fps at 4 Mbit/s (8 for 4K), and its sub stream at 512 kbit/s.
+
+    The kinds are quiet, quiet4k, windy, busy, arrival, and noisy. A quiet sub stream has a constant quality, and so
+    needs less. A noisy camera is a quiet one that fills the whole rate with noise.
+    """
     folder, seconds = cache / kind, ARRIVAL_S if kind == "arrival" else LOOP_S
     if not folder.exists():
         with building(folder) as draft:
@@ -57,8 +62,11 @@ def camera(kind: str, cache: Path) -> Streams:
             main = f"-t {seconds} {X264} -g 50 -b:v {rate} -maxrate {rate} -bufsize {rate}"
             ffmpeg(*given, "-filter_complex", f"{filters},setsar=1,fps=25,{GRAIN}", main, draft / "main.mp4")
             late = f"trim=start={seconds - LATE_S},setpts=PTS-STARTPTS,scale=640:360,fps=15"
-            sub = f"-vf {late} -t {seconds} {X264} -g 30 -b:v 512k -maxrate 512k -bufsize 512k"
-            ffmpeg("-stream_loop 1 -i", draft / "main.mp4", sub, draft / "sub.mp4")
+            sub = f"-t {seconds} {X264} -g 30", draft / "sub.mp4"
+            if kind.startswith("quiet"):  # From the sensor's picture, as a camera makes it.
+                ffmpeg(*given, "-filter_complex", f"{filters},{GRAIN},scale=640:360,setsar=1,fps=15 -crf 26", *sub)
+            else:
+                ffmpeg("-stream_loop 1 -i", draft / "main.mp4", f"-vf {late} {FULL_RATE}", *sub)
     return Streams(folder / "main.mp4", folder / "sub.mp4")
 
 

@@ -76,7 +76,7 @@ class Alignment:
         self._failures = 1
 
     def see_sub(self, sub: Frame, time_s: float, quiet: bool) -> None:
-        if quiet and self.matched and not self._checks:  # All its pictures are alike.
+        if quiet and not self._checks:  # All its pictures are alike.
             self._subs.clear()
             return
         self._subs.append((time_s, thumbnail(sub)))

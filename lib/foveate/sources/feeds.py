@@ -21,7 +21,8 @@ MOST_FRAMES = 32
 """The limit for one camera in one tick, so that a file whose frames all have one timestamp can't fill the memory."""
 FRAMES_AHEAD = 2
 LATE_TICK_S = 0.25
-LATE_DECODING_S = 0.5
+LATE_DECODING_S, LATE_SHARE = 0.5, 0.1
+"""Decoding is overloaded if more than this share of the cameras are this far behind. Among dozens, one always is."""
 SPELL_S = 60.0
 """Overloads that are closer than this get one warning."""
 
@@ -173,11 +174,12 @@ class Feeds:
     def _shed(self, now_s: float) -> None:
         """Drop frames if decoding is behind, or if ticks come late, which means that later stages are overloaded."""
         self._processing.tick(now_s, now_s - self._asked_s > LATE_TICK_S)
-        self._decoding.tick(now_s, any(source.behind_s > LATE_DECODING_S for source in self._live.values()))
+        behind = sum(source.behind_s > LATE_DECODING_S for source in self._live.values())
+        self._decoding.tick(now_s, behind > LATE_SHARE * len(self._live))
         self._asked_s = now_s
         for number, source in self._live.items():
             source.shed(self._decoding.share(number), self._processing.share(number))
-        if self._decoding.shedding or self._processing.shedding:
+        if self._news.dropped and (self._decoding.shedding or self._processing.shedding):
             if now_s - self._shed_s > SPELL_S:
                 self._warnings.append(
                     "Decoding is overloaded: frames are dropped, first on cameras of low priority. "

@@ -176,7 +176,7 @@ class LiveSource:
                 self._pair.set_sub(connection)
                 self._up("sub")
             connection.backlog.share = self._shares[0]  # also while it waits for its main stream's first picture
-            if not thinner.keeps(time_s):
+            if not thinner.keeps(time_s) or self._pair.passes_over(time_s):
                 continue
             if repeated := self._pair.repeated(time_s):
                 readies: Iterable[Ready] = [repeated]

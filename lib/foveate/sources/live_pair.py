@@ -58,6 +58,8 @@ class Ready(NamedTuple):
 
 
 class _Turns:
+    """Key frames that can wait are decoded one at a time, so on a busy machine they come more seldom."""
+
     def __init__(self) -> None:
         self._lock, self._free_at = threading.Lock(), -math.inf
 
@@ -90,7 +92,7 @@ class LivePair:
         self._used: Connection | None = None
         """The main connection that the sub stream's thread last knew."""
         self._still: Ready | None = None
-        """The last frame, if the camera is quiet and needs nothing of its main stream."""
+        """The last frame, if the camera is quiet and needs at most a key frame of its main stream."""
         self._waiting: deque[tuple[Frame, float]] = deque()
         self._silence = 0.0, 0.0, 0.0
         """When the sub stream's last packet came, when that was last looked up, and for how long it has been silent."""
@@ -144,12 +146,15 @@ class LivePair:
     def sub_may_serve(self, failed: bool) -> bool:
         return self.paired and not failed and self.alignment.matched is not False
 
+    def passes_over(self, time_s: float) -> bool:
+        """Whether the sub stream's next picture is of no use, as it only waits for its main stream's first one."""
+        waits = self._quiet and self.alignment.matched is None and self.main is not None
+        return waits and time_s - self._last_s <= REPEATED_S and self._is_stale(time_s)
+
     def repeated(self, time_s: float) -> Ready | None:
         """The frame for the sub stream's next picture, if the last one can stand in for it."""
-        last, sub = self._still, self._sub
-        if last is None or sub is None or time_s - last.time_s > REPEATED_S:
-            return None
-        if time.monotonic() - sub.epoch - time_s < STALE_S:
+        last = self._still
+        if last is None or time_s - last.time_s > REPEATED_S or not self._is_stale(time_s):
             return None
         later_s, self._last_s = time_s - last.time_s, time_s
         main_s = None if last.main_s is None else last.main_s + later_s
@@ -185,8 +190,12 @@ class LivePair:
                 taken_at = self._sub.epoch + sub.time_s - self.alignment.offset_s
                 late_s = time.monotonic() - arrived_at
                 ready = Ready(frame, sub.quiet, sub.time_s, main_s if main else None, taken_at, late_s)
-                self._still = ready if sub.quiet and not (self.need or self._waiting or frame.periphery) else None
+                idle = self.need < Need.EVERY_FRAME and not (self._waiting or frame.periphery)
+                self._still = ready if sub.quiet and idle else None
                 yield ready
+
+    def _is_stale(self, time_s: float) -> bool:
+        return self._sub is not None and time.monotonic() - self._sub.epoch - time_s >= STALE_S
 
     def _awaits(self, main: Connection, sub: Frame, main_s: float) -> bool:
         """Whether the main stream's picture of this moment is needed, and its packets have yet to come."""

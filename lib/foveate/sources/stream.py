@@ -42,6 +42,7 @@ LEAP_S = 2.0
 """A timestamp that gains this much on the clock in one step has jumped."""
 CATCH_UP_S = 0.25
 """A picture that is older than this was held back, as by `min_stay`."""
+FAR_BEHIND_S = 1.5
 DRIFT = 0.002
 """The fastest that a camera's clock is taken to fall behind this machine's."""
 CORES = threading.Semaphore(cores())
@@ -122,7 +123,7 @@ class Connection:
         self.epoch = math.inf
         """The moment, by `time.monotonic`, at which a packet of time 0 would have arrived if nothing held it up."""
         self.small = False
-        """Waiting for one of `CORES` would cost as much as decoding its pictures, so it does only when it is behind."""
+        """Waiting for one of `CORES` takes longer than decoding its pictures, so it does only when it is far behind."""
         self.quick = False
         """Whether to open it without decoding a picture."""
         self.stands_by: Callable[[], bool] = lambda: False
@@ -247,7 +248,8 @@ class Connection:
             coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders or self.quick))
             self._tally.frames += 1
             skips = self.backlog.skips(busy_s, step_s, packet.is_keyframe)
-            decoder.turns = None if (self.small and self.keeps_up) or self._camera.hardware_decode else CORES
+            at_once = self._camera.hardware_decode or (self.small and self.backlog.behind_s < FAR_BEHIND_S)
+            decoder.turns = None if at_once else CORES
             if standing_by := self.stands_by():
                 picture_at = now if packet.is_keyframe else picture_at
             elif skips:
