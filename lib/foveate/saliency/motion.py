@@ -34,7 +34,7 @@ def motion(before: Array, after: Array, shift: Array | None = None) -> Array:
 
 def gain_of(picture: Array) -> float:
     """The factor, from 1 up, that would give this picture the usual contrast."""
-    return min(max(USUAL_SPREAD / (_brightness(picture)[1] + 1), 1), MOST_GAIN)
+    return float(np.clip(USUAL_SPREAD / (_brightness(picture)[1] + 1), 1, MOST_GAIN))
 
 
 def noise_of(change: Array) -> float:
