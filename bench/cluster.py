@@ -1,6 +1,6 @@
 """What the central processes of a live run cost as cameras are added, and what a frozen group does to the others.
 
-python -m bench.cluster [--cameras 64 128 256] [--groups 16] [--fps 5] [--seconds 20]
+python -m bench.cluster [--cameras 64 128 256] [--groups 16] [--fps 1] [--seconds 20]
 """
 
 import argparse
@@ -20,7 +20,7 @@ from tests.servers import Foveate, Listener, MediaServer, ffmpeg, free_port, pub
 
 BUSY_EVERY, BUDGET = 10, 20
 BUSY_SIZE, QUIET_SIZE = "320x240", "96x64"
-SETTLE_S, FROZEN_S = 10.0, 4.0
+SETTLE_S, FROZEN_S = 30.0, 4.0
 """The second is less than the time after which the actor would be restarted."""
 CENTRAL = "command", "driver", "scheduler", "gcs_server"
 
@@ -79,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.cluster", description=__doc__)
     parser.add_argument("--cameras", type=int, nargs="+", default=[64, 128, 256])
     parser.add_argument("--groups", type=int, default=16)
-    parser.add_argument("--fps", type=float, default=5)
+    parser.add_argument("--fps", type=float, default=1)
     parser.add_argument("--seconds", type=float, default=20)
     given, urls, rows = parser.parse_args(), {}, {}
     with ExitStack() as stack:
