@@ -68,7 +68,10 @@ def test_live_a_quiet_cameras_frames_come_in_bursts_that_end_with_their_step_and
     frames = empty(9, 10)
     frames[82] = Frame(Frame.from_rgb(painted(GROUND, box(300, 100))).planes, EMPTY.size, 82, 8.2)
     pacers = Pacers("attend", {0: Camera(source="rtsp://gate")})
-    ticks = [(pacers.hold({0: [frame]}) or pacers.release(() if frame.index % 5 < 4 else None, stepped=True)).get(0, []) for frame in frames]
+    ticks = [
+        (pacers.hold({0: [frame]}) or pacers.release(() if frame.index % 5 < 4 else None, stepped=True)).get(0, [])
+        for frame in frames
+    ]
     assert [frame.index for tick in ticks for frame in tick] == list(range(90)) and ticks[82][-1].role == "stepped"
     bursts = [[frame.role for frame in tick] for tick in ticks[30:80] if tick]
     assert {len(roles) for roles in bursts} == {5} and not any("kept" in roles[:-1] for roles in bursts)
