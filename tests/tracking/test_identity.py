@@ -183,13 +183,15 @@ def test_one_who_stands_in_the_same_place_after_a_blackout_is_known_by_their_loo
     assert len(starts(stage.play(lambda _: paint(GROUND, box(302, 150)), 4).end())) == visits
 
 
-@pytest.mark.parametrize(("hidden", "entered"), [(True, ["near"]), (False, ["far", "near"])])
+@pytest.mark.parametrize(("hidden", "entered"), [("at once", ["near"]), ("in steps", ["near"]), ("", ["far", "near"])])
 def test_feet_stay_where_they_are_behind_a_parked_car_but_follow_one_who_walks_away(hidden, entered):
     def scene(t):
         if not hidden:
             return painted(GROUND, box(300, 100, round(160 / (1 + 0.3 * t))))
         picture = painted(GROUND, box(np.interp(t, [0, 4, 6, 9], [40, 300, 300, 540]), 100, 160))
         picture[200:, 220:440] = ground((220, 160), 7)
+        if hidden == "in steps":  # as by a bonnet, and then a windscreen
+            picture[238:, 100:220], picture[218:, 160:220] = ground((120, 122), 8), ground((60, 142), 9)
         return picture
 
     zones = {"far": [(0, 0), (1, 0), (1, 0.6), (0, 0.6)], "near": [(0, 0.6), (1, 0.6), (1, 1), (0, 1)]}

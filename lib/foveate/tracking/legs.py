@@ -7,10 +7,10 @@ import numpy as np
 
 from foveate.boxes import Array, sides
 
-SUDDEN, MOST = 0.2, 1.2
-"""The least and the greatest change of the logarithm of a box's height that is put down to its legs."""
-FURTHER = 0.08
-"""The least change once they are hidden, as a box takes on its detections' height only by and by."""
+SUDDEN, MOST = 0.12, 1.2
+"""The least and the greatest loss of the logarithm of a box's height that is put down to its legs."""
+HIDDEN = 0.08
+"""Once a box has lost this much, any further change is put down to them too, as it shrinks only little by little."""
 SAME_TOP = 0.12
 """How far its top may move meanwhile, as a share of its height."""
 FORGOTTEN_LENGTHS = 12.0
@@ -23,8 +23,8 @@ def lost_height(tracks: Array, xyxy: Array, found_xyxy: Array) -> Array:
     lost = np.log(height / found_height)
     in_place = abs(found_xyxy[:, 1] - xyxy[:, 1]) < SAME_TOP * np.maximum(height, found_height)
     known = tracks["confirmed"] & (tracks["lost_s"] == 0) & ~tracks["at_edge"].any(1)
-    least = np.where(tracks["hidden_legs"] > FURTHER, FURTHER, SUDDEN)
-    return lost * (known & in_place & (abs(lost) > least) & (abs(lost) < MOST))
+    by_legs = (lost > SUDDEN) | (tracks["hidden_legs"] > HIDDEN)
+    return lost * (known & in_place & by_legs & (abs(lost) < MOST))
 
 
 def hidden_after(tracks: Array, shrunk: Array, gone: Array) -> Array:
