@@ -183,6 +183,17 @@ def test_one_who_stands_in_the_same_place_after_a_blackout_is_known_by_their_loo
     assert len(starts(stage.play(lambda _: paint(GROUND, box(302, 150)), 4).end())) == visits
 
 
+@pytest.mark.parametrize("gain", [0.4, 3])
+def test_one_who_stands_there_while_the_exposure_settles_after_a_blackout_is_the_same_visit(gain):
+    def scene(t):
+        x = 300 if t < 4 else 303
+        picture = painted(GROUND // 2, box(x, 150))
+        picture[154:226, x + 5 : x + 25] = 70  # a grey coat
+        return picture // 60 if 4 < t < 5 else cv2.convertScaleAbs(picture, alpha=gain if 5 <= t < 7 else 1)
+
+    assert len(starts(Stage().play(scene, 10).end())) == 1
+
+
 @pytest.mark.parametrize(("hidden", "entered"), [("at once", ["near"]), ("in steps", ["near"]), ("", ["far", "near"])])
 def test_feet_stay_where_they_are_behind_a_parked_car_but_follow_one_who_walks_away(hidden, entered):
     def scene(t):

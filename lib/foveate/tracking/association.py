@@ -114,7 +114,8 @@ def _likeness(tracks: Array, distance: Array, tuning: Tuning) -> Array:
     absent = np.minimum(tracks["unseen_s"] / ABSENT_S, 1) * (1 - tracks["presence"])
     limit = np.where(tracks["rest_s"] >= REST_S, tuning.same_colours + tuning.fading, tuning.other_colours)
     another = (tracks["blinded"] | (tracks["lost_s"] > ABSENT_S)) & (distance > limit)
-    return np.where(another, -np.inf, tuning.colour_weight * (tuning.same_colours + tuning.fading * absent - distance))
+    evidence = tuning.colour_weight * (tuning.same_colours + tuning.fading * absent - distance)
+    return np.select([tracks["relit"], another], [0, -np.inf], evidence)
 
 
 def glimpses(tracks: Array, found: Boxes, wrap: int) -> Array:

@@ -11,6 +11,10 @@ STRIPES, LUMA_BINS, CHROMA_BINS, CHROMA_STEP = 4, 8, 5, 6
 BINS = STRIPES * LUMA_BINS * CHROMA_BINS**2
 ACROSS, DOWN = 10, 28
 """The pixels that are sampled, from the middle of the box."""
+LIGHT_SAMPLES = 24
+"""A picture's light is measured on about this many pixels each way."""
+LIGHT_FLOORS, OTHER_LIGHT = (8.0, 1.0), 1.5
+"""The brightness and the colourfulness that are noise, and the factor by which either differs in another light."""
 
 
 @njit(cache=True, fastmath=True)
@@ -64,6 +68,19 @@ def colour_distances(a: Array, rows: Array, b: Array, columns: Array) -> Array:
 def blended(old: Array, new: Array, share: Array) -> Array:
     """Colours that have taken in this share of a new sighting."""
     return np.sqrt(old**2 + share[:, None] * (new**2 - old**2))
+
+
+def light_of(frame: Frame) -> Array:
+    """The logarithms of the whole picture's brightness and colourfulness."""
+    luma, blue, red = (
+        plane[:: len(plane) // LIGHT_SAMPLES + 1, :: plane.shape[1] // LIGHT_SAMPLES + 1] for plane in frame.planes
+    )
+    return np.log(np.add((luma.mean(), np.hypot(blue - 128.0, red - 128.0).mean()), LIGHT_FLOORS))
+
+
+def in_other_light(lights: Array, light: Array) -> Array:
+    """Which of these lights differ too much from this one to compare colours: by exposure, a lamp or infrared."""
+    return (abs(lights - light) > np.log(OTHER_LIGHT)).any(1)
 
 
 def warm_up() -> None:

@@ -16,7 +16,7 @@ from foveate.frame import Frame
 from foveate.saliency.cues import Cues
 from foveate.tracking import flow
 from foveate.tracking.association import assign, glimpses, likelihood_ratios
-from foveate.tracking.colours import BINS, blended, colours_of
+from foveate.tracking.colours import BINS, blended, colours_of, in_other_light, light_of
 from foveate.tracking.confirmation import (
     confidence,
     neighbours,
@@ -85,6 +85,8 @@ class Snapshot:
 
 class Tracker:
     _view: Conditions
+    _light: Array
+    """Of the frame whose detections are being applied."""
 
     def __init__(self, min_score: float, tuning: Tuning, first_id: int = 1) -> None:
         self.checks = False
@@ -162,6 +164,8 @@ class Tracker:
         """
         self.withdrawn = []
         tuning, frame, now = self._tuning, snapshot.frame, self.tracks
+        self._light = light_of(frame)
+        now["relit"] = in_other_light(now["light"], self._light)
         then, chance = self._as_they_were(snapshot, chance)
         colours, glimpse = colours_of(frame, found.xyxy), glimpses(then, found, self.wrap)
         rows, columns, evidence = likelihood_ratios(then, self._colours, found, colours, self._size, self.wrap, tuning)
@@ -204,7 +208,8 @@ class Tracker:
         since = self.tracks["xyxy"][rows] - then["xyxy"]
         weights_kept = WEIGHTS_KEPT * (then["presence"] * then["followed"] > HELD)
         hit = corrected(then, found, chance, frame.time_s, self._size, self.wrap, tuning)
-        share = np.maximum(1 - tuning.memory, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2
+        share = np.maximum(np.maximum(1 - tuning.memory, 1 / hit["hits"]) * (1 - hit["hidden"]) ** 2, hit["relit"])
+        hit["light"] += share[:, None] * (self._light - hit["light"])
         self._colours[rows] = blended(self._colours[rows], colours, share)
         remember(frame, self.wrap, hit["xyxy"].copy(), self._patches, rows, weights_kept)
         hit["xyxy"] += since
@@ -228,7 +233,7 @@ class Tracker:
     def _start(self, snapshot: Snapshot, found: Boxes, chance: Array, colours: Array) -> Array:
         new = new_tracks(found, chance, snapshot.frame.time_s, self._size, self.wrap, self._tuning)
         new["id"], self._next_id = self._next_id + np.arange(len(new)), self._next_id + len(new)
-        new["unchecked"] = self.checks and not self._photo
+        new["unchecked"], new["light"] = self.checks and not self._photo, self._light
         patches, rows = np.zeros((len(new), *flow.PATCHES), np.float32), np.arange(len(new))
         remember(snapshot.frame, self.wrap, new["xyxy"].copy(), patches, rows, np.zeros(len(new)))
         new["xyxy"] = new["seen_xyxy"] = shifted(found.xyxy, snapshot.shift)

@@ -25,6 +25,8 @@ TRACK = np.dtype(
         ("hidden_when_seen", np.float64),  # the share that seemed hidden though the detector found it
         ("unchanged", np.bool_),  # it rests, and its picture is that of its last detection
         ("blinded", np.bool_),  # since then the camera has been dark or away, so another may stand in its place
+        ("light", np.float64, 2),  # of the pictures in which its colours were learnt (see colours.py)
+        ("relit", np.bool_),  # the light is now another, so its colours say nothing
         ("mean_score", np.float64),  # of its detections, with older ones counting less
         ("weight", np.float64),  # of that mean, in detections
         ("looks", np.float64),  # that found it, or should have
