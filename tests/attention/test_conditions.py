@@ -152,17 +152,18 @@ def test_thermal_files_are_examined_only_by_a_thermal_model(origin, settings, sh
     assert missed(Stage(settings, budget=None).play(lambda _: yard(), 0.1, photo=True, origin=origin)) == share
 
 
-def test_the_examined_rectangles_are_the_usable_part_of_the_looks():
+def test_the_examined_rectangles_are_the_usable_and_unmasked_part_of_the_looks():
     rng = np.random.default_rng(0)
     for _ in range(30):
         grid = Grid((320, 192), 48)
-        coverage, usable = Coverage(grid, np.ones(grid.shape), 1, 0), rng.random(grid.shape) < 0.7
+        usable, unmasked = rng.random((2, *grid.shape)) < 0.8
+        coverage = Coverage(grid, unmasked.astype(float), 1, 0)
         coverage.expose((~usable).view(np.uint8))
         corner = rng.integers(0, 100, 2)
         looks = [((*corner, *(corner + rng.integers(5, 90, 2))), 1.0)]
         coverage.claim(1, looks)
         parts = shapely.box(*coverage.settle(1, looks, 0).T)
-        y, x = 16 * np.array(np.nonzero(usable))
+        y, x = 16 * np.array(np.nonzero(usable & unmasked))
         expected = shapely.union_all(shapely.box(x, y, x + 16, y + 16)) & shapely.box(*looks[0][0])
         assert (shapely.union_all(parts) ^ expected).area == pytest.approx(0)
 

@@ -131,8 +131,9 @@ class Coverage:
         return np.bincount(faults[cells], self.weight[cells], len(CAUSES))
 
     def _usable_parts(self, xyxy: Rect) -> list[Rect]:
-        """Rectangles that cover the usable cells of a look. Equal rows of cells share theirs."""
-        usable = self._usable[self.grid.cells(xyxy, 0.5)]
+        """Rectangles that cover the usable, unmasked cells of a look. Equal rows of cells share theirs."""
+        cells = self.grid.cells(xyxy, 0.5)
+        usable = self._usable[cells] & self._watched[cells]
         if usable.all():
             return [xyxy]
         (width, height), (rows, columns) = self.grid.cell_wh, usable.shape
