@@ -1,4 +1,4 @@
-"""The figures of docs/models.md: a model's AP50 on COCO, and by the size of people."""
+"""The figures of docs/benchmarks.md: a model's AP50 on COCO, and by the size of people."""
 
 import argparse
 import json

@@ -91,8 +91,8 @@ def many_finds(publisher):
 
 
 def documented(index, port):
-    """The command that runs one of the subscribers in docs/messaging.md against a port."""
-    manual = (Path(__file__).parents[1] / "docs" / "messaging.md").read_text("utf-8")
+    """The command that runs one of the subscribers in docs/reference/outputs.md against a port."""
+    manual = (Path(__file__).parents[1] / "docs/reference/outputs.md").read_text("utf-8")
     program = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[index]
     return [sys.executable, "-c", re.sub("5556|1883", str(port), program)]
 

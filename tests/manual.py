@@ -16,7 +16,7 @@ from tests.detection.exports import OBJECTS, export
 from tests.evaluation.sequences import write_sequence
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PICTURE = np.random.default_rng(0).integers(0, 256, (16, 32, 3), np.uint8).repeat(8, 0).repeat(8, 1)
 
 

@@ -173,7 +173,7 @@ def test_a_config_loads_and_could_start(piece, home, monkeypatch):
 
 
 # The subscribers wait for messages: tests/sinks runs them against a real publisher and broker.
-@each(piece for piece in pieces("python") if piece.page.name != "messaging.md")
+@each(piece for piece in pieces("python") if piece.page.name != "outputs.md")
 def test_a_python_block_runs(piece, home):
     for name in re.findall(r'"([\w/]+\.(?:mp4|jpg|png|onnx|yaml))"', piece.text):
         stand_in(home / name)

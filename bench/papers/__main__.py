@@ -1,4 +1,4 @@
-"""Reproduce the papers' experiments: `python -m bench.papers [NAME...]`. docs/papers.md discusses the results."""
+"""Reproduce the papers' experiments: `python -m bench.papers [NAME...]`. docs/benchmarks.md has the results."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""What watching a sub stream saves, and what it loses. docs/streams.md has the results."""
+"""What watching a sub stream saves, and what it loses. docs/benchmarks.md has the results."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The results of one tick, as the outputs get them. docs/records.md describes each field of the dicts."""
+"""The results of one tick, as the outputs get them. docs/reference/records.md describes each field of the dicts."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace

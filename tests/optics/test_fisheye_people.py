@@ -1,4 +1,4 @@
-"""What the fisheye lens is for. `pytest -s` prints the figures that docs/lenses.md gives."""
+"""What the fisheye lens is for. `pytest -s` prints the figures that docs/benchmarks.md gives."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Builds `Settings` from the arguments of `foveate run` or `foveate.run`. docs/config.md describes each setting."""
+"""Builds `Settings` from the arguments of `foveate run` or `foveate.run`. See docs/reference/config.md."""
 
 # os.path, because Path's methods raise for what people type: a name that is too long, or one that starts with ~.
 # ruff: noqa: PTH110, PTH112, PTH113

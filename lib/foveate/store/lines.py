@@ -89,7 +89,7 @@ class Ground(Line):
 
 
 class Judgement(Line):
-    """A line of verdicts.jsonl. docs/records.md describes the fields."""
+    """A line of verdicts.jsonl. docs/reference/records.md describes the fields."""
 
     keys: list[str]
     id: str = ""
