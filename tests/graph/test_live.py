@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from foveate.sources.feeds import LATE_TICK_S
 from tests.graph.ray_run import in_the_driver
 from tests.servers import PASSWORD, USER, Foveate, MediaServer, ffmpeg, free_port, publish, unended, wait_for
 
@@ -83,7 +84,7 @@ def test_a_slow_arbiter_sheds_frames_by_priority_and_says_so(site):
 
     def slowly():
         arbiter.suspend()
-        time.sleep(0.27)
+        time.sleep(LATE_TICK_S + 0.02)
         arbiter.resume()
         time.sleep(0.02)
         return "Warning: Tracking is overloaded" in run.said()

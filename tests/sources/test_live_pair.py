@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from foveate.frame import Need
+from foveate.settings import Camera
 from foveate.sources import live
-from tests.servers import MediaServer, publish
+from foveate.sources.feeds import Feeds
+from tests.servers import MediaServer, publish, wait_for
 from tests.sources.recordings import yard
 from tests.sources.test_live import Watched
 from tests.sources.test_twins import SIZE, film, left_edge, walker
@@ -102,3 +104,29 @@ def test_a_sub_stream_of_another_scene_is_not_used(camera):
     source, warnings, *_ = camera("other")
     assert all(frame.size == SIZE and not frame.pairing for frame in source.take(10))
     assert len(warnings) == 1 and "shows another scene" in warnings[0]
+
+
+def test_a_quiet_camera_gives_up_decoding_only_for_an_active_one_that_loses_most_frames(videos, tmp_path, monkeypatch):
+    """Beside 40 quiet cameras that lost nothing, the busy ones were left with one frame a second."""
+    empty = yard(SIZE, seed=1)
+    videos = videos | {"still": film(tmp_path / "still.mp4", lambda _: empty, 1, 20, g="20")}
+    with ExitStack() as stack:
+        server = stack.enter_context(MediaServer(tmp_path))
+        for name, video in videos.items():
+            stack.enter_context(publish(video, server.url(name)))
+        server.wait_until_published("still")
+        quiet, active = (
+            Camera(source=server.url(main), substream=server.url(sub))
+            for main, sub in (("still", "other"), ("main", "sub"))
+        )
+        feeds = Feeds({0: quiet}, 1, None, {})
+        stack.callback(feeds.configure, {}, {})
+
+        def dropped(ticks):
+            return sum(time.sleep(0.05) or feeds.read(time.monotonic())[1].dropped.get(0, 0) for _ in range(ticks))
+
+        wait_for(lambda: dropped(1) == 0 and feeds._live[0].quiet)
+        monkeypatch.setattr(feeds._processing, "share", lambda _: 0.2)
+        assert dropped(30) == 0
+        feeds.configure({0: quiet, 1: active}, {})
+        wait_for(lambda: dropped(20) >= 4)

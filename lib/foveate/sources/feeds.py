@@ -20,9 +20,13 @@ from foveate.sources.shedding import Shedder
 MOST_FRAMES = 32
 """The limit for one camera in one tick, so that a file whose frames all have one timestamp can't fill the memory."""
 FRAMES_AHEAD = 2
-LATE_TICK_S = 0.25
+LATE_TICK_S = 0.5
+"""The later stages are overloaded if ticks are this far apart. A tick with dozens of quiet cameras takes half of it."""
 LATE_DECODING_S, LATE_SHARE = 0.5, 0.1
 """Decoding is overloaded if more than this share of the cameras are this far behind. Among dozens, one always is."""
+YIELDING_SHARE = 0.6
+"""Once active cameras keep less than this share of their frames, quiet sub streams are decoded only in part. Decoding
+is nearly all that those cost, and otherwise the cameras in which something happens would lose nearly everything."""
 SPELL_S = 60.0
 """Overloads that are closer than this get one warning."""
 
@@ -177,8 +181,10 @@ class Feeds:
         behind = sum(source.behind_s > LATE_DECODING_S for source in self._live.values())
         self._decoding.tick(now_s, behind > LATE_SHARE * len(self._live))
         self._asked_s = now_s
+        any_active = any(source.quiet is False for source in self._live.values())
         for number, source in self._live.items():
-            source.shed(self._decoding.share(number), self._processing.share(number))
+            decoded, kept = self._decoding.share(number), self._processing.share(number)
+            source.shed(min(decoded, kept / YIELDING_SHARE) if source.quiet and any_active else decoded, kept)
         if self._news.dropped and (self._decoding.shedding or self._processing.shedding):
             if now_s - self._shed_s > SPELL_S:
                 self._warnings.append(

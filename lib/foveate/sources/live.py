@@ -114,6 +114,11 @@ class LiveSource:
         """How far decoding has fallen behind the camera."""
         return self._leader.backlog.behind_s if self._leader and self._reported is None else 0.0
 
+    @property
+    def quiet(self) -> bool | None:
+        """Whether it has a sub stream in which nothing happens. None while it is down."""
+        return self._pair.quiet if self._reported is None else None
+
     def shed(self, decoded: float, kept: float) -> None:
         """From now on, decode only the fraction `decoded` of the frames, and pass on at most the fraction `kept`."""
         self._shares = decoded, min(kept / decoded, 1)

@@ -85,7 +85,7 @@ class LivePair:
         self._activity, self._tally = activity, tally
         self.alignment = Alignment(warn)
         self._pair = Pair(activity, demand, self.alignment, PATIENCE_S, _TURNS)
-        self.paired, self.need, self._quiet = False, Need.NOTHING, False
+        self.paired, self.need, self.quiet = False, Need.NOTHING, False
         self.main: Connection | None = None
         self._sub: Connection | None = None
         self._fovea: tuple[Connection | None, Fovea | None] = None, None
@@ -138,17 +138,17 @@ class LivePair:
         self._pair.most = Need.EVERY_FRAME if share >= FOLLOWING_SHARE else Need.KEY_FRAME
 
     def main_doze_s(self) -> float:
-        return MAIN_DOZE_S if self._quiet and self.need < Need.EVERY_FRAME and self.sub_leads() else 0.0
+        return MAIN_DOZE_S if self.quiet and self.need < Need.EVERY_FRAME and self.sub_leads() else 0.0
 
     def sub_doze_s(self) -> float:
-        return SUB_DOZE_S if self._quiet else 0.0
+        return SUB_DOZE_S if self.quiet else 0.0
 
     def sub_may_serve(self, failed: bool) -> bool:
         return self.paired and not failed and self.alignment.matched is not False
 
     def passes_over(self, time_s: float) -> bool:
         """Whether the sub stream's next picture is of no use, as it only waits for its main stream's first one."""
-        waits = self._quiet and self.alignment.matched is None and self.main is not None
+        waits = self.quiet and self.alignment.matched is None and self.main is not None
         return waits and time_s - self._last_s <= REPEATED_S and self._is_stale(time_s)
 
     def repeated(self, time_s: float) -> Ready | None:
@@ -170,7 +170,7 @@ class LivePair:
         if sub.time_s - self._last_s < HELD_S:
             self._step_s = sub.time_s - self._last_s
         self._last_s, sub = sub.time_s, replace(sub, quiet=self._activity.judge(sub))
-        self._quiet, self._still = bool(sub.quiet), None
+        self.quiet, self._still = bool(sub.quiet), None
         shift_s = self._sub.epoch - main.epoch if main else 0.0
         if main:
             self.alignment.see_sub(sub, sub.time_s + shift_s, bool(sub.quiet))
