@@ -95,7 +95,7 @@ class Cameras:
             settings = {"alerts": {"anyone": {"classes": ["person"]}}, "outputs": {"webhook": receiver.url}}
             with Foveate(folder, cameras=cameras, model=self._model, **settings) as run:
                 run.until(lambda: receiver.posts)
-                time.sleep(max(self._seconds, 2 * footage.ARRIVAL_S) + 2)
+                time.sleep(max(self._seconds, 4 * footage.ARRIVAL_S) + 2)
                 run.stop()
         alone, both = (np.array([post.at for post in receiver.posts if post.alert["camera"] == n]) for n in cameras)
         later_s = [both[abs(both - at).argmin()] - at for at in alone[1:]] if len(both) else []

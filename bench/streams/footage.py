@@ -15,8 +15,8 @@ from foveate.boxes import Array
 from foveate.evaluation.truth import About
 
 LATE_S = 0.3
-LOOP_S, ARRIVAL_S = 10, 8
-"""The length of a live camera's loop, and of the one in which someone arrives."""
+LOOP_S, ARRIVAL_S = 10, 14
+"""The length of a live camera's loop, and of the one in which someone arrives: he stays away until he is forgotten."""
 X264 = "-c:v libx264 -preset superfast -bf 0 -sc_threshold 0 -pix_fmt yuv420p -an"
 GRAIN = "noise=c0s=5:c0f=t"
 """A still picture needs a sensor's noise to fill its bit rate."""
