@@ -74,6 +74,8 @@ def test_the_closing_lines_have_the_totals_of_each_zone_line_and_rule(tmp_path, 
     run(source, tmp_path / "run", alerts={"passing": {"line": "door"}}, **shapes)
     totals = "yard, zone east: 1 in, 0 out.\nyard, line door: 1 left, 0 right.\nyard, rule passing: 1 alert.\n"
     assert totals in capsys.readouterr().out
+    run(source, tmp_path / "named", directions={"door": {"left": "arriving"}}, **shapes)
+    assert "yard, line door: 1 arriving, 0 right.\n" in capsys.readouterr().out
 
 
 def test_the_flags_reach_the_camera(monkeypatch):

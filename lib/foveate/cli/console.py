@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
 from foveate.cli.progress import Pace
 from foveate.pipeline.session import Session
 from foveate.report import Report
+from foveate.settings import Camera
 from foveate.sources.address import printable
 from foveate.sources.stream import push_addresses
 from foveate.store.folder import GROUND, REPORT
@@ -83,7 +84,8 @@ class Console:
         skims = any(camera.min_stay for camera in plan.cameras)
         missed = unexamined(summary, mapped := (self._session.publisher.folder / GROUND).exists())
         lines = stopped_lines(summary) + missed.warnings + summary_lines(summary, revisits, skims)
-        for line in lines + count_lines(summary) + missed.notes + self._session.publisher.search_progress():
+        counts = count_lines(summary, dict(zip(plan.names, plan.cameras, strict=True)))
+        for line in lines + counts + missed.notes + self._session.publisher.search_progress():
             print(line)
         if summary["live"] and summary["resumed"]:
             print(f"These totals count since {summary['started']}, or since a zone or line was last moved.")
@@ -110,13 +112,15 @@ def stopped_lines(summary: dict[str, Any]) -> list[str]:
     return [f"Stopped before the end.{advice}", *summary["unread"]]
 
 
-def count_lines(summary: dict[str, Any]) -> list[str]:
+def count_lines(summary: dict[str, Any], settings: dict[str, Camera]) -> list[str]:
     """Returns a line with the totals of each zone, line and rule that counted anything, for all classes together."""
     lines = []
     for name, camera in summary["cameras"].items():
         for kind, places in camera["counts"].items():
             for place, classes in places.items():
-                totals = (f"{sum(own[way] for own in classes.values()):,} {way}" for way in DIRECTIONS[kind])
+                named: dict[Any, str] = settings[name].directions.get(place, {}) if name in settings else {}
+                sums = {named.get(way, way): sum(own[way] for own in classes.values()) for way in DIRECTIONS[kind]}
+                totals = (f"{total:,} {way}" for way, total in sums.items())
                 lines.append(f"{name}, {kind.removesuffix('s')} {place}: {', '.join(totals)}.")
         lines += [f"{name}, rule {rule}: {n:,} alert{'s' * (n != 1)}." for rule, n in camera["alerts"].items()]
     return lines if len(lines) <= MOST_COUNT_LINES else [*lines[:MOST_COUNT_LINES], "The report has the other counts."]
