@@ -21,17 +21,20 @@ def test_a_cvat_export_of_cars_and_a_video_of_people_score_as_in_the_benchmark(d
     (tmp_path / "own/campus").symlink_to(data / "scenes/plaza")
 
     def run(folder, *flags):
-        command = [sys.executable, "-m", "foveate", "eval", folder, "--model", model, "--duration", "2", *flags]
+        command = [sys.executable, "-m", "foveate", "eval", folder, "--model", model, *flags]
         return subprocess.run(command, capture_output=True, text=True, check=True)
 
-    done = run(road, "--budgets", "5,none", "--json")
-    study = Study(tmp_path, model, duration_s=2)
+    # 61 frames end with a tick. The benchmark would also look at the last frame of an unfinished one.
+    done = run(road, "--budgets", "5,none", "--classes", "car", "--duration", "2.03", "--json")
+    study = Study(tmp_path, model, duration_s=2.03)
     (theirs,), (ours, unbudgeted) = study.scored(*study.scenes("junction"), [Trial(budget=5)]), json.loads(done.stdout)
     keys = "hota", "visit_f1", "visits", "calls"
     assert {key: ours[key] for key in keys} == pytest.approx({key: theirs[key] for key in keys}, abs=1e-3)
-    assert ours["hota"] > 0.5 and unbudgeted["budget"] is None and "forklift is not scored" in done.stderr
+    assert ours["hota"] > 0.5 and unbudgeted["budget"] is None
 
-    tables = [text.splitlines() for text in run(road.parent, "--budgets", "5").stdout.split("\n\n")[:-1]]
+    done = run(road.parent, "--budgets", "5", "--duration", "2")
+    assert "forklift is not scored" in done.stderr
+    tables = [text.splitlines() for text in done.stdout.split("\n\n")[:-1]]
     figures = {title: [int(cell) for cell in row.split()[3:-1]] for title, _, row in tables}
     whole, cars, people, campus, road = figures.values()
     assert [title.split(":")[0] for title in figures] == ["own", "own", "own", "campus", "road"]
