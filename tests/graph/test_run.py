@@ -13,6 +13,7 @@ import pytest
 
 import foveate
 from foveate.errors import UsageError
+from tests.graph.traced import run_on_loopback
 from tests.servers import ffmpeg, program, unended
 
 COMMAND = sys.executable, "-m", "foveate"
@@ -61,18 +62,12 @@ def test_the_closing_summary_gives_the_finds_the_saving_and_the_folder(site):
 
 
 def test_python_on_every_core_gives_the_records_of_the_command_on_one_which_stays_on_loopback(data, nano, tmp_path):
-    if subprocess.run([program("unshare"), "-n", "true"], capture_output=True).returncode:
-        pytest.skip("it needs a network namespace with no route out")
     cameras = {name: data / "scenes" / name / "video.mp4" for name in ("plaza", "station", "drone")}
     cameras["photos"] = data / "stills"
-    isolated = "unshare", "-n", "sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"
-    traced = program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-o", tmp_path / "calls"
-    one_core = program("taskset"), "-c", str(psutil.Process().cpu_affinity()[0])
-    flags = "--model", nano, "--budget", 12, "--duration", 2.5, "--out", tmp_path / "one"
-    done = command("run", *(f"{n}={p}" for n, p in cameras.items()), *flags, before=(*isolated, *traced, *one_core))
-    assert done.returncode == 0, done.stderr
-    addressed = [line for line in (tmp_path / "calls").read_text().splitlines() if "AF_INET" in line]
-    assert addressed and [line for line in addressed if '127.0.0.1"' not in line and '"::1"' not in line] == []
+    one_core = program("taskset"), "-c", psutil.Process().cpu_affinity()[0]
+    flags = "--model", nano, "--budget", 12, "--duration", 2.5, "--out", "one"
+    words = *one_core, *COMMAND, "run", *(f"{name}={path}" for name, path in cameras.items()), *flags
+    _, folder = run_on_loopback(words, tmp_path, "connect,bind,sendto")
 
     records = list(foveate.run(cameras, model=nano, budget=12, duration=2.5, out=tmp_path / "all"))
     assert Counter(record["camera"] for record in records) == {"plaza": 25, "station": 63, "drone": 25, "photos": 3}
@@ -81,7 +76,7 @@ def test_python_on_every_core_gives_the_records_of_the_command_on_one_which_stay
     def in_order(records):
         return sorted(records, key=lambda record: (record["camera"], record["frame"]))
 
-    assert in_order(records) == in_order(lines(tmp_path / "one/frames.jsonl"))
+    assert in_order(records) == in_order(lines(folder / "one/frames.jsonl"))
 
 
 def test_every_odd_video_runs_and_a_broken_one_keeps_its_records_and_harms_no_other(data, nano, tmp_path):

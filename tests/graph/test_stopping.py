@@ -2,7 +2,6 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -13,7 +12,8 @@ import pytest
 
 from foveate.graph import head
 from tests.graph.ray_run import ON_RAY
-from tests.servers import Foveate, alive, ffmpeg, program, unended, wait_for
+from tests.graph.traced import run_on_loopback
+from tests.servers import Foveate, alive, ffmpeg, unended, wait_for
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it signals process groups")
 
@@ -123,32 +123,17 @@ assert state() == before and next(held)["frame"] == 1
 
 def test_python_callers_keep_their_environment_and_stay_on_loopback(tmp_path, plaza):
     """The caller imports Ray first, leaves a loop early, overlaps two runs, and exits with one still open."""
-    if subprocess.run([program("unshare"), "-n", "true"], capture_output=True).returncode:
-        pytest.skip("it needs a network namespace with no route out")
     (photos := tmp_path / os.fsdecode(b"kart\xe9")).mkdir()
     ffmpeg("-i", video := plaza["cameras"]["plaza"], "-frames:v", 1, photos / os.fsdecode(b"caf\xe9.jpg"))
     ffmpeg("-i", video, "-frames:v", 1, photos / os.fsdecode(b"d\xe9j\xe0.mp4"))
-    isolated = "unshare", "-n", "sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"
-    traced = program("strace"), "-f", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", "calls.txt"
-    command = [
-        *isolated,
-        *traced,
-        sys.executable,
-        "-c",
-        "import ray\n" + ON_RAY + CALLER,
-        video,
-        photos,
-        plaza["model"],
-    ]
+    command = sys.executable, "-c", "import ray\n" + ON_RAY + CALLER, video, photos, plaza["model"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=180)
-    assert (done.returncode, done.stderr) == (0, ""), done.stderr
+    done, folder = run_on_loopback(command, tmp_path, "connect,bind", env=env)
+    assert done.stderr == ""
     assert done.stdout.splitlines() == ["our handler ran", str([r"caf\xe9.jpg", r"d\xe9j\xe0.mp4"])]
     for name in ("left", "held", "beside"):
-        assert json.loads((tmp_path / name / "summary.json").read_bytes())["finished"] == (name == "beside")
-    assert len((tmp_path / "beside/frames.jsonl").read_bytes().splitlines()) == 2
-    calls = [line for line in (tmp_path / "calls.txt").read_text().splitlines() if "AF_INET" in line]
-    assert calls and [line for line in calls if '127.0.0.1"' not in line and '"::1"' not in line] == []
+        assert json.loads((folder / name / "summary.json").read_bytes())["finished"] == (name == "beside")
+    assert len((folder / "beside/frames.jsonl").read_bytes().splitlines()) == 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps frames in /dev/shm")

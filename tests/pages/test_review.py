@@ -111,8 +111,9 @@ def test_a_verdict_survives_a_kill_and_one_made_meanwhile_is_saved_after_the_res
 @pytest.mark.parametrize("address", [None, "0"])
 def test_a_verdict_given_while_the_server_is_down_and_undo_outlast_the_page(run, visit, address):
     with closing(Review(run, address)) as first:
-        page = visit(first.url, faults=True)
-        page.route("**/api/verdict", lambda route: route.abort())
+        page = visit("about:blank", faults=True)
+        page.route("**/api/verdict", lambda route: route.abort())  # On an open page, it would apply only in a moment.
+        page.goto(first.url)
         page.keyboard.press("d")
         expect(page.locator("article .banner.bad")).to_contain_text("Not saved yet")
         context = page.context
