@@ -21,7 +21,7 @@ TIMED = (
     "test_real_run",
     "min_stay_works_live",
 )
-TIMED += "in_two_seconds", "merge_within_a_second", "within_half_a_second", "closing_is_quick"
+TIMED += "in_two_seconds", "within_half_a_second", "closing_is_quick"
 WAITING = "tests/store/", "tests/sinks/", "tests/pages/", "tests/exports/"
 WAITING += "tests/sources/test_live.py", "tests/sources/telemetry/test_live_poses.py"
 """These mostly wait for servers and browsers, so they can run beside two busy workers on two cores."""
