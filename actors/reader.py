@@ -4,6 +4,7 @@ They share one object: that costs half the CPU of an object for each frame, and 
 """
 
 import math
+import sys
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +31,7 @@ class ReaderSetup:
 
 class Reader:
     def __init__(self, setup: ReaderSetup) -> None:
+        sys.setswitchinterval(timing.SWITCH_S)
         self._feeds = Feeds(setup.cameras, setup.threads, setup.duration_s, setup.resume, setup.steered)
         self._pacers = Pacers(setup.policy, setup.cameras, setup.video)
         self._began, self._read_s = math.inf, -timing.BURST_S

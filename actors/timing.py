@@ -18,6 +18,9 @@ HEARTBEAT_S = 1.0
 """arbiter and scheduler → driver: each answers this often, even if it has nothing to tell."""
 DETECTOR_QUEUE_S = 0.1
 """scheduler → detector: each detector is given about this much work at a time."""
+SWITCH_S = 0.05
+"""Within a reader: each thread that waits for Python's lock wakes this often. At Python's 5 ms, a hundred of them
+take much of a core. Its threads let go of the lock with every packet anyway."""
 NODE_POLL_S = 0.5
 """driver → each node of a cluster: a ping."""
 

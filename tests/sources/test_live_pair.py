@@ -106,27 +106,57 @@ def test_a_sub_stream_of_another_scene_is_not_used(camera):
     assert len(warnings) == 1 and "shows another scene" in warnings[0]
 
 
-def test_a_quiet_camera_gives_up_decoding_only_for_an_active_one_that_loses_most_frames(videos, tmp_path, monkeypatch):
+def test_a_quiet_camera_gives_up_decoding_only_once_most_frames_are_lost(videos, tmp_path, monkeypatch):
     """Beside 40 quiet cameras that lost nothing, the busy ones were left with one frame a second."""
     empty = yard(SIZE, seed=1)
-    videos = videos | {"still": film(tmp_path / "still.mp4", lambda _: empty, 1, 20, g="20")}
+    videos = {"other": videos["other"], "still": film(tmp_path / "still.mp4", lambda _: empty, 1, 20, g="20")}
     with ExitStack() as stack:
         server = stack.enter_context(MediaServer(tmp_path))
         for name, video in videos.items():
             stack.enter_context(publish(video, server.url(name)))
         server.wait_until_published("still")
-        quiet, active = (
-            Camera(source=server.url(main), substream=server.url(sub))
-            for main, sub in (("still", "other"), ("main", "sub"))
-        )
-        feeds = Feeds({0: quiet}, 1, None, {})
+        feeds = Feeds({0: Camera(source=server.url("still"), substream=server.url("other"))}, 1, None, {})
         stack.callback(feeds.configure, {}, {})
 
         def dropped(ticks):
             return sum(time.sleep(0.05) or feeds.read(time.monotonic())[1].dropped.get(0, 0) for _ in range(ticks))
 
         wait_for(lambda: dropped(1) == 0 and feeds._live[0].quiet)
-        monkeypatch.setattr(feeds._processing, "share", lambda _: 0.2)
+        monkeypatch.setattr(feeds._processing, "share", lambda _: 0.7)
         assert dropped(30) == 0
-        feeds.configure({0: quiet, 1: active}, {})
+        monkeypatch.setattr(feeds._processing, "share", lambda _: 0.2)
         wait_for(lambda: dropped(20) >= 4)
+
+
+def test_a_sub_stream_whose_thread_is_at_work_is_not_taken_for_silent(camera, monkeypatch):
+    """On a busy machine, main streams took over from healthy sub streams, and their decoding made it busier still."""
+    source, *_ = camera("sub")
+    source.until(lambda: source.demand.alignment.measured)
+    source.take(8)
+    frames, stalls = source._pair.frames, [2.5]
+
+    def slow(*arguments):
+        time.sleep(stalls.pop() if stalls else 0)
+        return frames(*arguments)
+
+    before = len(source.frames)
+    monkeypatch.setattr(source._pair, "frames", slow)
+    source.take(10)
+    assert not stalls and all(frame.pairing for frame in source.frames[before:])
+
+
+def test_cameras_start_a_few_at_a_time_by_priority_and_a_dead_one_holds_up_none(videos, tmp_path, monkeypatch):
+    """When 64 started together on a slow machine, the reader was taken to hang, and most never gave a frame."""
+    monkeypatch.setattr("foveate.sources.feeds.MOST_STARTING", 1)
+    with MediaServer(tmp_path) as server, publish(videos["other"], server.url("other")):
+        server.wait_until_published("other")
+        paths = [("other", 1), ("absent", 2), ("other", 3)]
+        cameras = {n: Camera(source=server.url(path), priority=priority) for n, (path, priority) in enumerate(paths)}
+        feeds, changes = Feeds(cameras, 1, None, {}), []
+        try:
+            feeds.read(0.0)
+            assert list(feeds._live) == [2]
+            wait_for(lambda: changes.extend(feeds.read(time.monotonic())[1].changes) or len(changes) >= 3, 9)
+        finally:
+            feeds.configure({}, {})
+    assert [change[:2] for change in changes] == [(2, "up"), (1, "down"), (0, "up")]

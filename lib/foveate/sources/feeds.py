@@ -20,12 +20,15 @@ from foveate.sources.shedding import Shedder
 MOST_FRAMES = 32
 """The limit for one camera in one tick, so that a file whose frames all have one timestamp can't fill the memory."""
 FRAMES_AHEAD = 2
+MOST_STARTING = 12
+"""Live cameras that may be on the way to their first frame at once. A start costs more than running does, and dozens
+together would starve each other, and the tick."""
 LATE_TICK_S = 0.5
 """The later stages are overloaded if ticks are this far apart. A tick with dozens of quiet cameras takes half of it."""
 LATE_DECODING_S, LATE_SHARE = 0.5, 0.1
 """Decoding is overloaded if more than this share of the cameras are this far behind. Among dozens, one always is."""
 YIELDING_SHARE = 0.6
-"""Once active cameras keep less than this share of their frames, quiet sub streams are decoded only in part. Decoding
+"""Once the later stages take less than this share of the frames, quiet sub streams are decoded only in part. Decoding
 is nearly all that those cost, and otherwise the cameras in which something happens would lose nearly everything."""
 SPELL_S = 60.0
 """Overloads that are closer than this get one warning."""
@@ -140,8 +143,8 @@ class Feeds:
 
         `needs` is what the engine now asks of main streams, by camera number. The frames go through `pace`.
         """
-        while self._unopened:  # Opened at the first tick: a live camera would drop all that came before it.
-            self._open(*self._unopened.popitem())
+        if self._unopened:  # Opened in a tick: a live camera would drop all that came before the first.
+            self._open_more()
         for number, demand in self._demands.items():
             demand.need = needs.get(number, Need.NOTHING) if needs else Need.NOTHING
         batch: Batch = {}
@@ -181,10 +184,9 @@ class Feeds:
         behind = sum(source.behind_s > LATE_DECODING_S for source in self._live.values())
         self._decoding.tick(now_s, behind > LATE_SHARE * len(self._live))
         self._asked_s = now_s
-        any_active = any(source.quiet is False for source in self._live.values())
         for number, source in self._live.items():
             decoded, kept = self._decoding.share(number), self._processing.share(number)
-            source.shed(min(decoded, kept / YIELDING_SHARE) if source.quiet and any_active else decoded, kept)
+            source.shed(min(decoded, kept / YIELDING_SHARE) if source.quiet else decoded, kept)
         if self._news.dropped and (self._decoding.shedding or self._processing.shedding):
             if now_s - self._shed_s > SPELL_S:
                 self._warnings.append(
@@ -195,6 +197,15 @@ class Feeds:
                     "Lower `fps`, or add cores."
                 )
             self._shed_s = now_s
+
+    def _open_more(self) -> None:
+        """Open every file, and as many live cameras as may start now, the highest priority first."""
+        room = MOST_STARTING - sum(source.starting for source in self._live.values())
+        for number, camera in sorted(self._unopened.items(), key=lambda item: -item[1].priority):
+            if (live := is_live(camera.source)) and room <= 0:
+                continue
+            room -= live
+            self._open(number, self._unopened.pop(number))
 
     def _open(self, number: int, camera: Camera) -> None:
         index, time_s = self._resume.get(number, (0, 0.0))

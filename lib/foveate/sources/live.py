@@ -28,6 +28,8 @@ QUEUE_FRAMES, QUEUE_SUB_FRAMES = 4, 20
 """The most frames that wait to be polled: with a main stream's picture, and in all."""
 _ROOM_S = 0.25
 """How long a frame that was held back waits for room in the queue, before it displaces another."""
+STARTING_S = 10.0
+"""A camera that has given neither a frame nor an error for this long no longer holds up the start of others."""
 LOST_S = 3.0
 """A stream's loss is told only after this long, as one always goes first when a camera goes down or comes back."""
 _LOST = {
@@ -63,7 +65,7 @@ class LiveSource:
         """The reasons that were reported since the camera went down. None while it is up."""
         self._lost: str | None = None
         """The stream whose loss was reported."""
-        self._up_at = math.inf
+        self._opened_at, self._up_at = time.monotonic(), math.inf
         self._lock = threading.Condition()
         self._frames: deque[Frame] = deque()
         self._changes: deque[Change] = deque(maxlen=100)
@@ -110,14 +112,19 @@ class LiveSource:
         return self.clips.take(everything or "main" in self._faults)
 
     @property
+    def starting(self) -> bool:
+        """Whether it is on the way to its first frame."""
+        return not (self._leader or self._reported) and time.monotonic() - self._opened_at < STARTING_S
+
+    @property
     def behind_s(self) -> float:
         """How far decoding has fallen behind the camera."""
         return self._leader.backlog.behind_s if self._leader and self._reported is None else 0.0
 
     @property
-    def quiet(self) -> bool | None:
-        """Whether it has a sub stream in which nothing happens. None while it is down."""
-        return self._pair.quiet if self._reported is None else None
+    def quiet(self) -> bool:
+        """Whether it has a sub stream in which nothing happens."""
+        return self._pair.quiet
 
     def shed(self, decoded: float, kept: float) -> None:
         """From now on, decode only the fraction `decoded` of the frames, and pass on at most the fraction `kept`."""

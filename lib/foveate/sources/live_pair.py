@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -60,11 +60,12 @@ class Ready(NamedTuple):
 class _Turns:
     """Key frames that can wait are decoded one at a time, so on a busy machine they come more seldom."""
 
-    def __init__(self) -> None:
-        self._lock, self._free_at = threading.Lock(), -math.inf
+    def __init__(self, least_s: float = 0.0) -> None:
+        """Each turn counts as at least `least_s` of a core's time."""
+        self._least_s, self._lock, self._free_at = least_s, threading.Lock(), -math.inf
 
     @contextmanager
-    def __call__(self, first: bool) -> Iterator[bool]:
+    def __call__(self) -> Iterator[bool]:
         if time.monotonic() < self._free_at or not self._lock.acquire(blocking=False):
             yield False
             return
@@ -72,19 +73,24 @@ class _Turns:
         try:
             yield True
         finally:
-            taken_s = max((time.thread_time() - cpu_s) / KEY_FRAMES_SHARE, FIRST_SURVEY_S * first)
+            taken_s = max((time.thread_time() - cpu_s) / KEY_FRAMES_SHARE, self._least_s)
             self._free_at = began + taken_s / cores()
             self._lock.release()
 
 
-_TURNS = _Turns()
+_FIRST_TURNS, _LATER_TURNS = _Turns(FIRST_SURVEY_S), _Turns()
+
+
+def _turn(first: bool) -> AbstractContextManager[bool]:
+    """Cameras that have shown nothing yet do not wait behind the revisits of the others."""
+    return _FIRST_TURNS() if first else _LATER_TURNS()
 
 
 class LivePair:
     def __init__(self, activity: Activity, demand: Demand, tally: Tally, warn: Callable[[str], object]) -> None:
         self._activity, self._tally = activity, tally
         self.alignment = Alignment(warn)
-        self._pair = Pair(activity, demand, self.alignment, PATIENCE_S, _TURNS)
+        self._pair = Pair(activity, demand, self.alignment, PATIENCE_S, _turn)
         self.paired, self.need, self.quiet = False, Need.NOTHING, False
         self.main: Connection | None = None
         self._sub: Connection | None = None
@@ -129,9 +135,9 @@ class LivePair:
             return time.monotonic() < self._awaited_until
         # A stall of this machine does not count, or all cameras would then add their main streams to its load.
         now, (heard_at, asked_at, silent_s) = time.monotonic(), self._silence
-        silent_s = silent_s + min(now - asked_at, MAIN_DOZE_S) if sub.arrived_at == heard_at else 0.0
+        silent_s = silent_s + min(now - asked_at, MAIN_DOZE_S) if sub.arrived_at == heard_at and not sub.busy else 0.0
         self._silence = sub.arrived_at, now, silent_s
-        return silent_s < SILENT_S + self._step_s or not sub.keeps_up  # It may be waiting for its turn to decode.
+        return silent_s < SILENT_S + self._step_s
 
     def shed(self, share: float) -> None:
         """Take the share of its frames that overload leaves to the camera."""

@@ -120,6 +120,8 @@ class Connection:
         self.parameters: Parameters | None = None
         self.backlog, self.ring, self._clock = Backlog(), Ring(), PacketClock()
         self.arrived_at = time.monotonic()
+        self.busy = False
+        """Whether it is at work on a packet, and so is not waiting for the next."""
         self.epoch = math.inf
         """The moment, by `time.monotonic`, at which a packet of time 0 would have arrived if nothing held it up."""
         self.small = False
@@ -165,10 +167,6 @@ class Connection:
             )
         # Outside `except`, so that FFmpeg's error, with its URL, is not chained to it.
         raise (LoginError if login else SourceError)(fault)
-
-    @property
-    def keeps_up(self) -> bool:
-        return self.backlog.share == 1 and self.backlog.behind_s < CATCH_UP_S
 
     def played(self, closed: threading.Event) -> Iterator[Picture]:
         """Its pictures, with bursts played out, a little fast so as to catch up. Most would be dropped otherwise."""
@@ -247,6 +245,7 @@ class Connection:
             stamp_s = pts * tick_s if stamped and pts is not None else None
             coded = Coded(packet, self._timed(stamp_s, now, pts != dts or decoder.reorders or self.quick))
             self._tally.frames += 1
+            self.busy = True
             skips = self.backlog.skips(busy_s, step_s, packet.is_keyframe)
             at_once = self._camera.hardware_decode or (self.small and self.backlog.behind_s < FAR_BEHIND_S)
             decoder.turns = None if at_once else CORES
@@ -265,6 +264,7 @@ class Connection:
             # Once what piled up in the last doze has been read, the next packet is still on its way.
             if now - self.epoch - self._clock.latest_s < step_s and (doze_s := self.doze_s()):
                 time.sleep(doze_s)
+            self.busy = False
 
     def _timed(self, stamp_s: float | None, now: float, reorders: bool) -> float:
         """The time of a packet that has just arrived."""
