@@ -122,6 +122,10 @@ def test_a_quiet_camera_gives_up_decoding_only_once_most_frames_are_lost(videos,
             return sum(time.sleep(0.05) or feeds.read(time.monotonic())[1].dropped.get(0, 0) for _ in range(ticks))
 
         wait_for(lambda: dropped(1) == 0 and feeds._live[0].quiet)
+        began = time.monotonic()
+        for tick in range(10):  # Dozens of quiet cameras may have ticks this far apart, and lose nothing.
+            feeds.read(began + 0.8 * tick)
+        assert not feeds._processing.shedding
         monkeypatch.setattr(feeds._processing, "share", lambda _: 0.7)
         assert dropped(30) == 0
         monkeypatch.setattr(feeds._processing, "share", lambda _: 0.2)

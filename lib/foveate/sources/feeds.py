@@ -23,8 +23,9 @@ FRAMES_AHEAD = 2
 MOST_STARTING = 12
 """Live cameras that may be on the way to their first frame at once. A start costs more than running does, and dozens
 together would starve each other, and the tick."""
-LATE_TICK_S = 0.5
-"""The later stages are overloaded if ticks are this far apart. A tick with dozens of quiet cameras takes half of it."""
+LATE_TICK_S, LATE_QUIET_TICK_S = 0.5, 1.2
+"""The later stages are overloaded if ticks are this far apart. A tick with dozens of quiet cameras takes half of the
+first. While all are quiet the second holds, which is about as long as their queues."""
 LATE_DECODING_S, LATE_SHARE = 0.5, 0.1
 """Decoding is overloaded if more than this share of the cameras are this far behind. Among dozens, one always is."""
 YIELDING_SHARE = 0.6
@@ -180,7 +181,8 @@ class Feeds:
 
     def _shed(self, now_s: float) -> None:
         """Drop frames if decoding is behind, or if ticks come late, which means that later stages are overloaded."""
-        self._processing.tick(now_s, now_s - self._asked_s > LATE_TICK_S)
+        late_s = LATE_TICK_S if any(source.active for source in self._live.values()) else LATE_QUIET_TICK_S
+        self._processing.tick(now_s, now_s - self._asked_s > late_s)
         behind = sum(source.behind_s > LATE_DECODING_S for source in self._live.values())
         self._decoding.tick(now_s, behind > LATE_SHARE * len(self._live))
         self._asked_s = now_s

@@ -126,6 +126,11 @@ class LiveSource:
         """Whether it has a sub stream in which nothing happens."""
         return self._pair.quiet
 
+    @property
+    def active(self) -> bool:
+        """Whether it is up, and its frames go on to the later stages with their pixels."""
+        return self._reported is None and not self.quiet
+
     def shed(self, decoded: float, kept: float) -> None:
         """From now on, decode only the fraction `decoded` of the frames, and pass on at most the fraction `kept`."""
         self._shares = decoded, min(kept / decoded, 1)
