@@ -19,10 +19,12 @@ import psutil
 from bench.papers.common import Table
 from bench.streams import footage
 from foveate.machine import CpuTimes
-from tests.servers import Foveate, MediaServer, Process, WebReceiver, publish
+from tests.servers import Foveate, MediaServer, Process, WebReceiver, publish, wait_for
 
 SETTLE_S, PEERS_S = 6.0, 12.0
 """The wait after every camera's first record, and how long a program with a steady cost is measured."""
+START_S = 120.0
+"""All cameras must be connected within this time."""
 FEW = 8
 """The cameras that two cores hold on their main streams alone. A busy kind gets half as many."""
 MOTION_CAMERAS = 24
@@ -111,7 +113,7 @@ class Cameras:
                 for n in range(count)
             }
             with Foveate(folder, cameras=cameras, model=self._model) as run:
-                run.until(_all_heard(run.out / "frames.jsonl", set(cameras)), 120)
+                run.until(_all_heard(run.out / "frames.jsonl", set(cameras)), START_S)
                 time.sleep(SETTLE_S)
                 began, before_s, seconds = time.monotonic(), run.cpu_s(), self._seconds if both else PEERS_S
                 before = dict(run.cpu.seconds)
@@ -172,11 +174,13 @@ def _megabytes(processes: list[psutil.Process]) -> float:
 
 def _peer(program: Process, cameras: int) -> Cost:
     with program:
-        time.sleep(SETTLE_S)
         process, times = psutil.Process(program.process.pid), CpuTimes()
-        connected = sum(one.status == psutil.CONN_ESTABLISHED for one in process.net_connections("tcp"))
-        if connected < 2 * cameras:
-            raise OSError(f"{program.command[0]} opened only {connected} of {2 * cameras} streams")
+
+        def connected() -> bool:
+            return sum(one.status == psutil.CONN_ESTABLISHED for one in process.net_connections("tcp")) >= 2 * cameras
+
+        wait_for(connected, START_S)
+        time.sleep(SETTLE_S)
         before_s = times.read([process])
         time.sleep(PEERS_S)
         return Cost(100 * (times.read([process]) - before_s) / PEERS_S / cameras, _megabytes([process]))
