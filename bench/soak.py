@@ -183,7 +183,9 @@ class Site:
         records = [record for at, record in list(self.listener.records) if at > began]
         for name in CAMERAS:
             frames = [record["frame"] for record in records if record["camera"] == name]
-            self.dropped_in_reloads += frames[-1] - frames[0] + 1 - len(frames)
+            if lost := frames[-1] - frames[0] + 1 - len(frames):
+                print(f"{name} lost {lost} of its frames {frames[0]} to {frames[-1]} in the reloads", flush=True)
+            self.dropped_in_reloads += lost
 
     def _restart(self, number: int) -> None:
         """The webhook refuses alerts meanwhile, so the new process owes it some. The fault lasts until that is up."""
