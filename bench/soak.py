@@ -48,7 +48,8 @@ FAULT_S, REST_S, RECOVERY_S, GIVE_UP_S = 7.0, 5.0, 10.0, 60.0
 STALL_S = 12.0
 """Longer than foveate waits for a webhook's answer."""
 LONGEST_VISIT_S = 120.0
-"""The cameras play 30 s over and over, and a stop leaves the visits of that moment open."""
+"""A stop leaves the visits of that moment open. One that is older must still be in the last records: the cameras play
+30 s over and over, and a track may pass to another walker where the loop begins again."""
 GROWTH = {"memory_mb": 1.1, "threads": 1.1, "descriptors": 1.1}
 """How far the last round of faults may stand above the second. The first warms everything up."""
 
@@ -307,14 +308,14 @@ def soak(site: Site, seconds: float, words: list[str]) -> dict:
     states = [[e["event"] for e in events if e["camera"] == name and "id" not in e] for name in CAMERAS]
     alerts = {event["uid"] for event in events if event["event"] == "alert"}
     open_visits = unended(events)
-    still_open = [
-        event for event in events if event["event"] == "start" and (event["camera"], event["id"]) in open_visits
-    ]
+    in_view = {(record["camera"], one["id"]) for _, record in list(site.listener.records) for one in record["objects"]}
+    unseen = open_visits.keys() - in_view
+    still_open = [event for event in events if event["event"] == "start" and (event["camera"], event["id"]) in unseen]
     checks = {
         "each fault was tried": len(recoveries) == len(faults),
         f"each recovery took under {RECOVERY_S:g} s": max(map(max, recoveries.values())) < RECOVERY_S,
         "no id came twice": bool(events) and all(kinds == ["start"] for kinds in open_visits.values()),
-        "no visit stayed open for long": all(time.time() - unix_s(e["utc"]) < LONGEST_VISIT_S for e in still_open),
+        "no visit outlasted its object": all(time.time() - unix_s(e["utc"]) < LONGEST_VISIT_S for e in still_open),
         **history_checks(site, events),
         "down and up alternate": all(a != b for own in states for a, b in itertools.pairwise(own)),
         "the broker got the stored events, in order": events[-len(stored) :] == stored,
