@@ -43,7 +43,8 @@ def camera(videos, tmp_path):
         def start(sub, **settings):
             server = stack.enter_context(MediaServer(tmp_path))
             senders = [stack.enter_context(publish(videos[name], server.url(name))) for name in ("main", sub)]
-            server.wait_until_published(sub)
+            for name in "main", sub:  # Without its main stream, a camera would begin with any sub stream.
+                server.wait_until_published(name)
             source = stack.enter_context(Watched(server.url("main"), substream=server.url(sub), **settings))
             source._warn = (warnings := []).append
             return source, warnings, *senders
